@@ -1,0 +1,126 @@
+// Package rnn says what a model is: a [Network] of layers as plain data, its
+// [Params] and [State], and the [Backend] interface that runs it.
+//
+// All numbers are float32, row-major and batch-major.
+package rnn
+
+import (
+	"errors"
+	"fmt"
+)
+
+// A Network is a chain of layers, each feeding the next.
+type Network struct {
+	Layers []Layer
+}
+
+// A Layer is one link of a [Network]. [*LSTM] is a Layer.
+type Layer interface {
+	// InputSize is the number of features that the layer reads at each step.
+	InputSize() int
+	// OutputSize is the number of features that it writes at each step.
+	OutputSize() int
+
+	validate() error
+	params() Params
+	clone() Layer
+}
+
+// Validate reports the first size or setting that is inconsistent. The other
+// methods, and all backends, expect a network that passes.
+func (n *Network) Validate() error {
+	if err := n.validateChain(); err != nil {
+		return err
+	}
+	for i, layer := range n.Layers {
+		if l, ok := layer.(*LSTM); ok && l.Separate && (i == 0 || !bidirectional(l) || !bidirectional(n.Layers[i-1])) {
+			return fmt.Errorf("layer %d keeps its directions separate, so it and the layer below must be bidirectional LSTMs", i)
+		}
+	}
+	return n.Params().checkNames()
+}
+
+func (n *Network) validateChain() error {
+	if n == nil || len(n.Layers) == 0 {
+		return errors.New("the network has no layers")
+	}
+	for i, layer := range n.Layers {
+		if layer == nil {
+			return fmt.Errorf("layer %d is nil", i)
+		}
+		if err := layer.validate(); err != nil {
+			return fmt.Errorf("layer %d: %w", i, err)
+		}
+		if i > 0 && n.Layers[i-1].OutputSize() != layer.InputSize() {
+			return fmt.Errorf("layer %d takes %d features, but layer %d gives %d", i, layer.InputSize(), i-1, n.Layers[i-1].OutputSize())
+		}
+	}
+	return nil
+}
+
+func bidirectional(layer Layer) bool {
+	l, ok := layer.(*LSTM)
+	return ok && len(l.Cells) == 2
+}
+
+// InputSize is the number of features in each step of the input.
+func (n *Network) InputSize() int { return n.Layers[0].InputSize() }
+
+// OutputSize is the number of features in each step of the output.
+func (n *Network) OutputSize() int { return n.Layers[len(n.Layers)-1].OutputSize() }
+
+// LSTMs lists the recurrent layers, in the order that [State] follows.
+func (n *Network) LSTMs() Stack {
+	var stack Stack
+	for _, layer := range n.Layers {
+		if l, ok := layer.(*LSTM); ok {
+			stack = append(stack, l)
+		}
+	}
+	return stack
+}
+
+// Clone returns a copy that shares no memory with n.
+func (n *Network) Clone() *Network {
+	c := &Network{Layers: make([]Layer, len(n.Layers))}
+	for i, layer := range n.Layers {
+		c.Layers[i] = layer.clone()
+	}
+	return c
+}
+
+// A Stack is a run of LSTM layers, each feeding the next: the unit that a [Backend] compiles.
+type Stack []*LSTM
+
+// Validate reports the first size or setting that is inconsistent. A stack may be
+// any slice of a network, so its first layer may keep its directions separate.
+func (s Stack) Validate() error { return s.Network().validateChain() }
+
+// Clone returns a copy that shares no memory with s.
+func (s Stack) Clone() Stack { return s.Network().Clone().LSTMs() }
+
+// Network returns a network of these layers, sharing their memory.
+func (s Stack) Network() *Network {
+	n := &Network{Layers: make([]Layer, len(s))}
+	for i, l := range s {
+		n.Layers[i] = l
+	}
+	return n
+}
+
+// InputSize is the number of features in each step of the input.
+func (s Stack) InputSize() int { return s[0].InputSize() }
+
+// OutputSize is the number of features in each step of the output.
+func (s Stack) OutputSize() int { return s[len(s)-1].OutputSize() }
+
+// FlopsPerStep counts the matrix arithmetic for one step of one sequence.
+func (s Stack) FlopsPerStep() int64 {
+	var weights int64
+	for _, l := range s {
+		for i := range l.Cells {
+			weights += int64(len(l.Cells[i].Kernel) + len(l.Cells[i].Projection))
+		}
+	}
+	return 2 * weights
+}

@@ -1,0 +1,146 @@
+// Package rnntest holds a plain float64 LSTM and the suite that every backend passes.
+package rnntest
+
+import (
+	"context"
+	"math"
+
+	"github.com/lstmrt/lstmrt/rnn"
+)
+
+// Reference is a backend that follows the equations of [rnn.Cell] literally, in
+// float64, and rounds only its results.
+type Reference struct{}
+
+// Compile never fails.
+func (Reference) Compile(stack rnn.Stack) (rnn.Program, error) {
+	return referenceProgram{stack.Clone()}, nil
+}
+
+type referenceProgram struct{ stack rnn.Stack }
+
+func (referenceProgram) Close() error { return nil }
+
+func (p referenceProgram) Run(ctx context.Context, call rnn.Call) error {
+	clear(call.Y)
+	in, out := p.stack.InputSize(), p.stack.OutputSize()
+	for b := range call.Batch {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		sequence := make([][]float64, call.Length(b))
+		for t := range sequence {
+			sequence[t] = widen(call.X, b*call.Steps+t, in)
+		}
+		for k, layer := range p.stack {
+			sequence = runLayer(layer, sequence, call.Initial.Layer(k), call.Final[k], b, call.Batch)
+		}
+		for t, y := range sequence {
+			narrow(call.Y[(b*call.Steps+t)*out:], y)
+		}
+	}
+	return nil
+}
+
+// runLayer runs sequence b of a batch through one layer.
+func runLayer(layer *rnn.LSTM, xs [][]float64, initial, final rnn.LayerState, b, batch int) [][]float64 {
+	ys := make([][]float64, len(xs))
+	for direction := range layer.Cells {
+		cell, row := &layer.Cells[direction], direction*batch+b
+		h, c := widen(initial.H, row, cell.Output), widen(initial.C, row, cell.Hidden)
+		for t := range xs {
+			if direction == 1 {
+				t = len(xs) - 1 - t
+			}
+			h = step(cell, xs[t][layer.InputOffset(direction):][:cell.Input], h, c)
+			ys[t] = append(ys[t], h...)
+		}
+		narrow(final.H[row*cell.Output:], h)
+		narrow(final.C[row*cell.Hidden:], c)
+	}
+	return ys
+}
+
+// step updates c and returns the new h.
+func step(cell *rnn.Cell, x, h, c []float64) []float64 {
+	z := multiply(append(x[:len(x):len(x)], h...), cell.Kernel)
+	f := cell.Activations.Resolved()
+	next := make([]float64, cell.Hidden)
+	for u := range next {
+		gate := func(which int, activation rnn.Activation, extra float64) float64 {
+			i := which*cell.Hidden + u
+			return activate(activation, clip(z[i]+at(cell.Bias, i)+at(cell.RecurrentBias, i)+extra, cell.GateClip))
+		}
+		peephole := func(weights []float32) float64 {
+			if len(weights) == 0 {
+				return 0
+			}
+			return float64(weights[u]) * c[u]
+		}
+		forget := gate(rnn.ForgetGate, f.Gate, float64(cell.ForgetBias)+peephole(cell.ForgetPeephole))
+		input := gate(rnn.InputGate, f.Gate, peephole(cell.InputPeephole))
+		c[u] = clip(forget*c[u]+input*gate(rnn.CandidateGate, f.Candidate, 0), cell.CellClip)
+		next[u] = gate(rnn.OutputGate, f.Gate, peephole(cell.OutputPeephole)) * activate(f.Output, c[u])
+	}
+	if len(cell.Projection) > 0 {
+		next = multiply(next, cell.Projection)
+		for u := range next {
+			next[u] = clip(next[u], cell.ProjectionClip)
+		}
+	}
+	return next
+}
+
+func multiply(row []float64, matrix []float32) []float64 {
+	product := make([]float64, len(matrix)/len(row))
+	for i, v := range row {
+		for j, w := range matrix[i*len(product):][:len(product)] {
+			product[j] += v * float64(w)
+		}
+	}
+	return product
+}
+
+func activate(a rnn.Activation, v float64) float64 {
+	switch a.Function {
+	case rnn.Sigmoid:
+		return 1 / (1 + math.Exp(-v))
+	case rnn.Tanh:
+		return math.Tanh(v)
+	case rnn.ReLU:
+		return max(v, 0)
+	case rnn.HardSigmoid:
+		return min(max(float64(a.Alpha)*v+float64(a.Beta), 0), 1)
+	default:
+		return v
+	}
+}
+
+func clip(v float64, bound float32) float64 {
+	if bound == 0 {
+		return v
+	}
+	return min(max(v, -float64(bound)), float64(bound))
+}
+
+// at reads an optional array, whose elements are zero when it is absent.
+func at(values []float32, i int) float64 {
+	if len(values) == 0 {
+		return 0
+	}
+	return float64(values[i])
+}
+
+func widen(matrix []float32, row, width int) []float64 {
+	wide := make([]float64, width)
+	for i := range wide {
+		wide[i] = at(matrix, row*width+i)
+	}
+	return wide
+}
+
+func narrow(dst []float32, src []float64) {
+	for i, v := range src {
+		dst[i] = float32(v)
+	}
+}
