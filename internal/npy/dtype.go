@@ -1,0 +1,78 @@
+package npy
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/x448/float16"
+
+	"github.com/lstmrt/lstmrt/internal/array"
+)
+
+// A dtype decodes one little-endian element, with float or with integer.
+type dtype struct {
+	size      int
+	float     func([]byte) float32
+	integer   func([]byte) int64
+	bigEndian bool
+}
+
+var le = binary.LittleEndian
+
+var dtypes = map[string]dtype{
+	"f2": {size: 2, float: func(b []byte) float32 { return float16.Frombits(le.Uint16(b)).Float32() }},
+	"f4": {size: 4, float: func(b []byte) float32 { return math.Float32frombits(le.Uint32(b)) }},
+	"f8": {size: 8, float: func(b []byte) float32 { return float32(math.Float64frombits(le.Uint64(b))) }},
+	"b1": {size: 1, integer: func(b []byte) int64 { return int64(min(b[0], 1)) }},
+	"i1": {size: 1, integer: func(b []byte) int64 { return int64(int8(b[0])) }},
+	"i2": {size: 2, integer: func(b []byte) int64 { return int64(int16(le.Uint16(b))) }},
+	"i4": {size: 4, integer: func(b []byte) int64 { return int64(int32(le.Uint32(b))) }},
+	"i8": {size: 8, integer: func(b []byte) int64 { return int64(le.Uint64(b)) }},
+	"u1": {size: 1, integer: func(b []byte) int64 { return int64(b[0]) }},
+	"u2": {size: 2, integer: func(b []byte) int64 { return int64(le.Uint16(b)) }},
+	"u4": {size: 4, integer: func(b []byte) int64 { return int64(le.Uint32(b)) }},
+	"u8": {size: 8, integer: func(b []byte) int64 { return int64(min(le.Uint64(b), math.MaxInt64)) }},
+}
+
+func parseDType(descr string) (dtype, error) {
+	if descr != "" && slices.Contains([]byte("<>|="), descr[0]) {
+		if t, ok := dtypes[descr[1:]]; ok {
+			t.bigEndian = descr[0] == '>'
+			return t, nil
+		}
+	}
+	return dtype{}, fmt.Errorf("its type %.40q is not a real number; save a rectangular array with astype('float32')", descr)
+}
+
+// decodedSize is the memory that one element takes in an [array.Array].
+func (t dtype) decodedSize() int {
+	if t.float != nil {
+		return 4
+	}
+	return 8
+}
+
+// grow makes room in a for n more elements.
+func (t dtype) grow(a *array.Array, n int) {
+	if t.float != nil {
+		a.Floats = slices.Grow(a.Floats, n)
+	} else {
+		a.Ints = slices.Grow(a.Ints, n)
+	}
+}
+
+// decode appends the elements of data, which it may overwrite, to a.
+func (t dtype) decode(a *array.Array, data []byte) {
+	for ; len(data) > 0; data = data[t.size:] {
+		if t.bigEndian {
+			slices.Reverse(data[:t.size])
+		}
+		if t.float != nil {
+			a.Floats = append(a.Floats, t.float(data))
+		} else {
+			a.Ints = append(a.Ints, t.integer(data))
+		}
+	}
+}
