@@ -1,0 +1,124 @@
+package chain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lstmrt/lstmrt/rnn"
+)
+
+// A File is what a format's reader found in a file of weights alone.
+type File struct {
+	Name      string // for messages
+	Format    string // as in [rnn.Checkpoint]
+	Framework string // such as "PyTorch": the source of the settings that it fixes
+
+	// Tensors lists all that the file holds, training state as [rnn.Optimizer]
+	// and every weight as [rnn.Unused].
+	Tensors []rnn.Tensor
+	// Parts lists the recurrent networks among them.
+	Parts []Part
+	// Find returns the parts that a user's name stands for. If it is nil, they
+	// are the part of that name or else those below it, as "a.b" and "a/b" are below "a".
+	Find func(name string) []Part
+}
+
+// A Part is one recurrent network in a file: all its layers and directions.
+type Part struct {
+	Name    string   // as --layer takes it
+	Tensors []string // the names of its weights
+	// Other says what the part is if it is no LSTM at all, such as "a GRU".
+	Other string
+	// Err says why this LSTM cannot run, and the remedy. The rest may then be empty.
+	Err error
+
+	// Layers has the part's sizes and settings, with the framework's default for
+	// any that the file does not record. The weights can wait for Load.
+	Layers rnn.Stack
+	// Load, if not nil, puts the weights into Layers. Only parts that run are loaded.
+	Load func() error
+	// Sources says where each cell's settings came from, by the cell's name.
+	Sources map[string]Sources
+	// Follows names the part whose output this one reads, if the file shows that.
+	Follows string
+}
+
+// Assemble builds the network that the options ask for. If the file is sound but
+// cannot run as asked, the error is an [*rnn.RefusedError].
+func (f *File) Assemble(opts Options) (*rnn.Checkpoint, error) {
+	parts, err := f.choose(opts)
+	if err != nil {
+		return nil, f.Refuse(err)
+	}
+	stack, settings, err := f.configure(parts, opts)
+	if err != nil {
+		return nil, f.Refuse(err)
+	}
+	for _, p := range parts {
+		if p.Load == nil {
+			continue
+		}
+		if err := p.Load(); err != nil {
+			return nil, err
+		}
+	}
+	network := stack.Network()
+	if err := network.Validate(); err != nil {
+		return nil, f.Refuse(err)
+	}
+	tensors, used := slices.Clone(f.Tensors), tensorsOf(parts)
+	for i := range tensors {
+		if used[tensors[i].Name] {
+			tensors[i].Role = rnn.Used
+		}
+	}
+	return &rnn.Checkpoint{Format: f.Format, Network: network, Tensors: tensors, Settings: settings}, nil
+}
+
+// Refuse returns an [*rnn.RefusedError] that describes the file and gives why as the reason.
+func (f *File) Refuse(why error) error {
+	contents := &rnn.Checkpoint{Format: f.Format, Tensors: f.Tensors}
+	for _, p := range f.Parts {
+		contents.Settings = append(contents.Settings, f.recorded(p)...)
+	}
+	return &rnn.RefusedError{Contents: contents, Err: fmt.Errorf("%q: %w", f.Name, why)}
+}
+
+func (f *File) find(name string) []Part {
+	if f.Find != nil {
+		return f.Find(name)
+	}
+	var below []Part
+	for _, p := range f.Parts {
+		if p.Name == name {
+			return []Part{p}
+		}
+		if strings.HasPrefix(p.Name, name+".") || strings.HasPrefix(p.Name, name+"/") {
+			below = append(below, p)
+		}
+	}
+	return below
+}
+
+// otherWeights lists the weights that belong to no part.
+func (f *File) otherWeights() []rnn.Tensor {
+	claimed := tensorsOf(f.Parts)
+	return slices.DeleteFunc(slices.Clone(f.Tensors), func(t rnn.Tensor) bool {
+		return t.Role == rnn.Optimizer || claimed[t.Name]
+	})
+}
+
+func tensorsOf(parts []Part) map[string]bool {
+	names := map[string]bool{}
+	for _, p := range parts {
+		for _, name := range p.Tensors {
+			names[name] = true
+		}
+	}
+	return names
+}
+
+func lstms(parts []Part) []Part {
+	return slices.DeleteFunc(slices.Clone(parts), func(p Part) bool { return p.Other != "" })
+}

@@ -1,0 +1,103 @@
+package chain
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// listed is how many items a message names before it counts the rest.
+const listed = 12
+
+func list(items []string, separator string) string {
+	if len(items) > listed {
+		return fmt.Sprintf("%s%sand %d more", strings.Join(items[:listed], separator), separator, len(items)-listed)
+	}
+	return strings.Join(items, separator)
+}
+
+func describe(parts []Part) string {
+	var items []string
+	for _, p := range parts {
+		items = append(items, fmt.Sprintf("%s %q", cmp.Or(p.Other, "an LSTM"), p.Name))
+	}
+	return list(items, ", ")
+}
+
+// contents names the file's parts and its other weights.
+func (f *File) contents() string {
+	var others []string
+	for _, t := range f.otherWeights() {
+		others = append(others, fmt.Sprintf("%q %v", t.Name, t.Shape))
+	}
+	switch {
+	case len(others) == 0:
+		return cmp.Or(describe(f.Parts), "no weights")
+	case len(f.Parts) == 0:
+		return "the weights " + list(others, ", ")
+	}
+	return describe(f.Parts) + " and the weights " + list(others, ", ")
+}
+
+// offers ends a refusal with a line for each LSTM among the parts: the flags
+// that run it, or why none can.
+func (f *File) offers(parts []Part, opts Options) string {
+	var lines, reasons []string
+	var runnable []Part
+	for _, p := range lstms(parts) {
+		if p.Err != nil {
+			reasons = append(reasons, p.Err.Error())
+			continue
+		}
+		runnable = append(runnable, p)
+	}
+	if run := longestRun(runnable); len(run) > 1 {
+		var steps []string
+		for _, p := range run {
+			steps = append(steps, "lstm:"+p.Name)
+		}
+		lines = append(lines, "--chain "+Quote(strings.Join(steps, ","))+missingFlags(run, opts))
+	}
+	only := len(lstms(f.Parts)) == 1
+	for _, p := range runnable {
+		flags := "--layer " + Quote(p.Name)
+		switch {
+		case only && p.Name == lstms(f.Parts)[0].Name:
+			flags = "--chain lstm"
+		case p.Name == "":
+			flags = "--chain lstm:"
+		case strings.HasPrefix(p.Name, "-"):
+			flags = "--layer=" + Quote(p.Name)
+		}
+		lines = append(lines, flags+missingFlags([]Part{p}, opts))
+	}
+	text := ""
+	if len(reasons) > 0 {
+		text = "\n" + list(reasons, "\n")
+	}
+	if len(lines) == 0 {
+		return text
+	}
+	text += "\nThese flags run an LSTM and leave the other weights out"
+	if missingFlags(runnable, opts) != "" {
+		text += fmt.Sprintf(", with %s's default for what the file does not record", f.Framework)
+	}
+	return text + ":\n  " + list(lines, "\n  ")
+}
+
+var shellSafe = regexp.MustCompile(`^[A-Za-z0-9_@%+:,./-]+$`)
+
+// Quote makes text one word for a shell, with no control characters in it.
+func Quote(text string) string {
+	switch {
+	case shellSafe.MatchString(text):
+		return text
+	case strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }):
+		escaped := strconv.Quote(text)
+		return "$'" + strings.ReplaceAll(escaped[1:len(escaped)-1], "'", `\'`) + "'"
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
