@@ -2,7 +2,13 @@
 // contenders, and reports of the results.
 package bench
 
-import "github.com/lstmrt/lstmrt/rnn"
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/lstmrt/lstmrt/rnn"
+)
 
 // A Shape is a uniform stack and the size of the calls made to it.
 type Shape struct {
@@ -22,4 +28,50 @@ var Shapes = []Shape{
 	{"batch-50", rnn.Geometry{Input: 10, Hidden: 50, Layers: 2}, 8, 60},
 	{"batch-128", rnn.Geometry{Input: 32, Hidden: 128, Layers: 1}, 32, 100},
 	{"batch-512x2", rnn.Geometry{Input: 256, Hidden: 512, Layers: 2}, 64, 50},
+}
+
+// ParseShape returns the standard shape of the given name, or the one that is
+// written as INPUT,HIDDEN,LAYERS,DIRECTIONS,BATCH,STEPS.
+func ParseShape(text string) (Shape, error) {
+	var names []string
+	for _, s := range Shapes {
+		if s.Name == text {
+			return s, nil
+		}
+		names = append(names, s.Name)
+	}
+	s := Shape{Name: text}
+	var directions int
+	sizes := []*int{&s.Input, &s.Hidden, &s.Layers, &directions, &s.Batch, &s.Steps}
+	fields := strings.Split(text, ",")
+	if len(fields) != len(sizes) {
+		return Shape{}, fmt.Errorf("unknown shape %q; give INPUT,HIDDEN,LAYERS,DIRECTIONS,BATCH,STEPS, such as 20,64,2,1,1,30, or one of %s", text, strings.Join(names, ", "))
+	}
+	for i, field := range fields {
+		var err error
+		if *sizes[i], err = strconv.Atoi(strings.TrimSpace(field)); err != nil {
+			return Shape{}, fmt.Errorf("shape %q: each size must be a whole number: %w", text, err)
+		}
+	}
+	if directions != 1 && directions != 2 {
+		return Shape{}, fmt.Errorf("shape %q has %d directions; it must have 1 or 2", text, directions)
+	}
+	s.Bidirectional = directions == 2
+	err := s.Validate()
+	if err == nil {
+		err = checkSize(s.Batch, s.Steps, max(s.Input, directions*s.Hidden*s.Layers))
+	}
+	if err != nil {
+		return Shape{}, fmt.Errorf("shape %q: %w", text, err)
+	}
+	return s, nil
+}
+
+// Stack returns layers of the shape's geometry, with the same random weights every time.
+func (s Shape) Stack() rnn.Stack { return s.Zeros("lstm").Randomize(seed) }
+
+// UnmarshalText is [ParseShape], for command lines.
+func (s *Shape) UnmarshalText(text []byte) (err error) {
+	*s, err = ParseShape(string(text))
+	return err
 }
