@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,7 @@ import (
 const (
 	warmCalls = 32 // more than the GPU backend needs to tune itself to a shape
 	warmLimit = 500 * time.Millisecond
-	turnTime  = 5 * time.Millisecond // long enough that reading the clock costs nothing
+	shortTurn = 5 * time.Millisecond // long enough that reading the clock costs nothing
 	longCall  = 50 * time.Millisecond
 	minRounds = 3
 )
@@ -38,6 +39,8 @@ type Race struct {
 	// Budget is about how long each contender is timed for, on average.
 	// There are at least three rounds, whatever it is.
 	Budget time.Duration
+	// Turn is about how long a contender is timed for in one round; 0 for 5 ms.
+	Turn time.Duration
 	// Settle, if set, is called before each turn. It returns once the previous
 	// contender's threads have stopped spinning.
 	Settle func() error
@@ -58,7 +61,7 @@ func (r Race) Time(ctx context.Context, contenders ...Contender) ([]Timing, erro
 
 	lanes := make([]lane, len(contenders))
 	for i, c := range contenders {
-		lanes[i] = lane{Contender: c, now: r.now}
+		lanes[i] = lane{Contender: c, now: r.now, turnTime: cmp.Or(r.Turn, shortTurn)}
 	}
 	if err := r.round(ctx, lanes, 0, (*lane).warm); err != nil {
 		return nil, err
@@ -98,9 +101,10 @@ func (r Race) round(ctx context.Context, lanes []lane, round int, visit func(*la
 // A lane is a contender and what has been measured of it.
 type lane struct {
 	Contender
-	now     func() time.Time
-	fastest time.Duration // the quickest call of the warm-up
-	samples []float64     // seconds a call, for each turn
+	now      func() time.Time
+	turnTime time.Duration
+	fastest  time.Duration // the quickest call of the warm-up
+	samples  []float64     // seconds a call, for each turn
 }
 
 // warm cuts the warm-up short only if every call is slow: one slow call may be
@@ -127,7 +131,7 @@ func (l *lane) turn() error {
 	if l.fastest < longCall {
 		const untimedShare = 4
 		calls = 0
-		for start := l.now(); calls == 0 || l.now().Sub(start) < turnTime/untimedShare; calls++ {
+		for start := l.now(); calls == 0 || l.now().Sub(start) < l.turnTime/untimedShare; calls++ {
 			if err := l.Run(); err != nil {
 				return err
 			}

@@ -57,7 +57,8 @@ func compare(ctx context.Context, shape bench.Shape, libraries []library, thread
 
 	race := bench.Race{Budget: budget}
 	if threads > 1 {
-		race.Settle = settle
+		// Threads that have just woken can share a core for some milliseconds.
+		race.Settle, race.Turn = settle, 60*time.Millisecond
 	}
 	timings, err := race.Time(ctx, contenders...)
 	if err != nil {
