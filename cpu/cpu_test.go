@@ -6,4 +6,9 @@ import (
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
 )
 
-func TestSuite(t *testing.T) { rnntest.Run(t, &Backend{}) }
+func TestSuite(t *testing.T) {
+	for _, name := range Available() {
+		b, _ := New(Options{Kernels: name})
+		t.Run(name, func(t *testing.T) { rnntest.Run(t, b) })
+	}
+}

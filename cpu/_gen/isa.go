@@ -1,0 +1,184 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/mmcloughlin/avo/attr"
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// An isa is all that differs between the kernels.
+type isa struct {
+	name      string
+	lanes     int  // floats in a vector
+	maxHeight int  // rows in the tallest tile, which fills the registers
+	evex      bool // has mask registers, and 32 vector registers
+}
+
+var (
+	avx512 = isa{"AVX512", 16, 6, true}
+	avx2   = isa{"AVX2", 8, 3, false}
+)
+
+const (
+	gates     = 4 // also the vectors across a whole panel
+	floatSize = 4
+	cacheLine = 64
+)
+
+func (s isa) vectorSize() int { return s.lanes * floatSize }
+func (s isa) panelSize() int  { return gates * s.vectorSize() }
+
+// A generator emits the kernel for one instruction set.
+type generator struct {
+	*build.Context
+	isa
+	frame
+	job    reg.Register
+	labels int
+	data   map[string]operand.Mem
+	held   map[float32]reg.Register // constants that are in registers
+}
+
+// field addresses a member of a Go struct by its path of names from go_asm.h.
+func field(base reg.Register, path ...string) operand.Mem {
+	return operand.Mem{Symbol: operand.Symbol{Name: strings.Join(path, "+")}, Base: base}
+}
+
+// at addresses a byte offset from a pointer.
+func at(base reg.Register, offset int) operand.Mem { return operand.Mem{Base: base, Disp: offset} }
+
+func imm(n int) operand.Op { return operand.I32(n) }
+
+// load returns a new register that holds an integer or a pointer.
+func (g *generator) load(from operand.Op) reg.Register {
+	r := g.GP64()
+	g.MOVQ(from, r)
+	return r
+}
+
+// lower sets r to min(r, bound).
+func (g *generator) lower(r reg.Register, bound int) {
+	b := g.load(imm(bound))
+	g.CMPQ(r, b)
+	g.CMOVQGT(b, r)
+}
+
+func (g *generator) newLabel(name string) operand.LabelRef {
+	g.labels++
+	return operand.LabelRef(fmt.Sprint(name, g.labels))
+}
+
+func (g *generator) place(label operand.LabelRef) { g.Label(string(label)) }
+
+// unless emits a body that the given jump skips.
+func (g *generator) unless(jump func(operand.Op), body func()) {
+	skip := g.newLabel("skip")
+	jump(skip)
+	body()
+	g.place(skip)
+}
+
+// either emits two branches, of which the given jump takes the first.
+func (g *generator) either(jump func(operand.Op), taken, otherwise func()) {
+	done := g.newLabel("done")
+	g.unless(jump, func() {
+		otherwise()
+		g.JMP(done)
+	})
+	taken()
+	g.place(done)
+}
+
+// repeat emits a body that runs again while the given jump is taken.
+func (g *generator) repeat(name string, jump func(operand.Op), body func()) {
+	top := g.newLabel(name)
+	g.place(top)
+	body()
+	jump(top)
+}
+
+func (g *generator) vector() reg.Register {
+	if g.evex {
+		return g.ZMM()
+	}
+	return g.YMM()
+}
+
+// apply emits a vector instruction and returns its result, in a new register.
+func (g *generator) apply(instruction func(...operand.Op), operands ...operand.Op) reg.Register {
+	v := g.vector()
+	instruction(append(operands, v)...)
+	return v
+}
+
+// table returns read-only data, which it emits on first use.
+func (g *generator) table(name string, words ...uint32) operand.Mem {
+	if _, ok := g.data[name]; !ok {
+		g.data[name] = g.StaticGlobal(name)
+		g.DataAttributes(attr.RODATA | attr.NOPTR)
+		for _, w := range words {
+			g.AppendDatum(operand.U32(w))
+		}
+	}
+	return g.data[name]
+}
+
+// constant returns a register full of v, which must not be written.
+func (g *generator) constant(v float32) reg.Register {
+	if r, ok := g.held[v]; ok {
+		return r
+	}
+	bits := math.Float32bits(v)
+	return g.apply(g.VBROADCASTSS, g.table(fmt.Sprintf("f%08x", bits), bits))
+}
+
+// hold keeps constants in registers, if there are enough, while it emits body.
+func (g *generator) hold(constants []float32, body func()) {
+	if g.evex {
+		for _, v := range constants {
+			g.held[v] = g.constant(v)
+		}
+	}
+	body()
+	clear(g.held)
+}
+
+// firstLanes returns a mask of the first n lanes.
+func (g *generator) firstLanes(n reg.Register) reg.Register {
+	if g.evex {
+		bits, mask := g.load(imm(0)), g.K()
+		g.BTSQ(n, bits)
+		g.DECQ(bits)
+		g.KMOVW(bits.(reg.GP).As32(), mask)
+		return mask
+	}
+	words := make([]uint32, 2*g.lanes)
+	for i := range g.lanes {
+		words[i] = math.MaxUint32
+	}
+	middle, back := g.GP64(), g.load(n)
+	g.LEAQ(g.table("ramp", words...).Offset(g.vectorSize()), middle)
+	g.NEGQ(back)
+	return g.apply(g.VMOVUPS, at(middle, 0).Idx(back, floatSize))
+}
+
+func (g *generator) loadMasked(from operand.Mem, mask, v reg.Register) {
+	if g.evex {
+		g.VMOVUPS_Z(from, mask, v)
+	} else {
+		g.VMASKMOVPS(from, mask, v)
+	}
+}
+
+func (g *generator) storeMasked(v, mask reg.Register, to operand.Mem) {
+	if g.evex {
+		g.VMOVUPS(v, mask, to)
+	} else {
+		g.VMASKMOVPS(v, mask, to)
+	}
+}

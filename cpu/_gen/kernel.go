@@ -1,0 +1,152 @@
+package main
+
+import (
+	"math/bits"
+
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// A frame holds the state of the outer loops, since a tile needs the registers.
+type frame struct {
+	step, visited, row   operand.Mem // the loop counters
+	backward             operand.Mem // this step's order of panels
+	column, columns      operand.Mem // the panel's first column, and how many it has
+	height               operand.Mem // the rows in the tile
+	target, targetStride operand.Mem // where the tile's sums go, and the bytes from row to row
+}
+
+// The MXCSR bits that read denormals as zero and flush denormal results to zero.
+const flushDenormals = 1<<6 | 1<<15
+
+// kernel emits the function that does a job. Its twin is runPortable.
+func (g *generator) kernel() {
+	g.data, g.held = map[string]operand.Mem{}, map[float32]reg.Register{}
+	g.Function("run" + g.name)
+	// avo needs only the size of the argument, and cannot name the type.
+	g.SignatureExpr("func(j *struct{})")
+	g.job = g.Load(g.Param("j"), g.GP64())
+	for _, local := range []*operand.Mem{&g.step, &g.visited, &g.row, &g.backward, &g.column, &g.columns, &g.height, &g.target, &g.targetStride} {
+		*local = g.AllocLocal(8)
+	}
+	callers, ours := g.AllocLocal(4), g.AllocLocal(4)
+	control := g.GP32()
+	g.VSTMXCSR(callers)
+	g.MOVL(callers, control)
+	g.ORL(operand.U32(flushDenormals), control)
+	g.MOVL(control, ours)
+	g.VLDMXCSR(ours)
+
+	room := g.GP64()
+	g.LEAQ(g.AllocLocal(g.maxHeight*g.panelSize()+cacheLine).Offset(cacheLine), room)
+	g.ANDQ(imm(-cacheLine), room)
+	g.MOVQ(room, g.target)
+	g.MOVQ(imm(g.panelSize()), g.targetStride)
+
+	g.steps()
+	g.VLDMXCSR(callers)
+	g.VZEROUPPER()
+	g.RET()
+}
+
+func (g *generator) steps() {
+	flag := g.GP64()
+	g.MOVBQZX(field(g.job, "job_backward"), flag)
+	g.MOVQ(flag, g.backward)
+	g.count("step", g.step, field(g.job, "job_steps"), func() operand.Op {
+		g.count("panel", g.visited, field(g.job, "job_panels"), func() operand.Op {
+			g.choosePanel()
+			g.count("tile", g.row, field(g.job, "job_rows"), func() operand.Op {
+				g.chooseHeight()
+				g.CMPQ(field(g.job, "job_cell"), imm(0))
+				g.unless(g.JNE, g.targetGrid)
+				g.multiply()
+				g.CMPQ(field(g.job, "job_cell"), imm(0))
+				g.unless(g.JEQ, g.finish)
+				return g.load(g.height)
+			})
+			return imm(1)
+		})
+		g.MOVBQZX(field(g.job, "job_alternate"), flag)
+		g.XORQ(flag, g.backward)
+		return imm(1)
+	})
+}
+
+// count emits a loop from zero to a positive limit. The body returns its stride.
+func (g *generator) count(name string, counter, limit operand.Mem, body func() operand.Op) {
+	g.MOVQ(imm(0), counter)
+	g.repeat(name, g.JLT, func() {
+		stride := body()
+		next := g.load(counter)
+		g.ADDQ(stride, next)
+		g.MOVQ(next, counter)
+		g.CMPQ(next, limit)
+	})
+}
+
+func (g *generator) choosePanel() {
+	column, mirrored := g.load(g.visited), g.load(field(g.job, "job_panels"))
+	g.DECQ(mirrored)
+	g.SUBQ(column, mirrored)
+	g.CMPQ(g.backward, imm(0))
+	g.CMOVQNE(mirrored, column)
+	g.ADDQ(field(g.job, "job_firstPanel"), column)
+	g.SHLQ(operand.U8(bits.TrailingZeros(uint(gates*g.lanes))), column)
+	g.MOVQ(column, g.column)
+
+	columns := g.load(field(g.job, "job_columns"))
+	g.SUBQ(column, columns)
+	g.lower(columns, gates*g.lanes)
+	g.MOVQ(columns, g.columns)
+}
+
+// chooseHeight takes as many rows as fit, but splits the last two tiles evenly,
+// since a low tile makes little use of the weights that it loads.
+func (g *generator) chooseHeight() {
+	height := g.load(field(g.job, "job_rows"))
+	g.SUBQ(g.row, height)
+	g.CMPQ(height, imm(g.maxHeight))
+	g.unless(g.JLE, func() {
+		g.INCQ(height)
+		g.SHRQ(operand.U8(1), height)
+		g.lower(height, g.maxHeight)
+	})
+	g.MOVQ(height, g.height)
+}
+
+// targetGrid sends the sums to the job's grid. Otherwise they stay in the frame,
+// for the cell.
+func (g *generator) targetGrid() {
+	corner, stride := g.gridTile("job_sums")
+	g.MOVQ(corner, g.target)
+	g.MOVQ(stride, g.targetStride)
+}
+
+// origin returns the address of a view's or a grid's data at this step.
+func (g *generator) origin(base reg.Register, member, kind string) reg.Register {
+	index, data := g.load(g.step), g.load(field(base, member, kind+"_data"))
+	g.IMULQ(field(base, member, kind+"_step"), index)
+	g.ADDQ(field(base, member, kind+"_at"), index)
+	g.LEAQ(at(data, 0).Idx(index, floatSize), data)
+	return data
+}
+
+// viewRows returns a view's origin, and the address of the tile's offsets from it.
+func (g *generator) viewRows(base reg.Register, member string) (origin, offsets reg.Register) {
+	origin, offsets = g.origin(base, member, "view"), g.load(field(base, member, "view_offsets"))
+	g.LEAQ(at(offsets, 0).Idx(g.load(g.row), 8), offsets)
+	return origin, offsets
+}
+
+// gridTile returns the address of the tile in one of the job's grids, and the
+// bytes from row to row.
+func (g *generator) gridTile(member string) (corner, stride reg.Register) {
+	corner, stride = g.origin(g.job, member, "grid"), g.load(field(g.job, member, "grid_row"))
+	index := g.load(g.row)
+	g.IMULQ(stride, index)
+	g.ADDQ(g.column, index)
+	g.LEAQ(at(corner, 0).Idx(index, floatSize), corner)
+	g.SHLQ(operand.U8(2), stride)
+	return corner, stride
+}

@@ -1,0 +1,49 @@
+// Command gen writes the assembly kernels of package cpu, one file for each
+// instruction set, into the parent directory.
+package main
+
+import (
+	"fmt"
+	"log"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/pass"
+	"github.com/mmcloughlin/avo/printer"
+)
+
+func main() {
+	for _, set := range []isa{avx512, avx2} {
+		if err := write(set); err != nil {
+			log.Fatalf("%s: %v", set.name, err)
+		}
+	}
+}
+
+// avo would hand out these registers if it ran short. AVX2 has no Y16 to Y31,
+// and a dynamically linked program uses R15 to reach the constants.
+var forbidden = regexp.MustCompile(`\b(Y1[6-9]|Y[23]\d|R15)\b`)
+
+func write(set isa) error {
+	g := &generator{Context: build.NewContext(), isa: set}
+	g.ConstraintExpr("!noasm")
+	g.kernel()
+	file, err := g.Result()
+	if err != nil {
+		return err
+	}
+	file.Includes = append(file.Includes, "go_asm.h")
+	if err := pass.Compile.Execute(file); err != nil {
+		return err
+	}
+	text, err := printer.NewGoAsm(printer.Config{Name: "avo from cpu/_gen"}).Print(file)
+	if err != nil {
+		return err
+	}
+	if register := forbidden.Find(text); register != nil {
+		return fmt.Errorf("the kernel needs too many registers: it uses %s", register)
+	}
+	return os.WriteFile("../"+strings.ToLower(set.name)+"_amd64.s", text, 0o666)
+}

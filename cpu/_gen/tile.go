@@ -1,0 +1,161 @@
+package main
+
+import (
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// chains is how many independent sums keep two FMA units with a latency of four busy.
+const chains = 8
+
+// prefetchDistance is how many bytes ahead a tile asks for its weights.
+const prefetchDistance = 1024
+
+// A tile is the sums of a few rows and one panel, held in registers. Only the
+// last panel can be narrower than four vectors.
+type tile struct {
+	height, width int
+	// A small tile has several banks of sums, which take turns along the depth.
+	banks [][][]reg.Register // [bank][row][vector]
+}
+
+// multiply emits a tile of each shape and jumps to the right one.
+func (g *generator) multiply() {
+	from, fromStride := g.gridTile("job_start")
+	done := g.newLabel("multiplied")
+	for width := gates; width > 0; width-- {
+		g.CMPQ(g.columns, imm((width-1)*g.lanes))
+		g.unless(g.JLE, func() {
+			for height := 1; height <= g.maxHeight; height++ {
+				g.CMPQ(g.height, imm(height))
+				g.unless(g.JNE, func() {
+					g.Commentf("Tile of %d by %d vectors.", height, width)
+					t := g.startTile(height, width, from, fromStride)
+					g.addTerms(t)
+					g.storeTile(t)
+					g.JMP(done)
+				})
+			}
+		})
+	}
+	g.place(done)
+}
+
+func (g *generator) startTile(height, width int, from, stride reg.Register) tile {
+	banks := 1
+	for banks < 4 && banks*height*width < chains {
+		banks *= 2
+	}
+	t := tile{height, width, make([][][]reg.Register, banks)}
+	for b := range t.banks {
+		t.banks[b] = make([][]reg.Register, height)
+		for r := range height {
+			if b == 0 && r > 0 {
+				g.ADDQ(stride, from)
+			}
+			for v := range width {
+				sum := g.vector()
+				if b == 0 {
+					g.VMOVUPS(at(from, v*g.vectorSize()), sum)
+				} else {
+					g.VXORPS(sum, sum, sum)
+				}
+				t.banks[b][r] = append(t.banks[b][r], sum)
+			}
+		}
+	}
+	return t
+}
+
+// addTerms adds the job's two products, which lie side by side.
+func (g *generator) addTerms(t tile) {
+	term := g.GP64()
+	g.LEAQ(field(g.job, "job_x"), term)
+	g.repeat("term", g.JLS, func() {
+		k := g.load(field(term, "term_depth"))
+		g.TESTQ(k, k)
+		g.unless(g.JEQ, func() { g.addProduct(t, term, k) })
+		last := g.GP64()
+		g.LEAQ(field(term, "term__size"), term)
+		g.LEAQ(field(g.job, "job_h"), last)
+		g.CMPQ(term, last)
+	})
+}
+
+// addProduct adds one term. k starts as its depth, then counts from -depth to zero.
+func (g *generator) addProduct(t tile, term, k reg.Register) {
+	origin, offsets := g.viewRows(term, "term_view")
+	g.LEAQ(at(origin, 0).Idx(k, floatSize), origin)
+	rowEnds := make([]reg.Register, t.height)
+	for r := range rowEnds {
+		rowEnds[r] = g.load(at(offsets, 8*r))
+		g.LEAQ(at(origin, 0).Idx(rowEnds[r], floatSize), rowEnds[r])
+	}
+	weights := g.load(g.column)
+	g.IMULQ(k, weights)
+	g.SHLQ(operand.U8(2), weights)
+	g.ADDQ(field(term, "term_weights"), weights)
+	g.NEGQ(k)
+
+	advance := func(banks [][][]reg.Register) {
+		for b, sums := range banks {
+			g.addOuterProduct(sums, rowEnds, k, b, at(weights, b*t.width*g.vectorSize()))
+		}
+		g.ADDQ(imm(len(banks)*t.width*g.vectorSize()), weights)
+		g.ADDQ(imm(len(banks)), k)
+	}
+	done := g.newLabel("added")
+	if len(t.banks) > 1 {
+		g.repeat("odd", g.JMP, func() {
+			g.TESTQ(imm(len(t.banks)-1), k)
+			g.JEQ(done + "Odd")
+			advance(t.banks[:1])
+			g.JEQ(done)
+		})
+		g.place(done + "Odd")
+	}
+	g.repeat("depth", g.JNE, func() { advance(t.banks) })
+	g.place(done)
+}
+
+// addOuterProduct adds element k+offset of each row, times one row of weights.
+func (g *generator) addOuterProduct(sums [][]reg.Register, rowEnds []reg.Register, k reg.Register, offset int, weights operand.Mem) {
+	var inputs []reg.Register
+	for _, end := range rowEnds {
+		inputs = append(inputs, g.apply(g.VBROADCASTSS, at(end, offset*floatSize).Idx(k, floatSize)))
+	}
+	for v := range sums[0] {
+		var w operand.Op = weights.Offset(v * g.vectorSize())
+		if len(inputs) > 1 {
+			w = g.apply(g.VMOVUPS, w)
+			if v*g.vectorSize()%cacheLine == 0 {
+				g.PREFETCHT0(weights.Offset(v*g.vectorSize() + prefetchDistance))
+			}
+		}
+		for r, input := range inputs {
+			g.VFMADD231PS(w, input, sums[r][v])
+		}
+	}
+}
+
+// storeTile adds up the banks and writes the sums to the target.
+func (g *generator) storeTile(t tile) {
+	for n := len(t.banks) / 2; n > 0; n /= 2 {
+		for b, bank := range t.banks[:n] {
+			for r, row := range bank {
+				for v, sum := range row {
+					g.VADDPS(t.banks[b+n][r][v], sum, sum)
+				}
+			}
+		}
+	}
+	to, stride := g.load(g.target), g.load(g.targetStride)
+	for r, row := range t.banks[0] {
+		if r > 0 {
+			g.ADDQ(stride, to)
+		}
+		for v, sum := range row {
+			g.VMOVUPS(sum, at(to, v*g.vectorSize()))
+		}
+	}
+}

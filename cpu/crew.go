@@ -1,0 +1,183 @@
+package cpu
+
+import (
+	"cmp"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A task does one share of some work.
+type task func(share int) error
+
+// A crew is a program's helper goroutines. One call at a time hires them, and
+// does itself any share that its helper has not started, so it never waits for
+// a helper to wake up or to find a core. A nil crew has only the caller.
+type crew struct {
+	hired   sync.Mutex
+	helpers []*helper
+	exited  sync.WaitGroup
+
+	threads  int           // for the present call, the caller included
+	released time.Duration // when the last call ended
+
+	// When other work has the cores, threads wait for one another longer than they
+	// save. The crew keeps an account of that, and rests once it is in debt.
+	saved     time.Duration
+	restUntil time.Duration
+}
+
+const (
+	// linger is how long a thread spins before it sleeps. Waking takes about as long.
+	linger = 100 * time.Microsecond
+
+	maxSaved, maxDebt = 2 * time.Millisecond, 200 * time.Microsecond
+	restPerDebt       = 32
+	maxRest           = 200 * time.Millisecond
+)
+
+// busy counts the threads, over all programs, that are in calls large enough to share.
+var busy atomic.Int64
+
+var epoch = time.Now()
+
+func now() time.Duration { return time.Since(epoch) }
+
+// hire returns the crew with up to the given number of threads, or nil if the
+// caller had better work alone. Either must be released. A short call is worth
+// helpers only on the heels of another, since they will then stay awake.
+func (c *crew) hire(threads, procs int, long bool) *crew {
+	threads = min(threads, procs+1-int(busy.Add(1)))
+	if threads < 2 || !c.hired.TryLock() {
+		return nil
+	}
+	if t := now(); t < c.restUntil || !long && t > c.released+linger/2 {
+		threads = 1
+	}
+	busy.Add(int64(threads - 1))
+	c.threads = threads
+	return c
+}
+
+func (c *crew) release() {
+	if c == nil {
+		busy.Add(-1)
+		return
+	}
+	busy.Add(int64(-c.threads))
+	c.released = now()
+	c.hired.Unlock()
+}
+
+// size is the number of threads worth using now.
+func (c *crew) size() int {
+	if c == nil || c.threads == 1 || now() < c.restUntil {
+		return 1
+	}
+	return c.threads
+}
+
+// do runs every share of a task, and returns the first error. The caller takes
+// share 0, and each other share always goes to the same helper.
+func (c *crew) do(shares int, t task) error {
+	for len(c.helpers) < shares-1 {
+		h := &helper{share: len(c.helpers) + 1, wake: make(chan struct{}, 1), done: make(chan struct{}, 1)}
+		c.helpers = append(c.helpers, h)
+		c.exited.Go(h.serve)
+	}
+	helpers, start := c.helpers[:shares-1], now()
+	for _, h := range helpers {
+		h.offer(t)
+	}
+	quickest, err := timed(t, 0)
+	for _, h := range helpers {
+		if h.state.CompareAndSwap(offered, idle) {
+			h.took, h.err = timed(t, h.share)
+		}
+	}
+	for _, h := range helpers {
+		h.await()
+		quickest, err = min(quickest, h.took), cmp.Or(err, h.err)
+	}
+	// The quickest share is the one least likely to have lost its core.
+	end := now()
+	c.saved = min(c.saved+time.Duration(shares)*quickest-(end-start), maxSaved)
+	if c.saved < -maxDebt {
+		c.saved, c.restUntil = 0, end+min(-c.saved*restPerDebt, maxRest)
+	}
+	return err
+}
+
+// disband ends the helpers.
+func (c *crew) disband() {
+	for _, h := range c.helpers {
+		close(h.wake)
+	}
+	c.exited.Wait()
+	c.helpers = nil
+}
+
+func timed(t task, share int) (time.Duration, error) {
+	start := now()
+	err := t(share)
+	return now() - start, err
+}
+
+// The states of a helper.
+const (
+	idle    = iota // spinning
+	asleep         // blocked on wake
+	offered        // its share is there for it, or the caller, to take
+	working
+	awaited // working, while the caller is blocked on done
+)
+
+type helper struct {
+	state atomic.Int32
+	task  task
+	took  time.Duration
+	err   error
+
+	share      int
+	wake, done chan struct{}
+	_          [64]byte // makes it a size that is allocated on cache lines of its own
+}
+
+func (h *helper) offer(t task) {
+	h.task = t
+	if h.state.Swap(offered) == asleep {
+		h.wake <- struct{}{}
+	}
+}
+
+func (h *helper) await() {
+	if !h.leaves(working) && h.state.CompareAndSwap(working, awaited) {
+		<-h.done
+	}
+}
+
+func (h *helper) serve() {
+	for {
+		if !h.leaves(idle) && h.state.CompareAndSwap(idle, asleep) {
+			if _, open := <-h.wake; !open {
+				return
+			}
+		}
+		if h.state.CompareAndSwap(offered, working) {
+			h.took, h.err = timed(h.task, h.share)
+			if h.state.Swap(idle) == awaited {
+				h.done <- struct{}{}
+			}
+		}
+	}
+}
+
+// leaves spins for a while, and reports whether the helper left the given state.
+func (h *helper) leaves(state int32) bool {
+	for deadline := now() + linger; h.state.Load() == state; {
+		if now() > deadline {
+			return false
+		}
+	}
+	return true
+}

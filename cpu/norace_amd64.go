@@ -1,0 +1,5 @@
+//go:build !race && !noasm
+
+package cpu
+
+func announce(*job, int) {}
