@@ -19,9 +19,14 @@ void *real_symbol(const char *name) {
 
 // cuDNN 9.10.2 accepts zeroed memory as a handle. That is not documented, hence the pinned version.
 cudnnHandle_t blank_handle(void) {
-  static cudnnHandle_t handle;
-  if (!handle) handle = standin_zeroed(1, 1 << 20);
-  return handle;
+  // Launchers for padded batches divide by this field, which seems to count the multiprocessors.
+  enum { DIVISOR = 0x1c / sizeof(int) };
+  static int *fields;
+  if (!fields) {
+    fields = standin_zeroed(1, 1 << 20);
+    fields[DIVISOR] = 6;
+  }
+  return (cudnnHandle_t)fields;
 }
 
 cudnnStatus_t failure(cudnnStatus_t status, const char *reason) {
