@@ -47,10 +47,16 @@ func now() time.Duration { return time.Since(epoch) }
 // caller had better work alone. Either must be released. A short call is worth
 // helpers only on the heels of another, since they will then stay awake.
 func (c *crew) hire(threads, procs int, long bool) *crew {
-	threads = min(threads, procs+1-int(busy.Add(1)))
-	if threads < 2 || !c.hired.TryLock() {
+	free := procs + 1 - int(busy.Add(1))
+	if free < 2 || !c.hired.TryLock() {
 		return nil
 	}
+	for len(c.helpers) < threads-1 {
+		h := &helper{share: len(c.helpers) + 1, wake: make(chan struct{}, 1), done: make(chan struct{}, 1)}
+		c.helpers = append(c.helpers, h)
+		c.exited.Go(h.serve)
+	}
+	threads = min(threads, free)
 	if t := now(); t < c.restUntil || !long && t > c.released+linger/2 {
 		threads = 1
 	}
@@ -80,11 +86,6 @@ func (c *crew) size() int {
 // do runs every share of a task, and returns the first error. The caller takes
 // share 0, and each other share always goes to the same helper.
 func (c *crew) do(shares int, t task) error {
-	for len(c.helpers) < shares-1 {
-		h := &helper{share: len(c.helpers) + 1, wake: make(chan struct{}, 1), done: make(chan struct{}, 1)}
-		c.helpers = append(c.helpers, h)
-		c.exited.Go(h.serve)
-	}
 	helpers, start := c.helpers[:shares-1], now()
 	for _, h := range helpers {
 		h.offer(t)
@@ -125,8 +126,8 @@ func timed(t task, share int) (time.Duration, error) {
 
 // The states of a helper.
 const (
-	idle    = iota // spinning
-	asleep         // blocked on wake
+	asleep  = iota // blocked on wake
+	idle           // spinning
 	offered        // its share is there for it, or the caller, to take
 	working
 	awaited // working, while the caller is blocked on done
@@ -157,16 +158,13 @@ func (h *helper) await() {
 }
 
 func (h *helper) serve() {
-	for {
-		if !h.leaves(idle) && h.state.CompareAndSwap(idle, asleep) {
-			if _, open := <-h.wake; !open {
-				return
-			}
-		}
-		if h.state.CompareAndSwap(offered, working) {
-			h.took, h.err = timed(h.task, h.share)
-			if h.state.Swap(idle) == awaited {
-				h.done <- struct{}{}
+	for range h.wake {
+		for h.leaves(idle) || !h.state.CompareAndSwap(idle, asleep) {
+			if h.state.CompareAndSwap(offered, working) {
+				h.took, h.err = timed(h.task, h.share)
+				if h.state.Swap(idle) == awaited {
+					h.done <- struct{}{}
+				}
 			}
 		}
 	}

@@ -3,54 +3,68 @@ package cpu
 // A group takes some sequences through all the layers, one window of steps at a time.
 type group struct {
 	*workspace
-	team    *crew // the threads that work on this group, if any
+	team    *crew // the threads that work on this group; nil for one
 	members []int // the sequences, longest first
 
 	// The window: for each member that reaches it, its steps there, and the first
 	// of them counted along the caller's arrays and along the buffers.
 	lengths, inCall, inBuffer []int
 	buffers                   [2][]float32 // the outputs of the inner layers, in turn
+	stepsReserved             int
 
 	layer          int
-	sweeps         [2]sweep // by direction
+	sweeps         []sweep // by direction
 	directionsTask task
 }
 
-// A series is the input or the output of a layer during a window.
-type series struct {
-	data   []float32
-	width  int
-	starts []int // the first step of each member
-}
-
 func newGroup(w *workspace) *group {
-	g := &group{workspace: w}
+	g := &group{workspace: w, sweeps: make([]sweep, w.directions)}
 	for d := range g.sweeps {
 		g.sweeps[d].init(g, d)
 	}
-	g.directionsTask = func(direction int) error { return g.sweeps[direction].run(nil) }
+	g.directionsTask = func(direction int) error { return g.sweeps[direction].runCell(nil) }
 	return g
 }
 
-func (g *group) run() error {
+// reserve makes room for some members, whose lengths add up to steps.
+func (g *group) reserve(rows, steps int) {
+	if g.directions == 1 {
+		steps = min(steps, max(rows, g.tuning.windowRows))
+	}
+	if rows <= cap(g.members) && steps <= g.stepsReserved {
+		return
+	}
+	rows, steps = max(rows, cap(g.members)), max(steps, g.stepsReserved)
+	g.stepsReserved = steps
+	makeInts(rows, &g.members, &g.lengths, &g.inCall, &g.inBuffer)
+	var widths [2]int
+	for k, l := range g.layers[:len(g.layers)-1] {
+		widths[k%2] = max(widths[k%2], l.output)
+	}
+	g.buffers = [2][]float32{aligned(steps * widths[0]), aligned(steps * widths[1])}
+	for d := range g.sweeps {
+		g.sweeps[d].reserve(rows, steps)
+	}
+}
+
+// makeInts makes empty slices with room for n, which share no cache line.
+func makeInts(n int, slices ...*[]int) {
+	const lineInts = lineFloats / 2
+	for _, s := range slices {
+		*s = make([]int, roundUp(n, lineInts))[:0:n]
+	}
+}
+
+func (g *group) runStack() error {
 	call, width := &g.call, g.layers[len(g.layers)-1].output
 	if len(call.Lengths) > 0 {
 		for _, b := range g.members {
 			clear(call.Y[(b*call.Steps+call.Lengths[b])*width : (b+1)*call.Steps*width])
 		}
 	}
-	// A backward direction needs all of its input, so it allows only one window.
-	longest := call.Length(g.members[0])
-	window := longest
-	if g.oneWay && len(g.layers) > 1 && longest > 1 {
-		window = max(1, g.tuning.windowRows/len(g.members))
-	}
-	for from := 0; from < longest; from += window {
-		steps := g.openWindow(from, window)
+	for from := 0; from < call.Length(g.members[0]); from += g.lengths[0] {
+		steps := g.openWindow(from)
 		for g.layer = range g.layers {
-			if g.layer < len(g.layers)-1 {
-				g.buffers[g.layer%2] = resizeAligned(g.buffers[g.layer%2], steps*g.layers[g.layer].output)
-			}
 			if err := g.runLayer(steps); err != nil {
 				return err
 			}
@@ -59,29 +73,36 @@ func (g *group) run() error {
 	return nil
 }
 
-// openWindow returns the number of steps in the window, over all members.
-func (g *group) openWindow(from, window int) (steps int) {
+// openWindow drops the members that have ended, and returns the number of steps
+// in the window, over all the others.
+func (g *group) openWindow(from int) (steps int) {
+	for g.call.Length(g.members[len(g.members)-1]) <= from {
+		g.members = g.members[:len(g.members)-1]
+	}
+	// A backward direction needs all of its input, and a lone layer needs no buffer.
+	window := g.call.Steps
+	if g.directions == 1 && len(g.layers) > 1 {
+		window = max(1, g.tuning.windowRows/len(g.members))
+	}
 	g.lengths, g.inCall, g.inBuffer = g.lengths[:0], g.inCall[:0], g.inBuffer[:0]
 	for _, b := range g.members {
 		n := min(g.call.Length(b)-from, window)
-		if n <= 0 {
-			break
-		}
 		g.lengths, g.inCall, g.inBuffer = append(g.lengths, n), append(g.inCall, b*g.call.Steps+from), append(g.inBuffer, steps)
 		steps += n
 	}
 	return steps
 }
 
-// below returns the input of layer k, which is also the output of the layer before.
-func (g *group) below(k int) series {
+// below returns the input of layer k, which is also the output of the layer
+// before: its values, their width, and the first step of each member.
+func (g *group) below(k int) (data []float32, width int, starts []int) {
 	switch k {
 	case 0:
-		return series{g.call.X, g.layers[0].input, g.inCall}
+		return g.call.X, g.layers[0].input, g.inCall
 	case len(g.layers):
-		return series{g.call.Y, g.layers[k-1].output, g.inCall}
+		return g.call.Y, g.layers[k-1].output, g.inCall
 	default:
-		return series{g.buffers[(k-1)%2], g.layers[k].input, g.inBuffer}
+		return g.buffers[(k-1)%2], g.layers[k].input, g.inBuffer
 	}
 }
 
@@ -89,13 +110,14 @@ func (g *group) below(k int) series {
 // steps of one direction.
 func (g *group) runLayer(steps int) error {
 	cells := g.layers[g.layer].cells
-	if len(cells) == 2 && g.team.size() > 1 && cost(steps, cells[0].weights()) >= g.tuning.shareWork {
-		if g.team.size() == 2 || cost(len(g.lengths), int64(len(cells[0].recurrentWeights))) < 4*g.tuning.shareWork {
+	if len(cells) == 2 && cost(steps, cells[0].weights()) >= g.tuning.shareWork {
+		threads := min(int64(g.team.size()), max(2, cost(len(g.members), int64(len(cells[0].recurrentWeights)))/g.tuning.shareWork))
+		if threads == 2 {
 			return g.team.do(2, g.directionsTask)
 		}
 	}
 	for d := range cells {
-		if err := g.sweeps[d].run(g.team); err != nil {
+		if err := g.sweeps[d].runCell(g.team); err != nil {
 			return err
 		}
 	}

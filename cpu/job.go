@@ -42,6 +42,11 @@ type view struct {
 	at, step int
 }
 
+// set is an assignment that avoids a copy, which a single step would notice.
+func (v *view) set(data []float32, offsets []int, at, step int) {
+	v.data, v.offsets, v.at, v.step = data, offsets, at, step
+}
+
 func (v *view) row(step, row int) []float32 { return v.data[v.at+step*v.step+v.offsets[row]:] }
 
 // A grid is evenly spaced rows of sums, each padded to whole vectors.

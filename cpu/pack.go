@@ -96,15 +96,12 @@ func pack(matrix []float32, blocks, units, lanes int) []float32 {
 func padded(columns, lanes int) int { return roundUp(columns, min(lanes, lineFloats)) }
 
 // aligned returns zeros that start on a cache line.
-func aligned(n int) []float32 { return alignedTo(n, lineFloats) }
-
-// alignedTo returns zeros that start at a multiple of the given number of floats.
-func alignedTo(n, floats int) []float32 {
-	room := make([]float32, n+floats)
-	skip := int(-uintptr(unsafe.Pointer(&room[0])) / 4 % uintptr(floats))
+func aligned(n int) []float32 {
+	room := make([]float32, n+lineFloats)
+	skip := int(-uintptr(unsafe.Pointer(&room[0])) / 4 % lineFloats)
 	return room[skip : skip+n : skip+n]
 }
 
-func ceilDiv[T int | int64](n, d T) T { return (n + d - 1) / d }
+func ceilDiv(n, d int) int { return (n + d - 1) / d }
 
 func roundUp(n, multiple int) int { return ceilDiv(n, multiple) * multiple }

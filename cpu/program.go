@@ -14,10 +14,10 @@ import (
 // A program is a packed stack.
 type program struct {
 	*Backend
-	layers  []layer
-	weights int64 // of all cells
-	widest  int64 // the weights of the largest cell
-	oneWay  bool  // no layer is bidirectional
+	layers     []layer
+	weights    int64 // of all cells
+	widest     int64 // the weights of the largest cell
+	directions int   // the most that any layer has
 
 	crew crew
 	// A lone caller always finds its workspace in spare. The pool, which the
@@ -34,7 +34,7 @@ type layer struct {
 }
 
 func newProgram(b *Backend, stack rnn.Stack) *program {
-	p := &program{Backend: b, oneWay: true}
+	p := &program{Backend: b}
 	for _, l := range stack {
 		packed := layer{input: l.InputSize(), output: l.OutputSize()}
 		for d := range l.Cells {
@@ -42,7 +42,7 @@ func newProgram(b *Backend, stack rnn.Stack) *program {
 			packed.cells, packed.inputOffsets[d] = append(packed.cells, c), l.InputOffset(d)
 			p.weights, p.widest = p.weights+c.weights(), max(p.widest, c.weights())
 		}
-		p.layers, p.oneWay = append(p.layers, packed), p.oneWay && len(l.Cells) == 1
+		p.layers, p.directions = append(p.layers, packed), max(p.directions, len(l.Cells))
 	}
 	return p
 }
@@ -55,18 +55,24 @@ func (p *program) Run(ctx context.Context, call rnn.Call) error {
 	if err := p.check(&call); err != nil {
 		return err
 	}
-	w := p.spare.Swap(nil)
-	if w == nil {
-		w, _ = p.pool.Get().(*workspace)
-	}
-	if w == nil {
-		w = newWorkspace(p)
-	}
-	err := w.run(ctx, &call)
-	if !p.spare.CompareAndSwap(nil, w) {
+	w := p.borrow()
+	w.ctx, w.call = ctx, call
+	err := w.runCall()
+	w.ctx, w.call = nil, rnn.Call{}
+	if p.spare.Load() != nil || !p.spare.CompareAndSwap(nil, w) {
 		p.pool.Put(w)
 	}
 	return err
+}
+
+func (p *program) borrow() *workspace {
+	if w := p.spare.Load(); w != nil && p.spare.CompareAndSwap(w, nil) {
+		return w
+	}
+	if w, ok := p.pool.Get().(*workspace); ok {
+		return w
+	}
+	return newWorkspace(p)
 }
 
 // Close implements [rnn.Program].

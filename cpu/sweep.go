@@ -9,8 +9,7 @@ type sweep struct {
 	direction int
 	backward  []bool // by layer: the order of panels, which alternates from call to call too
 
-	// Offsets of each member's row: in the input and the output at its first step,
-	// in the state's h and c, and in unprojected.
+	// The offsets of views, by member.
 	xRows, yRows, hRows, cRows, unprojectedRows []int
 
 	aheadRows              []int
@@ -23,26 +22,36 @@ func (s *sweep) init(g *group, direction int) {
 	s.dispatcher.init(g.workspace)
 }
 
-func (s *sweep) run(team *crew) error {
-	s.helpers = team
-	l := &s.layers[s.layer]
-	c, state := &l.cells[s.direction], s.call.Final[s.layer]
-	x := s.walk(s.below(s.layer), l.inputOffsets[s.direction], &s.xRows)
-	y := s.walk(s.below(s.layer+1), s.direction*c.output, &s.yRows)
-	h := s.stateView(state.H, c.output, &s.hRows)
-
-	var j job
-	j.x = term{x, c.inputWeights, c.input}
-	j.h = term{h, c.recurrentWeights, c.output}
-	j.start.data, j.cell, j.c, j.out = c.bias, &c.gating, s.stateView(state.C, c.hidden, &s.cRows), y
-	j.columns, j.panels = gates*c.hidden, ceilDiv(c.hidden, s.kernels.lanes)
-	j.backward, j.alternate = s.backward[s.layer], c.weights() > s.tuning.l1
-	if c.finite && allZero(&h, c.output) {
-		j.h.depth = 0
+// reserve makes room for some members, whose lengths add up to steps.
+func (s *sweep) reserve(rows, steps int) {
+	var sums, unprojected, projected int // the widest rows
+	for _, l := range s.layers {
+		for d := range l.cells {
+			c := &l.cells[d]
+			if s.takesInputsAhead(c, 1, steps) {
+				sums = max(sums, gridRow(gates*c.hidden))
+			}
+			if c.projection != nil {
+				unprojected, projected = max(unprojected, c.hidden), max(projected, gridRow(c.output))
+			}
+		}
 	}
+	steps = min(steps, s.tuning.aheadRows)
+	makeInts(rows, &s.xRows, &s.yRows, &s.hRows, &s.cRows, &s.unprojectedRows)
+	makeInts(steps, &s.aheadRows)
+	s.ahead, s.unprojected, s.projected = aligned(steps*sums), aligned(rows*unprojected), aligned(rows*projected)
+}
+
+// runCell takes the members from the state in call.Final through the window.
+func (s *sweep) runCell(team *crew) error {
+	s.helpers = team
+	c := &s.layers[s.layer].cells[s.direction]
+	var j job
+	s.firstStep(c, &j)
+	finalH := j.h.view.data[j.h.view.at:]
 
 	// The members drop out from the last, so each stretch has a fixed set of rows.
-	for step, rows := 0, len(s.lengths); rows > 0; {
+	for step, rows := 0, len(s.members); rows > 0; {
 		j.rows, j.steps = rows, s.lengths[rows-1]-step
 		j.x.depth, j.start = c.input, grid{data: c.bias}
 		if s.takesInputsAhead(c, rows, j.steps) {
@@ -59,33 +68,50 @@ func (s *sweep) run(team *crew) error {
 			if err := s.advance(c, &j); err != nil {
 				return err
 			}
-			j.h.view, j.h.depth = j.out, c.output
-			j.h.view.at -= y.step
+			j.h.view.set(j.out.data, j.out.offsets, j.out.at-j.out.step, j.out.step)
+			j.h.depth = c.output
 		}
 		for ; rows > 0 && s.lengths[rows-1] == step; rows-- {
-			copy(h.row(0, rows-1)[:c.output], y.row(step-1, rows-1))
+			copy(finalH[s.hRows[rows-1]:][:c.output], j.h.view.row(0, rows-1))
 		}
 	}
 	s.backward[s.layer] = j.backward
 	return nil
 }
 
-// walk returns a view that moves through a series in the sweep's direction.
-func (s *sweep) walk(of series, column int, offsets *[]int) view {
-	*offsets = resize(*offsets, len(s.lengths))
-	for r, start := range of.starts {
-		(*offsets)[r] = (start + s.direction*(s.lengths[r]-1)) * of.width
+// firstStep aims a job at the start of the window.
+func (s *sweep) firstStep(c *cell, j *job) {
+	state := &s.call.Final[s.layer]
+	s.walk(&j.x.view, s.xRows, s.layer, s.layers[s.layer].inputOffsets[s.direction])
+	s.walk(&j.out, s.yRows, s.layer+1, s.direction*c.output)
+	s.stay(&j.h.view, s.hRows, state.H, c.output)
+	s.stay(&j.c, s.cRows, state.C, c.hidden)
+	s.hRows = j.h.view.offsets
+	j.x.weights, j.h.weights, j.cell = c.inputWeights, c.recurrentWeights, &c.gating
+	j.columns, j.panels = gates*c.hidden, ceilDiv(c.hidden, s.kernels.lanes)
+	j.backward, j.alternate = s.backward[s.layer], c.weights() > s.tuning.l1
+	if !c.finite || !allZero(&j.h.view, c.output) {
+		j.h.depth = c.output
 	}
-	return view{of.data, *offsets, column, (1 - 2*s.direction) * of.width}
 }
 
-// stateView returns the members' rows of an array [directions, batch, width].
-func (s *sweep) stateView(state []float32, width int, offsets *[]int) view {
-	*offsets = resize(*offsets, len(s.lengths))
-	for r := range s.lengths {
-		(*offsets)[r] = s.members[r] * width
+// walk makes v move through the input of a layer, in the sweep's direction.
+func (s *sweep) walk(v *view, offsets []int, layer, column int) {
+	data, width, starts := s.below(layer)
+	offsets = offsets[:len(starts)]
+	for r, start := range starts {
+		offsets[r] = (start + s.direction*(s.lengths[r]-1)) * width
 	}
-	return view{state, *offsets, s.direction * s.call.Batch * width, 0}
+	v.set(data, offsets, column, (1-2*s.direction)*width)
+}
+
+// stay makes v the members' rows of an array [directions, batch, width].
+func (s *sweep) stay(v *view, offsets []int, state []float32, width int) {
+	offsets = offsets[:len(s.members)]
+	for r, b := range s.members {
+		offsets[r] = b * width
+	}
+	v.set(state, offsets, s.direction*s.call.Batch*width, 0)
 }
 
 func allZero(v *view, width int) bool {
@@ -100,7 +126,7 @@ func allZero(v *view, width int) bool {
 // takesInputsAhead reports whether the rows are too few to hide the loading of
 // the weights, which takes longer the farther from the core they lie.
 func (s *sweep) takesInputsAhead(c *cell, rows, steps int) bool {
-	if steps == 1 || 2*rows > s.tuning.aheadRows {
+	if steps < 2 || 2*rows > s.tuning.aheadRows {
 		return false
 	}
 	return rows < 4 && c.weights() > s.tuning.l1 || rows < 24 && c.weights() > s.tuning.l2
@@ -110,47 +136,47 @@ func (s *sweep) takesInputsAhead(c *cell, rows, steps int) bool {
 // product. It cuts the job to those steps, which then start from the result.
 func (s *sweep) multiplyAhead(j *job) error {
 	j.steps = ceilDiv(j.steps, ceilDiv(j.steps, s.tuning.aheadRows/j.rows))
-	s.aheadRows = s.aheadRows[:0]
-	for step := range j.steps {
-		for _, offset := range s.xRows[:j.rows] {
-			s.aheadRows = append(s.aheadRows, offset+step*j.x.view.step)
-		}
-	}
 	x := j.x
 	x.view.offsets = s.aheadRows
-	sums, err := s.multiply(x, len(s.aheadRows), j.columns, j.start.data, &s.ahead)
+	for step := range j.steps {
+		for _, offset := range j.x.view.offsets[:j.rows] {
+			x.view.offsets = append(x.view.offsets, offset+step*x.view.step)
+		}
+	}
+	sums, err := s.multiply(x, j.columns, j.start.data, s.ahead)
 	j.x.depth, j.start = 0, sums
 	j.start.step = j.rows * sums.row
 	return err
 }
 
 // multiply returns bias + rows·weights, in the given room.
-func (s *sweep) multiply(t term, rows, columns int, bias []float32, room *[]float32) (grid, error) {
-	// The extra line keeps the rows out of one another's cache sets.
-	stride := roundUp(columns, lineFloats) + lineFloats
-	*room = resizeAligned(*room, rows*stride)
+func (s *sweep) multiply(t term, columns int, bias, room []float32) (grid, error) {
+	rows := len(t.view.offsets)
 	j := job{
-		x: t, start: grid{data: bias}, sums: grid{data: *room, row: stride},
+		x: t, start: grid{data: bias}, sums: grid{data: room[:rows*gridRow(columns)], row: gridRow(columns)},
 		steps: 1, rows: rows, columns: columns, panels: ceilDiv(columns, gates*s.kernels.lanes),
 	}
 	return j.sums, s.dispatch(&j)
 }
+
+// gridRow is the room for a row of sums. The extra line keeps the rows out of
+// one another's cache sets.
+func gridRow(columns int) int { return roundUp(columns, lineFloats) + lineFloats }
 
 // advance does the job's steps and moves it past them.
 func (s *sweep) advance(c *cell, j *job) error {
 	if c.projection == nil {
 		return s.dispatch(j)
 	}
-	s.unprojected, s.unprojectedRows = resizeAligned(s.unprojected, j.rows*c.hidden), resize(s.unprojectedRows, j.rows)
-	for r := range j.rows {
-		s.unprojectedRows[r] = r * c.hidden
-	}
 	y := j.out
-	j.out = view{data: s.unprojected, offsets: s.unprojectedRows}
+	j.out = view{data: s.unprojected, offsets: s.unprojectedRows[:j.rows]}
+	for r := range j.rows {
+		j.out.offsets[r] = r * c.hidden
+	}
 	if err := s.dispatch(j); err != nil {
 		return err
 	}
-	sums, err := s.multiply(term{j.out, c.projection, c.hidden}, j.rows, c.output, c.zeros, &s.projected)
+	sums, err := s.multiply(term{j.out, c.projection, c.hidden}, c.output, c.zeros, s.projected)
 	for r := range j.rows {
 		h := y.row(0, r)[:c.output]
 		copy(h, sums.line(0, r))

@@ -15,10 +15,10 @@ type workspace struct {
 	ctx  context.Context
 	call rnn.Call
 
-	order  []int    // the sequences, longest first
-	groups int      // how many groups they make
-	shares int      // how many threads take groups
-	runner []*group // one for each of those threads
+	order   []int    // the sequences, longest first
+	groups  int      // how many groups they make
+	shares  int      // how many threads take groups
+	runners []*group // one for each of those threads
 
 	groupsTask task // runGroups, bound once so that calls do not allocate
 }
@@ -29,27 +29,50 @@ func newWorkspace(p *program) *workspace {
 	return w
 }
 
-func (w *workspace) run(ctx context.Context, call *rnn.Call) error {
-	w.ctx, w.call = ctx, *call
-	w.order = resize(w.order, call.Batch)
-	steps := 0
-	for b := range w.order {
-		w.order[b] = b
-		steps += call.Length(b)
-	}
-	if len(call.Lengths) > 0 {
-		slices.SortStableFunc(w.order, func(a, b int) int { return cmp.Compare(call.Lengths[b], call.Lengths[a]) })
-	}
+// runCall runs w.call.
+func (w *workspace) runCall() error {
+	w.sortSequences()
 	w.startState()
+	work := cost(w.stepsOfLongest(w.call.Batch), w.weights)
+	threads := 1
+	if w.threads > 1 {
+		threads = int(min(int64(w.threads), max(1, work/w.tuning.shareWork)))
+	}
+	w.reserve(threads)
 
 	var team *crew
-	if work := cost(steps, w.weights); w.threads > 1 && work >= 2*w.tuning.shareWork {
-		team = w.crew.hire(w.threads, w.procs, work >= w.tuning.wakeWork)
+	if threads > 1 {
+		team = w.crew.hire(threads, w.procs, work >= w.tuning.wakeWork)
 		defer team.release()
 	}
-	err := w.divide(team, int(min(int64(team.size()), max(1, cost(steps, w.weights)/w.tuning.shareWork))))
-	w.ctx, w.call = nil, rnn.Call{}
-	return err
+	w.shares, w.groups = w.sharesFor(team.size()), 1
+	if w.shares > 1 || w.call.Batch > w.tuning.groupRows {
+		w.groups = min(roundUp(ceilDiv(w.call.Batch, w.tuning.groupRows), w.shares), w.call.Batch)
+	}
+	if w.shares > 1 {
+		w.runners[0].team = nil
+		return team.do(w.shares, w.groupsTask)
+	}
+	w.runners[0].team = team
+	return w.runGroups(0)
+}
+
+func (w *workspace) sortSequences() {
+	w.order = w.order[:0]
+	for b := range w.call.Batch {
+		w.order = append(w.order, b)
+	}
+	if lengths := w.call.Lengths; len(lengths) > 0 {
+		slices.SortFunc(w.order, func(a, b int) int { return cmp.Compare(lengths[b], lengths[a]) })
+	}
+}
+
+// stepsOfLongest adds up the lengths of the n longest sequences.
+func (w *workspace) stepsOfLongest(n int) (steps int) {
+	for _, b := range w.order[:n] {
+		steps += w.call.Length(b)
+	}
+	return steps
 }
 
 // startState puts the initial state in call.Final, where the cells update it.
@@ -61,57 +84,48 @@ func (w *workspace) startState() {
 	}
 }
 
-// divide gives each thread its own sequences, which needs no meeting until the
-// end. But then each reads all the weights, so where there are too few sequences
-// to repay that, the threads work on one group together.
-func (w *workspace) divide(team *crew, threads int) error {
-	batch := w.call.Batch
-	enough := 4 * threads
+// sharesFor says how many threads get sequences of their own, which needs no
+// meeting until the end. But then each reads all the weights, so where there are
+// too few sequences to repay that, it is 1: the threads work on one group together.
+func (w *workspace) sharesFor(threads int) int {
+	batch, enough := w.call.Batch, 4*threads
 	if w.widest > w.tuning.l2 {
 		enough = 12 * threads
 	}
-	w.shares = min(threads, batch)
-	if batch < enough && (batch < threads && !w.oneWay || cost(batch, w.widest) >= 2*w.tuning.shareWork) {
-		w.shares = 1
+	if batch < enough && cost(batch, w.widest) >= 2*w.tuning.shareWork {
+		return 1
 	}
-	w.groups = 1
-	if w.shares > 1 || batch > w.tuning.groupRows {
-		w.groups = min(roundUp(ceilDiv(batch, w.tuning.groupRows), w.shares), batch)
+	return min(threads, batch)
+}
+
+// reserve makes room for the call on any number of threads up to the given one.
+// How many it gets depends on the load, and a repeat must not allocate.
+func (w *workspace) reserve(threads int) {
+	shares := 1
+	for ; threads > shares; threads-- {
+		shares = max(shares, w.sharesFor(threads))
 	}
-	for len(w.runner) < w.shares {
-		w.runner = append(w.runner, newGroup(w))
+	for share := range shares {
+		if share == len(w.runners) {
+			w.runners = append(w.runners, newGroup(w))
+		}
+		rows := min(w.tuning.groupRows, ceilDiv(w.call.Batch, share+1))
+		w.runners[share].reserve(rows, w.stepsOfLongest(rows))
 	}
-	if w.shares > 1 {
-		w.runner[0].team = nil
-		return team.do(w.shares, w.groupsTask)
-	}
-	w.runner[0].team = team
-	return w.runGroups(0)
 }
 
 // runGroups runs one thread's groups. The sequences are dealt out in turn, so
 // that the groups have about equal work.
 func (w *workspace) runGroups(share int) error {
-	g := w.runner[share]
+	g := w.runners[share]
 	for first := share; first < w.groups; first += w.shares {
 		g.members = g.members[:0]
 		for i := first; i < len(w.order); i += w.groups {
 			g.members = append(g.members, w.order[i])
 		}
-		if err := g.run(); err != nil {
+		if err := g.runStack(); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// resize returns n arbitrary elements, in the memory of s if that is large enough.
-func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
-
-// resizeAligned is like resize, for floats that start on a cache line.
-func resizeAligned(s []float32, n int) []float32 {
-	if cap(s) < n {
-		return aligned(n)
-	}
-	return s[:n]
 }

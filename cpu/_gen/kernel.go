@@ -12,6 +12,7 @@ type frame struct {
 	step, visited, row   operand.Mem // the loop counters
 	backward             operand.Mem // this step's order of panels
 	column, columns      operand.Mem // the panel's first column, and how many it has
+	comingColumn         operand.Mem // where the tile's part of the next panel starts
 	height               operand.Mem // the rows in the tile
 	target, targetStride operand.Mem // where the tile's sums go, and the bytes from row to row
 }
@@ -26,7 +27,7 @@ func (g *generator) kernel() {
 	// avo needs only the size of the argument, and cannot name the type.
 	g.SignatureExpr("func(j *struct{})")
 	g.job = g.Load(g.Param("j"), g.GP64())
-	for _, local := range []*operand.Mem{&g.step, &g.visited, &g.row, &g.backward, &g.column, &g.columns, &g.height, &g.target, &g.targetStride} {
+	for _, local := range []*operand.Mem{&g.step, &g.visited, &g.row, &g.backward, &g.column, &g.columns, &g.comingColumn, &g.height, &g.target, &g.targetStride} {
 		*local = g.AllocLocal(8)
 	}
 	callers, ours := g.AllocLocal(4), g.AllocLocal(4)
@@ -58,6 +59,7 @@ func (g *generator) steps() {
 			g.choosePanel()
 			g.count("tile", g.row, field(g.job, "job_rows"), func() operand.Op {
 				g.chooseHeight()
+				g.chooseComing()
 				g.CMPQ(field(g.job, "job_cell"), imm(0))
 				g.unless(g.JNE, g.targetGrid)
 				g.multiply()
@@ -113,6 +115,25 @@ func (g *generator) chooseHeight() {
 		g.lower(height, g.maxHeight)
 	})
 	g.MOVQ(height, g.height)
+}
+
+// chooseComing has each of a panel's first four tiles fetch a quarter of the next
+// panel into L2. Otherwise its first tile would wait for all of it. Later tiles
+// aim at the present panel, which costs nothing.
+func (g *generator) chooseComing() {
+	coming, before, quarter := g.load(imm(gates*g.lanes)), g.load(imm(-gates*g.lanes)), g.load(imm(0))
+	g.CMPQ(g.backward, imm(0))
+	g.CMOVQNE(before, coming)
+	row := g.load(g.row)
+	for tile := 1; tile < gates; tile++ {
+		g.CMPQ(row, imm((tile-1)*g.maxHeight))
+		g.CMOVQGT(g.load(imm(tile*g.lanes)), quarter)
+	}
+	g.ADDQ(quarter, coming)
+	g.CMPQ(row, imm((gates-1)*g.maxHeight))
+	g.CMOVQGT(g.load(imm(0)), coming)
+	g.ADDQ(g.column, coming)
+	g.MOVQ(coming, g.comingColumn)
 }
 
 // targetGrid sends the sums to the job's grid. Otherwise they stay in the frame,

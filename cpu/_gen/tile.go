@@ -5,11 +5,13 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// chains is how many independent sums keep two FMA units with a latency of four busy.
-const chains = 8
-
-// prefetchDistance is how many bytes ahead a tile asks for its weights.
-const prefetchDistance = 1024
+const (
+	// chains is how many independent sums keep two FMA units with a latency of
+	// four busy, with some to spare.
+	chains = 12
+	// prefetchDistance is how many bytes ahead a tile asks for its weights.
+	prefetchDistance = 1024
+)
 
 // A tile is the sums of a few rows and one panel, held in registers. Only the
 // last panel can be narrower than four vectors.
@@ -18,6 +20,9 @@ type tile struct {
 	// A small tile has several banks of sums, which take turns along the depth.
 	banks [][][]reg.Register // [bank][row][vector]
 }
+
+// prefetches reports whether the tile has load slots to spare.
+func (t tile) prefetches() bool { return t.height > 2 && t.width == gates }
 
 // multiply emits a tile of each shape and jumps to the right one.
 func (g *generator) multiply() {
@@ -43,7 +48,7 @@ func (g *generator) multiply() {
 
 func (g *generator) startTile(height, width int, from, stride reg.Register) tile {
 	banks := 1
-	for banks < 4 && banks*height*width < chains {
+	for banks < 4 && banks*height*width < chains && 2*banks*height*width <= g.maxHeight*gates {
 		banks *= 2
 	}
 	t := tile{height, width, make([][][]reg.Register, banks)}
@@ -91,15 +96,31 @@ func (g *generator) addProduct(t tile, term, k reg.Register) {
 		rowEnds[r] = g.load(at(offsets, 8*r))
 		g.LEAQ(at(origin, 0).Idx(rowEnds[r], floatSize), rowEnds[r])
 	}
-	weights := g.load(g.column)
-	g.IMULQ(k, weights)
-	g.SHLQ(operand.U8(2), weights)
-	g.ADDQ(field(term, "term_weights"), weights)
+	packedAt := func(column operand.Mem) reg.Register {
+		address := g.load(column)
+		g.IMULQ(k, address)
+		g.SHLQ(operand.U8(2), address)
+		g.ADDQ(field(term, "term_weights"), address)
+		return address
+	}
+	weights := packedAt(g.column)
+	var coming reg.Register
+	if t.prefetches() {
+		coming = packedAt(g.comingColumn)
+	}
 	g.NEGQ(k)
 
 	advance := func(banks [][][]reg.Register) {
 		for b, sums := range banks {
-			g.addOuterProduct(sums, rowEnds, k, b, at(weights, b*t.width*g.vectorSize()))
+			row := at(weights, b*t.width*g.vectorSize())
+			g.addOuterProduct(sums, rowEnds, k, b, row)
+			if t.prefetches() {
+				for line := 0; line < g.panelSize(); line += cacheLine {
+					g.PREFETCHT0(row.Offset(prefetchDistance + line))
+				}
+				g.PREFETCHT1(at(coming, 0))
+				g.ADDQ(imm(g.vectorSize()), coming)
+			}
 		}
 		g.ADDQ(imm(len(banks)*t.width*g.vectorSize()), weights)
 		g.ADDQ(imm(len(banks)), k)
@@ -128,9 +149,6 @@ func (g *generator) addOuterProduct(sums [][]reg.Register, rowEnds []reg.Registe
 		var w operand.Op = weights.Offset(v * g.vectorSize())
 		if len(inputs) > 1 {
 			w = g.apply(g.VMOVUPS, w)
-			if v*g.vectorSize()%cacheLine == 0 {
-				g.PREFETCHT0(weights.Offset(v*g.vectorSize() + prefetchDistance))
-			}
 		}
 		for r, input := range inputs {
 			g.VFMADD231PS(w, input, sums[r][v])
