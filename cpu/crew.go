@@ -25,6 +25,7 @@ type crew struct {
 	// save. The crew keeps an account of that, and rests once it is in debt.
 	saved     time.Duration
 	restUntil time.Duration
+	maxRest   time.Duration
 }
 
 const (
@@ -32,8 +33,7 @@ const (
 	linger = 100 * time.Microsecond
 
 	maxSaved, maxDebt = 2 * time.Millisecond, 200 * time.Microsecond
-	restPerDebt       = 32
-	maxRest           = 200 * time.Millisecond
+	restPerDebt       = 64
 )
 
 // busy counts the threads, over all programs, that are in calls large enough to share.
@@ -57,7 +57,7 @@ func (c *crew) hire(threads, procs int, long bool) *crew {
 		c.exited.Go(h.serve)
 	}
 	threads = min(threads, free)
-	if t := now(); t < c.restUntil || !long && t > c.released+linger/2 {
+	if !long && (c.resting() || now() > c.released+linger/2) {
 		threads = 1
 	}
 	busy.Add(int64(threads - 1))
@@ -77,10 +77,17 @@ func (c *crew) release() {
 
 // size is the number of threads worth using now.
 func (c *crew) size() int {
-	if c == nil || c.threads == 1 || now() < c.restUntil {
+	if c == nil || c.threads == 1 || c.resting() {
 		return 1
 	}
 	return c.threads
+}
+
+func (c *crew) resting() bool {
+	if c.restUntil != 0 && now() >= c.restUntil {
+		c.restUntil = 0
+	}
+	return c.restUntil != 0
 }
 
 // do runs every share of a task, and returns the first error. The caller takes
@@ -104,7 +111,7 @@ func (c *crew) do(shares int, t task) error {
 	end := now()
 	c.saved = min(c.saved+time.Duration(shares)*quickest-(end-start), maxSaved)
 	if c.saved < -maxDebt {
-		c.saved, c.restUntil = 0, end+min(-c.saved*restPerDebt, maxRest)
+		c.saved, c.restUntil = 0, end+min(-c.saved*restPerDebt, c.maxRest)
 	}
 	return err
 }

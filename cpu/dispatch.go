@@ -6,22 +6,27 @@ type dispatcher struct {
 	owner   *workspace
 	helpers *crew // nil to work alone
 
-	shared    job // the step that the threads are working on
-	parts     int
-	shareTask task
+	callPanels int // the most for one kernel call
+	shared     job // the step that the threads are working on
+	parts      int
+	rooms      []panelRow // by share
+	shareTask  task
 }
 
-func (d *dispatcher) init(w *workspace) { d.owner, d.shareTask = w, d.runShare }
+func (d *dispatcher) init(w *workspace, threads int) {
+	d.owner, d.shareTask, d.rooms = w, d.runShare, make([]panelRow, threads)
+}
 
 // dispatch does a job and moves it past its steps.
 func (d *dispatcher) dispatch(j *job) error {
 	tuning, steps := &d.owner.tuning, j.steps
-	work := j.panelCost(d.owner.kernels.lanes) * int64(j.panels)
+	work := tuning.work(j.rows, j.weights())
+	d.callPanels = j.panels
+	if work > tuning.callWork {
+		d.callPanels = int(max(1, tuning.callWork*int64(j.panels)/work))
+	}
 	for left := steps; left > 0; left -= j.steps {
-		d.parts = 1
-		if work >= 2*tuning.shareWork {
-			d.parts = int(min(work/tuning.shareWork, int64(min(j.panels, d.helpers.size()))))
-		}
+		d.parts = tuning.threadsFor(work, min(j.panels, d.helpers.size()))
 		var err error
 		if d.parts > 1 {
 			j.steps = 1
@@ -33,7 +38,7 @@ func (d *dispatcher) dispatch(j *job) error {
 			if work*int64(left) > tuning.callWork {
 				j.steps = int(max(1, tuning.callWork/work))
 			}
-			err = d.runPanels(j)
+			err = d.runPanels(j, 0)
 		}
 		if err != nil {
 			return err
@@ -50,22 +55,19 @@ func (d *dispatcher) runShare(share int) error {
 	j := d.shared
 	j.firstPanel = share * j.panels / d.parts
 	j.panels = (share+1)*j.panels/d.parts - j.firstPanel
-	return d.runPanels(&j)
+	return d.runPanels(&j, share)
 }
 
 // runPanels does a job that is either short or a single step.
-func (d *dispatcher) runPanels(j *job) error {
+func (d *dispatcher) runPanels(j *job, share int) error {
 	w := d.owner
+	j.room = &d.rooms[share]
 	first, panels := j.firstPanel, j.panels
-	most := panels
-	if each := j.panelCost(w.kernels.lanes); each*int64(panels) > w.tuning.callWork {
-		most = int(max(1, w.tuning.callWork/each))
-	}
 	for done := 0; done < panels; done += j.panels {
 		if err := w.ctx.Err(); err != nil {
 			return err
 		}
-		j.firstPanel, j.panels = first+done, min(most, panels-done)
+		j.firstPanel, j.panels = first+done, min(d.callPanels, panels-done)
 		if j.backward {
 			j.firstPanel = first + panels - done - j.panels
 		}

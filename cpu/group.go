@@ -17,10 +17,11 @@ type group struct {
 	directionsTask task
 }
 
-func newGroup(w *workspace) *group {
+// newGroup returns a group that up to the given number of threads can work on.
+func newGroup(w *workspace, threads int) *group {
 	g := &group{workspace: w, sweeps: make([]sweep, w.directions)}
 	for d := range g.sweeps {
-		g.sweeps[d].init(g, d)
+		g.sweeps[d].init(g, d, threads)
 	}
 	g.directionsTask = func(direction int) error { return g.sweeps[direction].runCell(nil) }
 	return g
@@ -110,9 +111,9 @@ func (g *group) below(k int) (data []float32, width int, starts []int) {
 // steps of one direction.
 func (g *group) runLayer(steps int) error {
 	cells := g.layers[g.layer].cells
-	if len(cells) == 2 && cost(steps, cells[0].weights()) >= g.tuning.shareWork {
-		threads := min(int64(g.team.size()), max(2, cost(len(g.members), int64(len(cells[0].recurrentWeights)))/g.tuning.shareWork))
-		if threads == 2 {
+	if t := &g.tuning; len(cells) == 2 && t.work(steps, cells[0].weights()) >= t.shareWork {
+		threads, stepWork := g.team.size(), t.work(len(g.members), int64(len(cells[0].recurrentWeights)))
+		if threads > 1 && t.threadsFor(stepWork, threads) <= 2 {
 			return g.team.do(2, g.directionsTask)
 		}
 	}

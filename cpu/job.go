@@ -18,6 +18,7 @@ type job struct {
 	cell   *gating
 	c, out view
 	sums   grid
+	room   *panelRow // scratch, which the assembly does not need
 
 	steps, rows        int // each at least 1
 	columns            int // of the whole matrices
@@ -62,10 +63,10 @@ func (j *job) span(first, panels, lanes int) (from, to int) {
 	return first * gates * lanes, min((first+panels)*gates*lanes, j.columns)
 }
 
-// panelCost is the work of one panel for one step.
-func (j *job) panelCost(lanes int) int64 {
+// weights counts what a row multiplies in one step of all the panels.
+func (j *job) weights() int64 {
 	const cellDepth = 16 // the cell takes about as long as a product this deep
-	return cost(j.rows, int64(j.x.depth+j.h.depth+cellDepth)*int64(min(gates*lanes, j.columns)))
+	return int64(j.x.depth+j.h.depth+cellDepth) * int64(j.columns)
 }
 
 // skip moves the job on by some steps.

@@ -9,14 +9,17 @@ import (
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
+// A panelRow is room for the sums of one row and one panel. It cannot be on the
+// stack, since whatever gonum is given escapes.
+type panelRow [gates * portableLanes]float32
+
 // runPortable does a job with gonum and plain Go. It is also the assembly's
 // definition. It calls Sgemv because Sgemm starts goroutines and allocates.
 func runPortable(j *job, lanes int) {
-	var room [gates * portableLanes]float32
 	for step := range j.steps {
 		for panel := range j.panels {
 			from, to := j.span(j.firstPanel+panel, 1, lanes)
-			z := room[:to-from]
+			z := j.room[:to-from]
 			for row := range j.rows {
 				copy(z, j.start.line(step, row)[from:to])
 				for _, t := range []*term{&j.x, &j.h} {
@@ -56,8 +59,7 @@ func (g *gating) finish(z []float32, column int, c, h []float32) {
 func (a *activation) apply(x float64) float64 {
 	switch {
 	case a.sigmoid:
-		// The bound keeps Exp clear of its own denormals.
-		return 1 / (1 + math.Exp(-clamp(x, -300, 300)))
+		return 1 / (1 + math.Exp(-x))
 	case a.tanh:
 		return math.Tanh(x)
 	default:

@@ -34,7 +34,7 @@ type layer struct {
 }
 
 func newProgram(b *Backend, stack rnn.Stack) *program {
-	p := &program{Backend: b}
+	p := &program{Backend: b, crew: crew{maxRest: b.tuning.maxRest}}
 	for _, l := range stack {
 		packed := layer{input: l.InputSize(), output: l.OutputSize()}
 		for d := range l.Cells {

@@ -17,9 +17,9 @@ type sweep struct {
 	unprojected, projected []float32 // h before and after a projection
 }
 
-func (s *sweep) init(g *group, direction int) {
+func (s *sweep) init(g *group, direction, threads int) {
 	s.group, s.direction, s.backward = g, direction, make([]bool, len(g.layers))
-	s.dispatcher.init(g.workspace)
+	s.dispatcher.init(g.workspace, threads)
 }
 
 // reserve makes room for some members, whose lengths add up to steps.

@@ -1,8 +1,9 @@
 package cpu
 
-// tuning holds the sizes at which scheduling changes. None affects what is
-// computed, so tests shrink them to reach every path with small models.
-// Work is counted in multiply-adds, as by [cost].
+import "time"
+
+// tuning holds the sizes at which scheduling changes. They decide only the order
+// of the work, so tests shrink them to reach every path with small models.
 type tuning struct {
 	l1, l2 int64 // weights that stay in each cache, on the smaller of common processors
 
@@ -13,14 +14,31 @@ type tuning struct {
 	callWork  int64 // the most for one kernel call, which nothing can preempt
 	shareWork int64 // the least that repays handing it to a thread that is awake
 	wakeWork  int64 // the least that repays waking a thread
+
+	maxRest time.Duration // the longest that a crew stays out of use
 }
 
 var defaultTuning = tuning{
 	l1: 32 << 10 / 4, l2: 768 << 10 / 4,
 	groupRows: 96, aheadRows: 120, windowRows: 480,
-	callWork: 4 << 20, shareWork: 200_000, wakeWork: 16 << 20,
+	callWork: 4 << 20, shareWork: 500_000, wakeWork: 16 << 20,
+	maxRest: 250 * time.Millisecond,
 }
 
-// cost is the work of multiplying rows by weights. One row waits for the
-// weights to load, so it takes as long as two.
-func cost(rows int, weights int64) int64 { return int64(max(rows, 2)) * weights }
+// work counts the multiply-adds of rows times weights. A few rows take as long
+// as more would, since they wait for the weights to load.
+func (t *tuning) work(rows int, weights int64) int64 {
+	least := 2
+	if weights > t.l2 {
+		least = 4
+	}
+	return int64(max(rows, least)) * weights
+}
+
+// threadsFor is how many threads, up to a limit, some work can keep busy.
+func (t *tuning) threadsFor(work int64, limit int) int {
+	if limit == 1 || work < 2*t.shareWork {
+		return 1
+	}
+	return int(min(work/t.shareWork, int64(limit)))
+}

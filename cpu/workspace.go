@@ -25,7 +25,7 @@ type workspace struct {
 
 func newWorkspace(p *program) *workspace {
 	w := &workspace{program: p}
-	w.groupsTask = w.runGroups
+	w.groupsTask, w.runners = w.runGroups, []*group{newGroup(w, p.threads)}
 	return w
 }
 
@@ -33,11 +33,8 @@ func newWorkspace(p *program) *workspace {
 func (w *workspace) runCall() error {
 	w.sortSequences()
 	w.startState()
-	work := cost(w.stepsOfLongest(w.call.Batch), w.weights)
-	threads := 1
-	if w.threads > 1 {
-		threads = int(min(int64(w.threads), max(1, work/w.tuning.shareWork)))
-	}
+	work := w.tuning.work(w.stepsOfLongest(w.call.Batch), w.weights)
+	threads := w.tuning.threadsFor(work, w.threads)
 	w.reserve(threads)
 
 	var team *crew
@@ -92,7 +89,7 @@ func (w *workspace) sharesFor(threads int) int {
 	if w.widest > w.tuning.l2 {
 		enough = 12 * threads
 	}
-	if batch < enough && cost(batch, w.widest) >= 2*w.tuning.shareWork {
+	if batch < enough && w.tuning.threadsFor(w.tuning.work(batch, w.widest), threads) > 1 {
 		return 1
 	}
 	return min(threads, batch)
@@ -107,7 +104,7 @@ func (w *workspace) reserve(threads int) {
 	}
 	for share := range shares {
 		if share == len(w.runners) {
-			w.runners = append(w.runners, newGroup(w))
+			w.runners = append(w.runners, newGroup(w, 1))
 		}
 		rows := min(w.tuning.groupRows, ceilDiv(w.call.Batch, share+1))
 		w.runners[share].reserve(rows, w.stepsOfLongest(rows))

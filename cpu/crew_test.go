@@ -1,0 +1,100 @@
+package cpu
+
+import (
+	"errors"
+	"runtime"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/lstmrt/lstmrt/rnn"
+)
+
+// eventually waits for something that must happen. The test's deadline bounds it.
+func eventually(happened func() bool) {
+	for !happened() {
+		time.Sleep(linger)
+	}
+}
+
+func hired(t *testing.T, c *crew, threads int) *crew {
+	t.Helper()
+	team := c.hire(threads, threads, true)
+	t.Cleanup(func() {
+		team.release()
+		c.disband()
+	})
+	if team.size() != threads {
+		t.Fatalf("got %d threads, want %d", team.size(), threads)
+	}
+	return team
+}
+
+func TestEachShareRunsOnce(t *testing.T) {
+	team, failure := hired(t, &crew{}, 4), errors.New("failure")
+	for round := range 2000 {
+		runs := make([]int, 2+round%3)
+		err := team.do(len(runs), func(share int) error {
+			runs[share]++
+			if round%100 == share {
+				time.Sleep(2 * linger) // so that the others go to sleep
+				return failure
+			}
+			return nil
+		})
+		if slices.Min(runs) != 1 || slices.Max(runs) != 1 || (err != nil) != (round%100 < len(runs)) {
+			t.Fatalf("round %d: the shares ran %v times, with the error %v", round, runs, err)
+		}
+	}
+}
+
+func TestHelpersWorkAndThenSleep(t *testing.T) {
+	team, meeting := hired(t, &crew{}, 2), make(chan int)
+	err := team.do(2, func(share int) error {
+		select {
+		case meeting <- share:
+		case <-meeting:
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	eventually(func() bool { return team.helpers[0].state.Load() == asleep })
+}
+
+func TestCrewRestsAfterAStall(t *testing.T) {
+	team := hired(t, &crew{maxRest: time.Hour}, 2)
+	eventually(func() bool {
+		err := team.do(2, func(share int) error {
+			time.Sleep(time.Duration(share) * 10 * maxDebt)
+			return nil
+		})
+		return err == nil && team.size() == 1
+	})
+	eventually(func() bool { return team.size() == 2 })
+}
+
+func TestNoHelpersWhenTheCoresAreTaken(t *testing.T) {
+	hired(t, &crew{}, 2)
+	var other crew
+	team := other.hire(2, 2, true)
+	defer team.release()
+	if team.size() != 1 {
+		t.Errorf("got %d threads, want 1", team.size())
+	}
+}
+
+func TestCloseEndsTheHelpers(t *testing.T) {
+	before := runtime.NumGoroutine()
+	stack := rnn.Geometry{Input: 8, Hidden: 64, Layers: 1}.Zeros("lstm")
+	p := newProgram(&Backend{availableKernels()[0], 4, 4, smallCaches}, stack)
+	mustRun(t, p, stack.NewCall(8, 8))
+	if n := len(p.crew.helpers); n != 3 {
+		t.Errorf("the program has %d helpers, want 3", n)
+	}
+	if err := p.Close(); err != nil {
+		t.Error(err)
+	}
+	eventually(func() bool { return runtime.NumGoroutine() <= before })
+}
