@@ -1,0 +1,147 @@
+package tf
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/lstmrt/lstmrt/internal/bundle"
+)
+
+// stateFile names a directory's latest checkpoint.
+const stateFile = "checkpoint"
+
+var (
+	errNoCheckpoint = errors.New("no TensorFlow checkpoint")
+
+	memberSuffix = regexp.MustCompile(`\.(index|meta|data-\d{5}-of-\d{5})$`)
+	v1Suffix     = regexp.MustCompile(`^(-\d{5}-of-\d{5})?$`)
+	latestLine   = regexp.MustCompile(`(?m)^\W*model_checkpoint_path\s*:\s*["'](.*)["']`)
+)
+
+// locate returns the prefix of the checkpoint that a user's name stands for.
+func locate(fsys fs.FS, name string) (string, error) {
+	if isFile(fsys, name+".index") {
+		return name, nil
+	}
+	if info, err := fs.Stat(fsys, name); err == nil && info.IsDir() {
+		return locateIn(fsys, name)
+	}
+	if path.Base(name) == stateFile && len(latest(fsys, path.Dir(name))) > 0 {
+		return locateIn(fsys, path.Dir(name))
+	}
+	// A checkpoint that lacks its index is still one, and opening it says what is missing.
+	prefix := memberSuffix.ReplaceAllString(name, "")
+	members := 0
+	entries, _ := fs.ReadDir(fsys, path.Dir(name))
+	for _, e := range entries {
+		file := path.Join(path.Dir(name), e.Name())
+		suffix, ok := strings.CutPrefix(file, prefix)
+		switch {
+		case !ok:
+		case v1Suffix.MatchString(suffix) && isTable(fsys, file):
+			return "", fmt.Errorf("%q is a checkpoint in the V1 format, which is not supported; restore it in TensorFlow 1 and save it again with tf.train.Saver", file)
+		case suffix != "" && memberSuffix.FindString(suffix) == suffix:
+			members++
+		}
+	}
+	// A lone file that merely has such a name may be of another format.
+	if isFile(fsys, name) && !strings.Contains(name[len(prefix):], "data") && !isTable(fsys, name) {
+		members--
+	}
+	if members < 1 {
+		return "", fmt.Errorf("%q is %w: give its prefix, one of its files or its directory", name, errNoCheckpoint)
+	}
+	return prefix, nil
+}
+
+func locateIn(fsys fs.FS, dir string) (string, error) {
+	entries, err := fs.ReadDir(fsys, dir)
+	if err != nil {
+		return "", fmt.Errorf("%w: %w", errNoCheckpoint, err)
+	}
+	var present []string
+	for _, e := range entries {
+		if prefix, ok := strings.CutSuffix(e.Name(), ".index"); ok && !strings.HasPrefix(prefix, "._") {
+			present = append(present, prefix)
+		}
+	}
+	named := latest(fsys, dir)
+	for _, name := range named {
+		prefix := path.Join(dir, name)
+		if isFile(fsys, prefix+".index") || isTable(fsys, prefix) {
+			return locate(fsys, prefix)
+		}
+	}
+	switch {
+	case len(named) > 0:
+		return "", fmt.Errorf("%q names %q as the latest checkpoint, but its .index is not there; give the prefix of one that is: %q",
+			path.Join(dir, stateFile), path.Base(named[0]), present)
+	case len(present) == 1:
+		return locate(fsys, path.Join(dir, present[0]))
+	case len(present) > 1:
+		return "", fmt.Errorf("no %s file in %q names the latest checkpoint; give the prefix of one: %q", stateFile, dir, present)
+	case isFile(fsys, path.Join(dir, "variables/variables.index")):
+		return "", fmt.Errorf("%q is a SavedModel, which is not supported; its weights alone are the checkpoint variables/variables in it", dir)
+	}
+	return "", fmt.Errorf("the directory %q holds %w", dir, errNoCheckpoint)
+}
+
+// latest returns the prefixes that a directory's state file may mean. All lie
+// within the directory, wherever the file says that it once was.
+func latest(fsys fs.FS, dir string) []string {
+	const limit = 1 << 16
+	f, err := fsys.Open(path.Join(dir, stateFile))
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	text, _ := io.ReadAll(io.LimitReader(f, limit))
+	line := latestLine.FindStringSubmatch(string(text))
+	if line == nil {
+		return nil
+	}
+	// TensorFlow escapes the path. People who edit it do not.
+	unescaped, _ := strconv.Unquote(`"` + strings.ReplaceAll(line[1], `\'`, "'") + `"`)
+	var names []string
+	for _, spelling := range []string{unescaped, line[1]} {
+		full := path.Clean(strings.ReplaceAll(spelling, `\`, "/"))
+		for _, name := range []string{full, path.Base(full)} {
+			if fs.ValidPath(name) && name != "." {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+func isFile(fsys fs.FS, name string) bool {
+	info, err := fs.Stat(fsys, name)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// isTable reports whether a file is a LevelDB table: an index, or a whole V1 checkpoint.
+func isTable(fsys fs.FS, name string) bool {
+	if !isFile(fsys, name) {
+		return false
+	}
+	f, err := fsys.Open(name)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	seeker, ok := f.(io.Seeker)
+	if !ok {
+		return false
+	}
+	if _, err := seeker.Seek(-int64(len(bundle.TableMagic)), io.SeekEnd); err != nil {
+		return false
+	}
+	end, _ := io.ReadAll(f)
+	return string(end) == bundle.TableMagic
+}
