@@ -40,7 +40,7 @@ func ParseShape(text string) (Shape, error) {
 		}
 		names = append(names, s.Name)
 	}
-	s := Shape{Name: text}
+	var s Shape
 	var directions int
 	sizes := []*int{&s.Input, &s.Hidden, &s.Layers, &directions, &s.Batch, &s.Steps}
 	fields := strings.Split(text, ",")
@@ -56,6 +56,7 @@ func ParseShape(text string) (Shape, error) {
 	if directions != 1 && directions != 2 {
 		return Shape{}, fmt.Errorf("shape %q has %d directions; it must have 1 or 2", text, directions)
 	}
+	s.Name = fmt.Sprintf("%d,%d,%d,%d,%d,%d", s.Input, s.Hidden, s.Layers, directions, s.Batch, s.Steps)
 	s.Bidirectional = directions == 2
 	err := s.Validate()
 	if err == nil {

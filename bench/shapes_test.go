@@ -10,11 +10,14 @@ import (
 )
 
 func TestParseShape(t *testing.T) {
-	custom := bench.Shape{Name: "20, 64,2,2,3,30", Geometry: rnn.Geometry{Input: 20, Hidden: 64, Layers: 2, Bidirectional: true}, Batch: 3, Steps: 30}
+	custom := bench.Shape{Name: "20,64,2,2,3,30", Geometry: rnn.Geometry{Input: 20, Hidden: 64, Layers: 2, Bidirectional: true}, Batch: 3, Steps: 30}
 	for _, want := range append([]bench.Shape{custom}, bench.Shapes...) {
 		if got, err := bench.ParseShape(want.Name); got != want || err != nil {
 			t.Errorf("got %+v, %v; want %+v", got, err, want)
 		}
+	}
+	if got, err := bench.ParseShape("20, 64,\t2,2,3,30\r\n"); got != custom || err != nil {
+		t.Errorf("with spaces: got %+v, %v", got, err)
 	}
 	for text, want := range map[string]string{
 		"":                              "step-128",
