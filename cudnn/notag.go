@@ -10,6 +10,9 @@ import (
 
 var errNoTag = errors.New("this build has no GPU support; build with -tags cuda, or use the cpu backend")
 
+// CheckDriver fails, naming the build tag.
+func CheckDriver() error { return errNoTag }
+
 // A Backend is an open card. This build cannot open one.
 type Backend struct{}
 

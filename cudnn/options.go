@@ -4,6 +4,11 @@
 // so the program also starts on a host that has neither.
 package cudnn
 
+import "errors"
+
+// ErrDeviceLost marks the errors that follow a fatal fault of the card.
+var ErrDeviceLost = errors.New("the GPU has failed, and cannot be used")
+
 // Options configure a [Backend]. The zero value is the default.
 type Options struct {
 	// Device is the card's index among those that CUDA shows the process.
@@ -25,4 +30,5 @@ type Info struct {
 	MemoryBytes int64  `json:"memory_bytes"`
 	Driver      string `json:"driver"` // the newest CUDA version that the driver supports
 	CUDNN       string `json:"cudnn"`
+	Warning     string `json:"warning,omitempty"` // a doubt about the installation
 }

@@ -1,0 +1,155 @@
+//go:build cuda
+
+package cudnn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/lstmrt/lstmrt/cudnn/internal/cuda"
+)
+
+// A card is the process's one connection to a device. With a single stream, models
+// share one workspace, and two persistent kernels never wait for each other's room.
+type card struct {
+	index int
+	info  Info
+	users int // guarded by cards
+
+	turn   chan struct{} // held by whoever uses thread and the fields below
+	thread *thread
+	fatal  error
+	owned  closers
+	stream cuda.Stream
+	handle *cuda.Handle
+	shared buffers
+}
+
+var cards = struct {
+	sync.Mutex
+	open map[int]*card
+}{open: map[int]*card{}}
+
+func acquireCard(index int) (*card, error) {
+	cards.Lock()
+	defer cards.Unlock()
+	c := cards.open[index]
+	if c == nil {
+		c = &card{index: index, turn: make(chan struct{}, 1), thread: startThread()}
+		if err := c.thread.run(c.open); err != nil {
+			return nil, errors.Join(err, c.close())
+		}
+		cards.open[index] = c
+	}
+	c.users++
+	return c, nil
+}
+
+// share adds a user to a card that still has one.
+func (c *card) share() error {
+	cards.Lock()
+	defer cards.Unlock()
+	if c.users == 0 {
+		return errClosed
+	}
+	c.users++
+	return nil
+}
+
+func (c *card) release() error {
+	cards.Lock()
+	defer cards.Unlock()
+	if c.users--; c.users > 0 {
+		return nil
+	}
+	delete(cards.open, c.index)
+	return c.close()
+}
+
+func (c *card) open() error {
+	device, info, err := findDevice(c.index)
+	if err != nil {
+		return err
+	}
+	c.info = info
+	if err := c.attach(device); err != nil {
+		return fmt.Errorf("cannot start cuDNN on %s (%w); check with nvidia-smi that the card is sound and has free memory", info.Name, err)
+	}
+	return nil
+}
+
+func (c *card) attach(device cuda.Device) (err error) {
+	if err = c.owned.keep(closerFunc(device.Detach), device.Attach()); err != nil {
+		return err
+	}
+	_, total, err := cuda.MemoryInfo()
+	if err != nil {
+		return err
+	}
+	c.info.MemoryBytes = int64(total) * cuda.ElementBytes
+	if c.stream, err = cuda.NewStream(); c.owned.keep(c.stream, err) != nil {
+		return err
+	}
+	c.owned.add(&c.shared)
+	c.handle, err = cuda.NewHandle(c.stream)
+	return c.owned.keep(c.handle, err)
+}
+
+func (c *card) close() error {
+	defer c.thread.stop()
+	return c.free(&c.owned)
+}
+
+// free closes objects on the card's thread. After a fatal error every call fails,
+// which is no news.
+func (c *card) free(objects *closers) error {
+	c.turn <- struct{}{}
+	defer c.unlock()
+	if err := c.thread.run(objects.Close); c.fatal == nil {
+		return err
+	}
+	return nil
+}
+
+func (c *card) lock(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	select {
+	case c.turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (c *card) unlock() { <-c.turn }
+
+// do waits for its turn and runs a task on the card's thread.
+func (c *card) do(ctx context.Context, task func() error) error {
+	if err := c.lock(ctx); err != nil {
+		return err
+	}
+	defer c.unlock()
+	return c.doLocked(task)
+}
+
+func (c *card) doLocked(task func() error) error {
+	if c.fatal != nil {
+		return c.fatal
+	}
+	err := c.thread.run(task)
+	if errors.Is(err, cuda.ErrFatal) {
+		c.fatal = fmt.Errorf("%w until the process restarts: %w", ErrDeviceLost, err)
+		return c.fatal
+	}
+	return err
+}
+
+// finish waits for the stream, given the outcome of filling it. It waits after a
+// failure too: buffers may still be in use, and only the driver knows the cause.
+func (c *card) finish(enqueued error) error {
+	return errors.Join(enqueued, c.stream.Synchronize())
+}
