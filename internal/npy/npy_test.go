@@ -135,7 +135,9 @@ func TestExpansionIsBounded(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	member.Write(header)
+	if _, err := member.Write(header); err != nil {
+		t.Fatal(err)
+	}
 	archive.Close()
 	if _, err := ParseArchive(file.Bytes()); err == nil || !strings.Contains(err.Error(), "expands") {
 		t.Error(err)

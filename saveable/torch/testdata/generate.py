@@ -13,7 +13,9 @@ runnable = nn.ModuleDict(
         "cell": nn.LSTMCell(3, 2),
         "cell_no_bias": nn.LSTMCell(3, 2, bias=False),
         "no_bias": nn.LSTM(3, 2, 2, bias=False, batch_first=True),
-        "projection": nn.LSTM(3, 4, 2, proj_size=3, bidirectional=True, batch_first=True),
+        "projection": nn.LSTM(
+            3, 4, 2, proj_size=3, bidirectional=True, batch_first=True
+        ),
         "deep": nn.LSTM(3, 1, 11, batch_first=True),
         "in_float16": nn.LSTM(3, 2, batch_first=True).half(),
         "in_bfloat16": nn.LSTM(3, 2, batch_first=True).bfloat16(),
@@ -27,12 +29,16 @@ refused = nn.ModuleDict(
         "gru": nn.GRU(3, 4),
         "gru_cell": nn.GRUCell(3, 4),
         "rnn": nn.RNN(3, 4),
-        "pruned": prune.identity(prune.identity(nn.LSTM(3, 2), "bias_ih_l0"), "bias_hh_l0"),
+        "pruned": prune.identity(
+            prune.identity(nn.LSTM(3, 2), "bias_ih_l0"), "bias_hh_l0"
+        ),
         "weight_norm": parametrizations.weight_norm(nn.LSTM(3, 2), "weight_hh_l0"),
         "normalized": normalized,
     }
 )
-save_file(nn.DataParallel(runnable).state_dict() | refused.state_dict(), "modules.safetensors")
+save_file(
+    nn.DataParallel(runnable).state_dict() | refused.state_dict(), "modules.safetensors"
+)
 
 
 def output(module: nn.Module) -> torch.Tensor:
@@ -45,5 +51,7 @@ def output(module: nn.Module) -> torch.Tensor:
     return torch.stack(steps, 1)
 
 
-outputs = {name: output(module.float()).detach().numpy() for name, module in runnable.items()}
+outputs = {
+    name: output(module.float()).detach().numpy() for name, module in runnable.items()
+}
 np.savez("outputs.npz", allow_pickle=False, x=x.numpy(), **outputs)

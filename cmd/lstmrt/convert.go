@@ -1,0 +1,71 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/lstmrt/lstmrt"
+	"github.com/lstmrt/lstmrt/rnn"
+	"github.com/lstmrt/lstmrt/saveable/native"
+)
+
+// ModelOutput is the OUT argument, with the flag that says how to write it.
+type ModelOutput struct {
+	Out string `arg:"" help:"The file to write. One that exists is replaced."`
+	To  string `enum:",native,tf,tf-opaque,keras,torch,safetensors,onnx,h5" default:"" placeholder:"FORMAT" help:"The format; by default the extension of <out> decides. Only native (.lstm) can be written."`
+}
+
+func (o *ModelOutput) save(checkpoint *rnn.Checkpoint) error {
+	if inCheckpoint(o.Out) {
+		return fmt.Errorf("%q is part of a TensorFlow checkpoint; choose another name", o.Out)
+	}
+	return lstmrt.SaveCheckpoint(o.Out, checkpoint, lstmrt.WithFormat(o.To))
+}
+
+type convertCommand struct {
+	ModelFile
+	ModelOutput
+}
+
+func (*convertCommand) Help() string {
+	return `A .lstm file holds the weights and every setting, so it loads with no flags.
+
+Examples:
+
+	lstmrt convert model.ckpt model.lstm
+	lstmrt convert model.ckpt encoder.lstm --layer encoder --forget-bias 1`
+}
+
+func (v *convertCommand) Run(c *console) error {
+	checkpoint, err := lstmrt.LoadCheckpoint(v.Model, v.Loading.options()...)
+	if err != nil {
+		return err
+	}
+	notices := leftOut(checkpoint)
+	if sameFile(v.Model, v.Out) && (len(notices) > 0 || checkpoint.Format != native.Format) {
+		return fmt.Errorf("converting %q onto itself would lose the original; choose another name", v.Out)
+	}
+	if err := v.save(checkpoint); err != nil {
+		return err
+	}
+	for _, notice := range notices {
+		c.report("notice: " + notice)
+	}
+	return nil
+}
+
+// leftOut describes the tensors that are no part of the network.
+func leftOut(checkpoint *rnn.Checkpoint) []string {
+	names := map[rnn.Role][]string{}
+	for _, t := range checkpoint.Tensors {
+		names[t.Role] = append(names[t.Role], t.Name)
+	}
+	var notices []string
+	add := func(what string, role rnn.Role) {
+		if n := len(names[role]); n > 0 {
+			notices = append(notices, fmt.Sprintf("%s left out: %s, such as %q", what, count(n, "tensor"), names[role][0]))
+		}
+	}
+	add("the optimizer state is", rnn.Optimizer)
+	add("unused weights are", rnn.Unused)
+	return notices
+}

@@ -1,0 +1,113 @@
+package lstmrt_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/lstmrt/lstmrt"
+	"github.com/lstmrt/lstmrt/rnn"
+)
+
+// Batch size and length are no part of a model. This BasicLSTMCell(5) on 4 inputs
+// was saved while unrolled for batch 3 and 2 steps, and also runs one step alone.
+func Example_anyBatchAndLength() {
+	m, err := lstmrt.Open("testdata/cases/tf1-basic-static/model.ckpt")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer m.Close()
+
+	x := make([]float32, 3*2*4)
+	for i := range x {
+		x[i] = float32(i) / 10
+	}
+	var whole, first lstmrt.Output
+	if err := m.Run(context.Background(), lstmrt.Input{X: x, Batch: 3, Steps: 2}, &whole); err != nil {
+		log.Fatal(err)
+	}
+	if err := m.Run(context.Background(), lstmrt.Input{X: x[:4], Batch: 1, Steps: 1}, &first); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(whole.Shape, first.Shape)
+	fmt.Println("same first output:", rnn.Distance(whole.Y[:5], first.Y) < 1e-6)
+	// Output:
+	// [3 2 5] [1 1 5]
+	// same first output: true
+}
+
+// A network's parameters are a collection of named arrays, and also one flat vector.
+func Example_parameters() {
+	net, err := lstmrt.Load("testdata/cases/tf1-basic-static/model.ckpt")
+	if err != nil {
+		log.Fatal(err)
+	}
+	p := net.Params()
+	fmt.Println(p.Len(), "arrays,", p.Size(), "elements")
+	fmt.Println(p.Names(), p.Shapes())
+
+	flat := p.Flat()
+	flat[len(flat)-1] = 7
+	if err := p.SetFlat(flat); err != nil {
+		log.Fatal(err)
+	}
+	bias := p.Values()[1]
+	fmt.Println("last bias:", bias[len(bias)-1])
+	// Output:
+	// 2 arrays, 200 elements
+	// [rnn/basic_lstm_cell/kernel rnn/basic_lstm_cell/bias] [[9 20] [20]]
+	// last bias: 7
+}
+
+// TensorFlow cannot import the graph of this CudnnLSTM(1, 128). It opens with no
+// GPU, and a .lstm file restores its architecture and weights.
+func Example_cudnnExportAndImport() {
+	net, err := lstmrt.Load("testdata/cases/tf1-cudnn-adam/model.ckpt")
+	if err != nil {
+		log.Fatal(err)
+	}
+	dir, err := os.MkdirTemp("", "example")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+
+	path := filepath.Join(dir, "model.lstm")
+	if err := lstmrt.Save(path, net); err != nil {
+		log.Fatal(err)
+	}
+	restored, err := lstmrt.Load(path)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(restored.InputSize(), "inputs,", restored.OutputSize(), "units")
+	fmt.Println("same weights:", slices.Equal(restored.Params().Flat(), net.Params().Flat()))
+	// Output:
+	// 32 inputs, 128 units
+	// same weights: true
+}
+
+func ExampleStream() {
+	m, err := lstmrt.Open("testdata/cases/tf1-basic-static/model.ckpt")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer m.Close()
+	s, err := m.NewStream()
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, x := range [][]float32{{1, 0, 0, 0}, {0, 1, 0, 0}} {
+		y, err := s.Step(x)
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(len(y), "outputs")
+	}
+	// Output:
+	// 5 outputs
+	// 5 outputs
+}

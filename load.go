@@ -1,0 +1,63 @@
+package lstmrt
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/lstmrt/lstmrt/internal/hostfs"
+	"github.com/lstmrt/lstmrt/rnn"
+)
+
+// Load reads a model: a .lstm file, a safetensors file with PyTorch names, or a
+// TensorFlow checkpoint given by its prefix, any of its files or its directory. The
+// content tells the format. If the file is sound but cannot run as asked, the error
+// is an [*rnn.RefusedError].
+func Load(path string, options ...Option) (*rnn.Network, error) {
+	return LoadFS(hostfs.FS{}, filepath.ToSlash(path), options...)
+}
+
+// LoadFS is [Load] from a file system, such as an [embed.FS].
+func LoadFS(fsys fs.FS, name string, options ...Option) (*rnn.Network, error) {
+	checkpoint, err := LoadCheckpointFS(fsys, name, options...)
+	if err != nil {
+		return nil, err
+	}
+	return checkpoint.Network, nil
+}
+
+// LoadCheckpoint is [Load], and also says what else the file holds and where each setting came from.
+func LoadCheckpoint(path string, options ...Option) (*rnn.Checkpoint, error) {
+	return LoadCheckpointFS(hostfs.FS{}, filepath.ToSlash(path), options...)
+}
+
+// LoadCheckpointFS is [LoadCheckpoint] from a file system.
+func LoadCheckpointFS(fsys fs.FS, name string, options ...Option) (*rnn.Checkpoint, error) {
+	if fsys == nil || name == "" {
+		return nil, errors.New("no model file is given")
+	}
+	read, err := readerFor(fsys, name)
+	if err != nil {
+		return nil, err
+	}
+	s := collect(options)
+	if s.group != "" {
+		return nil, fmt.Errorf("--group %q applies to HDF5 files, and %q is none; leave the flag out", s.group, name)
+	}
+	return read(fsys, name, s.loading)
+}
+
+// Open is [Load] followed by [New].
+func Open(path string, options ...Option) (*Model, error) {
+	return OpenFS(hostfs.FS{}, filepath.ToSlash(path), options...)
+}
+
+// OpenFS is [Open] from a file system.
+func OpenFS(fsys fs.FS, name string, options ...Option) (*Model, error) {
+	net, err := LoadFS(fsys, name, options...)
+	if err != nil {
+		return nil, err
+	}
+	return New(net, options...)
+}

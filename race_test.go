@@ -1,0 +1,5 @@
+//go:build race
+
+package lstmrt_test
+
+const raceDetector = true
