@@ -156,7 +156,31 @@ odd12:
 	JMP          odd12
 
 added11Odd:
-depth13:
+	CMPB job_distant+0(AX), $0x00
+	JEQ  skip14
+
+depth15:
+	VBROADCASTSS (BX)(DX*4), Y8
+	VFMADD231PS  (SI), Y8, Y0
+	VFMADD231PS  32(SI), Y8, Y1
+	VFMADD231PS  64(SI), Y8, Y2
+	VFMADD231PS  96(SI), Y8, Y3
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	VBROADCASTSS 4(BX)(DX*4), Y8
+	VFMADD231PS  128(SI), Y8, Y4
+	VFMADD231PS  160(SI), Y8, Y5
+	VFMADD231PS  192(SI), Y8, Y6
+	VFMADD231PS  224(SI), Y8, Y7
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	ADDQ         $+256, SI
+	ADDQ         $+2, DX
+	JNE          depth15
+	JMP          done13
+
+skip14:
+depth16:
 	VBROADCASTSS (BX)(DX*4), Y8
 	VFMADD231PS  (SI), Y8, Y0
 	VFMADD231PS  32(SI), Y8, Y1
@@ -169,8 +193,9 @@ depth13:
 	VFMADD231PS  224(SI), Y8, Y7
 	ADDQ         $+256, SI
 	ADDQ         $+2, DX
-	JNE          depth13
+	JNE          depth16
 
+done13:
 added11:
 skip10:
 	LEAQ    term__size+0(CX), CX
@@ -191,7 +216,7 @@ skip10:
 
 skip8:
 	CMPQ 56(SP), $+2
-	JNE  skip14
+	JNE  skip17
 
 	// Tile of 2 by 4 vectors.
 	VMOVUPS (DX), Y0
@@ -205,10 +230,10 @@ skip8:
 	VMOVUPS 96(DX), Y7
 	LEAQ    job_x+0(AX), CX
 
-term15:
+term18:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip16
+	JEQ   skip19
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -228,7 +253,7 @@ term15:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-depth18:
+depth21:
 	VBROADCASTSS (DI)(DX*4), Y8
 	VBROADCASTSS (BX)(DX*4), Y9
 	VMOVUPS      (SI), Y10
@@ -245,13 +270,13 @@ depth18:
 	VFMADD231PS  Y10, Y9, Y7
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JNE          depth18
+	JNE          depth21
 
-skip16:
+skip19:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term15
+	JLS     term18
 	MOVQ    64(SP), CX
 	MOVQ    72(SP), DX
 	VMOVUPS Y0, (CX)
@@ -265,9 +290,9 @@ skip16:
 	VMOVUPS Y7, 96(CX)
 	JMP     multiplied6
 
-skip14:
+skip17:
 	CMPQ 56(SP), $+3
-	JNE  skip19
+	JNE  skip22
 
 	// Tile of 3 by 4 vectors.
 	VMOVUPS (DX), Y0
@@ -286,10 +311,10 @@ skip14:
 	VMOVUPS 96(DX), Y11
 	LEAQ    job_x+0(AX), CX
 
-term20:
+term23:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip21
+	JEQ   skip24
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -315,7 +340,7 @@ term20:
 	ADDQ  term_weights+0(CX), R9
 	NEGQ  DX
 
-depth23:
+depth26:
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (R8)(DX*4), Y13
 	VBROADCASTSS (BX)(DX*4), Y14
@@ -335,19 +360,19 @@ depth23:
 	VFMADD231PS  Y15, Y12, Y3
 	VFMADD231PS  Y15, Y13, Y7
 	VFMADD231PS  Y15, Y14, Y11
-	PREFETCHT0   1024(SI)
-	PREFETCHT0   1088(SI)
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
 	PREFETCHT1   (R9)
 	ADDQ         $+32, R9
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JNE          depth23
+	JNE          depth26
 
-skip21:
+skip24:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term20
+	JLS     term23
 	MOVQ    64(SP), CX
 	MOVQ    72(SP), DX
 	VMOVUPS Y0, (CX)
@@ -366,12 +391,12 @@ skip21:
 	VMOVUPS Y11, 96(CX)
 	JMP     multiplied6
 
-skip19:
+skip22:
 skip7:
 	CMPQ 40(SP), $+16
-	JLE  skip24
+	JLE  skip27
 	CMPQ 56(SP), $+1
-	JNE  skip25
+	JNE  skip28
 
 	// Tile of 1 by 3 vectors.
 	VMOVUPS (DX), Y0
@@ -388,10 +413,10 @@ skip7:
 	VXORPS  Y11, Y11, Y11
 	LEAQ    job_x+0(AX), CX
 
-term26:
+term29:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip27
+	JEQ   skip30
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -409,20 +434,20 @@ term26:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-odd29:
+odd32:
 	TESTQ        $+3, DX
-	JEQ          added28Odd
+	JEQ          added31Odd
 	VBROADCASTSS (BX)(DX*4), Y12
 	VFMADD231PS  (SI), Y12, Y0
 	VFMADD231PS  32(SI), Y12, Y1
 	VFMADD231PS  64(SI), Y12, Y2
 	ADDQ         $+96, SI
 	ADDQ         $+1, DX
-	JEQ          added28
-	JMP          odd29
+	JEQ          added31
+	JMP          odd32
 
-added28Odd:
-depth30:
+added31Odd:
+depth33:
 	VBROADCASTSS (BX)(DX*4), Y12
 	VFMADD231PS  (SI), Y12, Y0
 	VFMADD231PS  32(SI), Y12, Y1
@@ -441,14 +466,14 @@ depth30:
 	VFMADD231PS  352(SI), Y12, Y11
 	ADDQ         $+384, SI
 	ADDQ         $+4, DX
-	JNE          depth30
+	JNE          depth33
 
-added28:
-skip27:
+added31:
+skip30:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term26
+	JLS     term29
 	VADDPS  Y6, Y0, Y0
 	VADDPS  Y7, Y1, Y1
 	VADDPS  Y8, Y2, Y2
@@ -465,9 +490,9 @@ skip27:
 	VMOVUPS Y2, 64(CX)
 	JMP     multiplied6
 
-skip25:
+skip28:
 	CMPQ 56(SP), $+2
-	JNE  skip31
+	JNE  skip34
 
 	// Tile of 2 by 3 vectors.
 	VMOVUPS (DX), Y0
@@ -485,10 +510,10 @@ skip25:
 	VXORPS  Y11, Y11, Y11
 	LEAQ    job_x+0(AX), CX
 
-term32:
+term35:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip33
+	JEQ   skip36
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -508,9 +533,9 @@ term32:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-odd35:
+odd38:
 	TESTQ        $+1, DX
-	JEQ          added34Odd
+	JEQ          added37Odd
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (BX)(DX*4), Y13
 	VMOVUPS      (SI), Y14
@@ -524,11 +549,11 @@ odd35:
 	VFMADD231PS  Y14, Y13, Y5
 	ADDQ         $+96, SI
 	ADDQ         $+1, DX
-	JEQ          added34
-	JMP          odd35
+	JEQ          added37
+	JMP          odd38
 
-added34Odd:
-depth36:
+added37Odd:
+depth39:
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (BX)(DX*4), Y13
 	VMOVUPS      (SI), Y14
@@ -553,14 +578,14 @@ depth36:
 	VFMADD231PS  Y14, Y13, Y11
 	ADDQ         $+192, SI
 	ADDQ         $+2, DX
-	JNE          depth36
+	JNE          depth39
 
-added34:
-skip33:
+added37:
+skip36:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term32
+	JLS     term35
 	VADDPS  Y6, Y0, Y0
 	VADDPS  Y7, Y1, Y1
 	VADDPS  Y8, Y2, Y2
@@ -578,9 +603,9 @@ skip33:
 	VMOVUPS Y5, 64(CX)
 	JMP     multiplied6
 
-skip31:
+skip34:
 	CMPQ 56(SP), $+3
-	JNE  skip37
+	JNE  skip40
 
 	// Tile of 3 by 3 vectors.
 	VMOVUPS (DX), Y0
@@ -596,10 +621,10 @@ skip31:
 	VMOVUPS 64(DX), Y8
 	LEAQ    job_x+0(AX), CX
 
-term38:
+term41:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip39
+	JEQ   skip42
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -621,7 +646,7 @@ term38:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-depth41:
+depth44:
 	VBROADCASTSS (DI)(DX*4), Y9
 	VBROADCASTSS (R8)(DX*4), Y10
 	VBROADCASTSS (BX)(DX*4), Y11
@@ -639,13 +664,13 @@ depth41:
 	VFMADD231PS  Y12, Y11, Y8
 	ADDQ         $+96, SI
 	ADDQ         $+1, DX
-	JNE          depth41
+	JNE          depth44
 
-skip39:
+skip42:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term38
+	JLS     term41
 	MOVQ    64(SP), CX
 	MOVQ    72(SP), DX
 	VMOVUPS Y0, (CX)
@@ -661,12 +686,12 @@ skip39:
 	VMOVUPS Y8, 64(CX)
 	JMP     multiplied6
 
-skip37:
-skip24:
+skip40:
+skip27:
 	CMPQ 40(SP), $+8
-	JLE  skip42
+	JLE  skip45
 	CMPQ 56(SP), $+1
-	JNE  skip43
+	JNE  skip46
 
 	// Tile of 1 by 2 vectors.
 	VMOVUPS (DX), Y0
@@ -679,10 +704,10 @@ skip24:
 	VXORPS  Y7, Y7, Y7
 	LEAQ    job_x+0(AX), CX
 
-term44:
+term47:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip45
+	JEQ   skip48
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -700,19 +725,19 @@ term44:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-odd47:
+odd50:
 	TESTQ        $+3, DX
-	JEQ          added46Odd
+	JEQ          added49Odd
 	VBROADCASTSS (BX)(DX*4), Y8
 	VFMADD231PS  (SI), Y8, Y0
 	VFMADD231PS  32(SI), Y8, Y1
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added46
-	JMP          odd47
+	JEQ          added49
+	JMP          odd50
 
-added46Odd:
-depth48:
+added49Odd:
+depth51:
 	VBROADCASTSS (BX)(DX*4), Y8
 	VFMADD231PS  (SI), Y8, Y0
 	VFMADD231PS  32(SI), Y8, Y1
@@ -727,14 +752,14 @@ depth48:
 	VFMADD231PS  224(SI), Y8, Y7
 	ADDQ         $+256, SI
 	ADDQ         $+4, DX
-	JNE          depth48
+	JNE          depth51
 
-added46:
-skip45:
+added49:
+skip48:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term44
+	JLS     term47
 	VADDPS  Y4, Y0, Y0
 	VADDPS  Y5, Y1, Y1
 	VADDPS  Y6, Y2, Y2
@@ -747,9 +772,9 @@ skip45:
 	VMOVUPS Y1, 32(CX)
 	JMP     multiplied6
 
-skip43:
+skip46:
 	CMPQ 56(SP), $+2
-	JNE  skip49
+	JNE  skip52
 
 	// Tile of 2 by 2 vectors.
 	VMOVUPS (DX), Y0
@@ -763,10 +788,10 @@ skip43:
 	VXORPS  Y7, Y7, Y7
 	LEAQ    job_x+0(AX), CX
 
-term50:
+term53:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip51
+	JEQ   skip54
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -786,9 +811,9 @@ term50:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-odd53:
+odd56:
 	TESTQ        $+1, DX
-	JEQ          added52Odd
+	JEQ          added55Odd
 	VBROADCASTSS (DI)(DX*4), Y8
 	VBROADCASTSS (BX)(DX*4), Y9
 	VMOVUPS      (SI), Y10
@@ -799,11 +824,11 @@ odd53:
 	VFMADD231PS  Y10, Y9, Y3
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added52
-	JMP          odd53
+	JEQ          added55
+	JMP          odd56
 
-added52Odd:
-depth54:
+added55Odd:
+depth57:
 	VBROADCASTSS (DI)(DX*4), Y8
 	VBROADCASTSS (BX)(DX*4), Y9
 	VMOVUPS      (SI), Y10
@@ -822,14 +847,14 @@ depth54:
 	VFMADD231PS  Y10, Y9, Y7
 	ADDQ         $+128, SI
 	ADDQ         $+2, DX
-	JNE          depth54
+	JNE          depth57
 
-added52:
-skip51:
+added55:
+skip54:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term50
+	JLS     term53
 	VADDPS  Y4, Y0, Y0
 	VADDPS  Y5, Y1, Y1
 	VADDPS  Y6, Y2, Y2
@@ -843,9 +868,9 @@ skip51:
 	VMOVUPS Y3, 32(CX)
 	JMP     multiplied6
 
-skip49:
+skip52:
 	CMPQ 56(SP), $+3
-	JNE  skip55
+	JNE  skip58
 
 	// Tile of 3 by 2 vectors.
 	VMOVUPS (DX), Y0
@@ -864,10 +889,10 @@ skip49:
 	VXORPS  Y11, Y11, Y11
 	LEAQ    job_x+0(AX), CX
 
-term56:
+term59:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip57
+	JEQ   skip60
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -889,9 +914,9 @@ term56:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-odd59:
+odd62:
 	TESTQ        $+1, DX
-	JEQ          added58Odd
+	JEQ          added61Odd
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (R8)(DX*4), Y13
 	VBROADCASTSS (BX)(DX*4), Y14
@@ -905,11 +930,11 @@ odd59:
 	VFMADD231PS  Y15, Y14, Y5
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added58
-	JMP          odd59
+	JEQ          added61
+	JMP          odd62
 
-added58Odd:
-depth60:
+added61Odd:
+depth63:
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (R8)(DX*4), Y13
 	VBROADCASTSS (BX)(DX*4), Y14
@@ -934,14 +959,14 @@ depth60:
 	VFMADD231PS  Y15, Y14, Y11
 	ADDQ         $+128, SI
 	ADDQ         $+2, DX
-	JNE          depth60
+	JNE          depth63
 
-added58:
-skip57:
+added61:
+skip60:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term56
+	JLS     term59
 	VADDPS  Y6, Y0, Y0
 	VADDPS  Y7, Y1, Y1
 	VADDPS  Y8, Y2, Y2
@@ -960,12 +985,12 @@ skip57:
 	VMOVUPS Y5, 32(CX)
 	JMP     multiplied6
 
-skip55:
-skip42:
+skip58:
+skip45:
 	CMPQ 40(SP), $+0
-	JLE  skip61
+	JLE  skip64
 	CMPQ 56(SP), $+1
-	JNE  skip62
+	JNE  skip65
 
 	// Tile of 1 by 1 vectors.
 	VMOVUPS (DX), Y0
@@ -974,10 +999,10 @@ skip42:
 	VXORPS  Y3, Y3, Y3
 	LEAQ    job_x+0(AX), CX
 
-term63:
+term66:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip64
+	JEQ   skip67
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -995,18 +1020,18 @@ term63:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-odd66:
+odd69:
 	TESTQ        $+3, DX
-	JEQ          added65Odd
+	JEQ          added68Odd
 	VBROADCASTSS (BX)(DX*4), Y4
 	VFMADD231PS  (SI), Y4, Y0
 	ADDQ         $+32, SI
 	ADDQ         $+1, DX
-	JEQ          added65
-	JMP          odd66
+	JEQ          added68
+	JMP          odd69
 
-added65Odd:
-depth67:
+added68Odd:
+depth70:
 	VBROADCASTSS (BX)(DX*4), Y4
 	VFMADD231PS  (SI), Y4, Y0
 	VBROADCASTSS 4(BX)(DX*4), Y4
@@ -1017,14 +1042,14 @@ depth67:
 	VFMADD231PS  96(SI), Y4, Y3
 	ADDQ         $+128, SI
 	ADDQ         $+4, DX
-	JNE          depth67
+	JNE          depth70
 
-added65:
-skip64:
+added68:
+skip67:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term63
+	JLS     term66
 	VADDPS  Y2, Y0, Y0
 	VADDPS  Y3, Y1, Y1
 	VADDPS  Y1, Y0, Y0
@@ -1033,9 +1058,9 @@ skip64:
 	VMOVUPS Y0, (CX)
 	JMP     multiplied6
 
-skip62:
+skip65:
 	CMPQ 56(SP), $+2
-	JNE  skip68
+	JNE  skip71
 
 	// Tile of 2 by 1 vectors.
 	VMOVUPS (DX), Y0
@@ -1049,10 +1074,10 @@ skip62:
 	VXORPS  Y7, Y7, Y7
 	LEAQ    job_x+0(AX), CX
 
-term69:
+term72:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip70
+	JEQ   skip73
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -1072,9 +1097,9 @@ term69:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-odd72:
+odd75:
 	TESTQ        $+3, DX
-	JEQ          added71Odd
+	JEQ          added74Odd
 	VBROADCASTSS (DI)(DX*4), Y8
 	VBROADCASTSS (BX)(DX*4), Y9
 	VMOVUPS      (SI), Y10
@@ -1082,11 +1107,11 @@ odd72:
 	VFMADD231PS  Y10, Y9, Y1
 	ADDQ         $+32, SI
 	ADDQ         $+1, DX
-	JEQ          added71
-	JMP          odd72
+	JEQ          added74
+	JMP          odd75
 
-added71Odd:
-depth73:
+added74Odd:
+depth76:
 	VBROADCASTSS (DI)(DX*4), Y8
 	VBROADCASTSS (BX)(DX*4), Y9
 	VMOVUPS      (SI), Y10
@@ -1109,14 +1134,14 @@ depth73:
 	VFMADD231PS  Y10, Y9, Y7
 	ADDQ         $+128, SI
 	ADDQ         $+4, DX
-	JNE          depth73
+	JNE          depth76
 
-added71:
-skip70:
+added74:
+skip73:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term69
+	JLS     term72
 	VADDPS  Y4, Y0, Y0
 	VADDPS  Y5, Y1, Y1
 	VADDPS  Y6, Y2, Y2
@@ -1130,9 +1155,9 @@ skip70:
 	VMOVUPS Y1, (CX)
 	JMP     multiplied6
 
-skip68:
+skip71:
 	CMPQ 56(SP), $+3
-	JNE  skip74
+	JNE  skip77
 
 	// Tile of 3 by 1 vectors.
 	VMOVUPS (DX), Y0
@@ -1151,10 +1176,10 @@ skip68:
 	VXORPS  Y11, Y11, Y11
 	LEAQ    job_x+0(AX), CX
 
-term75:
+term78:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip76
+	JEQ   skip79
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -1176,9 +1201,9 @@ term75:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-odd78:
+odd81:
 	TESTQ        $+3, DX
-	JEQ          added77Odd
+	JEQ          added80Odd
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (R8)(DX*4), Y13
 	VBROADCASTSS (BX)(DX*4), Y14
@@ -1188,11 +1213,11 @@ odd78:
 	VFMADD231PS  Y15, Y14, Y2
 	ADDQ         $+32, SI
 	ADDQ         $+1, DX
-	JEQ          added77
-	JMP          odd78
+	JEQ          added80
+	JMP          odd81
 
-added77Odd:
-depth79:
+added80Odd:
+depth82:
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (R8)(DX*4), Y13
 	VBROADCASTSS (BX)(DX*4), Y14
@@ -1223,14 +1248,14 @@ depth79:
 	VFMADD231PS  Y15, Y14, Y11
 	ADDQ         $+128, SI
 	ADDQ         $+4, DX
-	JNE          depth79
+	JNE          depth82
 
-added77:
-skip76:
+added80:
+skip79:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term75
+	JLS     term78
 	VADDPS  Y6, Y0, Y0
 	VADDPS  Y7, Y1, Y1
 	VADDPS  Y8, Y2, Y2
@@ -1249,11 +1274,11 @@ skip76:
 	VMOVUPS Y2, (CX)
 	JMP     multiplied6
 
-skip74:
-skip61:
+skip77:
+skip64:
 multiplied6:
 	CMPQ job_cell+0(AX), $+0
-	JEQ  skip80
+	JEQ  skip83
 
 	// The cell.
 	MOVQ    64(SP), CX
@@ -1286,20 +1311,20 @@ multiplied6:
 	LEAQ    (R10)(DX*4), R10
 	MOVQ    56(SP), DX
 
-row81:
+row84:
 	MOVQ    (DI), R11
 	ADDQ    $+8, DI
 	CMPQ    BX, $+8
-	JNE     skip83
+	JNE     skip86
 	VMOVUPS (R8)(R11*4), Y1
-	JMP     done82
+	JMP     done85
 
-skip83:
+skip86:
 	VMASKMOVPS (R8)(R11*4), Y0, Y1
 
-done82:
+done85:
 	CMPB         gating_standard+0(SI), $0x00
-	JEQ          skip85
+	JEQ          skip88
 	VMOVUPS      (CX)(BX*4), Y2
 	VBROADCASTSS fc1200000<>+0(SB), Y3
 	VBROADCASTSS f41200000<>+0(SB), Y4
@@ -1440,25 +1465,25 @@ done82:
 	VFMADD231PS  Y5, Y3, Y6
 	VMULPS       Y6, Y2, Y2
 	VDIVPS       Y2, Y4, Y2
-	JMP          done84
+	JMP          done87
 
-skip85:
+skip88:
 	VMOVUPS     (CX), Y2
 	MOVQ        gating_peepholes+0(SI), R12
 	TESTQ       R12, R12
-	JEQ         skip86
+	JEQ         skip89
 	MOVQ        32(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12), Y1, Y2
 
-skip86:
+skip89:
 	VBROADCASTSS gating_gateClip+0(SI), Y3
 	VBROADCASTSS f80000000<>+0(SB), Y4
 	VXORPS       Y4, Y3, Y4
 	VMAXPS       Y2, Y4, Y2
 	VMINPS       Y2, Y3, Y2
 	CMPB         gating_gate+activation_sigmoid+0(SI), $0x00
-	JEQ          skip88
+	JEQ          skip91
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
 	VBROADCASTSS f42b00000<>+0(SB), Y4
 	VMAXPS       Y2, Y3, Y2
@@ -1486,11 +1511,11 @@ skip86:
 	VFMADD231PS  Y3, Y2, Y4
 	VBROADCASTSS f3f800000<>+0(SB), Y2
 	VDIVPS       Y4, Y2, Y2
-	JMP          done87
+	JMP          done90
 
-skip88:
+skip91:
 	CMPB         gating_gate+activation_tanh+0(SI), $0x00
-	JEQ          skip90
+	JEQ          skip93
 	VBROADCASTSS fc1200000<>+0(SB), Y3
 	VBROADCASTSS f41200000<>+0(SB), Y4
 	VMAXPS       Y2, Y3, Y2
@@ -1519,9 +1544,9 @@ skip88:
 	VBROADCASTSS f40000000<>+0(SB), Y2
 	VADDPS       Y2, Y4, Y2
 	VDIVPS       Y2, Y4, Y2
-	JMP          done89
+	JMP          done92
 
-skip90:
+skip93:
 	VBROADCASTSS gating_gate+activation_beta+0(SI), Y3
 	VBROADCASTSS gating_gate+activation_alpha+0(SI), Y4
 	VFMADD231PS  Y4, Y2, Y3
@@ -1530,8 +1555,8 @@ skip90:
 	VMAXPS       Y3, Y2, Y2
 	VMINPS       Y2, Y4, Y2
 
-done89:
-done87:
+done92:
+done90:
 	VMOVUPS      (CX)(BX*4), Y3
 	VBROADCASTSS gating_gateClip+0(SI), Y4
 	VBROADCASTSS f80000000<>+0(SB), Y5
@@ -1539,7 +1564,7 @@ done87:
 	VMAXPS       Y3, Y5, Y3
 	VMINPS       Y3, Y4, Y3
 	CMPB         gating_candidate+activation_sigmoid+0(SI), $0x00
-	JEQ          skip92
+	JEQ          skip95
 	VBROADCASTSS fc2b00000<>+0(SB), Y4
 	VBROADCASTSS f42b00000<>+0(SB), Y5
 	VMAXPS       Y3, Y4, Y3
@@ -1567,11 +1592,11 @@ done87:
 	VFMADD231PS  Y4, Y3, Y5
 	VBROADCASTSS f3f800000<>+0(SB), Y3
 	VDIVPS       Y5, Y3, Y3
-	JMP          done91
+	JMP          done94
 
-skip92:
+skip95:
 	CMPB         gating_candidate+activation_tanh+0(SI), $0x00
-	JEQ          skip94
+	JEQ          skip97
 	VBROADCASTSS fc1200000<>+0(SB), Y4
 	VBROADCASTSS f41200000<>+0(SB), Y5
 	VMAXPS       Y3, Y4, Y3
@@ -1600,9 +1625,9 @@ skip92:
 	VBROADCASTSS f40000000<>+0(SB), Y3
 	VADDPS       Y3, Y5, Y3
 	VDIVPS       Y3, Y5, Y3
-	JMP          done93
+	JMP          done96
 
-skip94:
+skip97:
 	VBROADCASTSS gating_candidate+activation_beta+0(SI), Y4
 	VBROADCASTSS gating_candidate+activation_alpha+0(SI), Y5
 	VFMADD231PS  Y5, Y3, Y4
@@ -1611,25 +1636,25 @@ skip94:
 	VMAXPS       Y4, Y3, Y3
 	VMINPS       Y3, Y5, Y3
 
-done93:
-done91:
+done96:
+done94:
 	VMULPS      Y2, Y3, Y2
 	VMOVUPS     (CX)(BX*8), Y3
 	MOVQ        gating_peepholes+0(SI), R12
 	TESTQ       R12, R12
-	JEQ         skip95
+	JEQ         skip98
 	MOVQ        32(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12)(BX*8), Y1, Y3
 
-skip95:
+skip98:
 	VBROADCASTSS gating_gateClip+0(SI), Y4
 	VBROADCASTSS f80000000<>+0(SB), Y5
 	VXORPS       Y5, Y4, Y5
 	VMAXPS       Y3, Y5, Y3
 	VMINPS       Y3, Y4, Y3
 	CMPB         gating_gate+activation_sigmoid+0(SI), $0x00
-	JEQ          skip97
+	JEQ          skip100
 	VBROADCASTSS fc2b00000<>+0(SB), Y4
 	VBROADCASTSS f42b00000<>+0(SB), Y5
 	VMAXPS       Y3, Y4, Y3
@@ -1657,11 +1682,11 @@ skip95:
 	VFMADD231PS  Y4, Y3, Y5
 	VBROADCASTSS f3f800000<>+0(SB), Y3
 	VDIVPS       Y5, Y3, Y3
-	JMP          done96
+	JMP          done99
 
-skip97:
+skip100:
 	CMPB         gating_gate+activation_tanh+0(SI), $0x00
-	JEQ          skip99
+	JEQ          skip102
 	VBROADCASTSS fc1200000<>+0(SB), Y4
 	VBROADCASTSS f41200000<>+0(SB), Y5
 	VMAXPS       Y3, Y4, Y3
@@ -1690,9 +1715,9 @@ skip97:
 	VBROADCASTSS f40000000<>+0(SB), Y3
 	VADDPS       Y3, Y5, Y3
 	VDIVPS       Y3, Y5, Y3
-	JMP          done98
+	JMP          done101
 
-skip99:
+skip102:
 	VBROADCASTSS gating_gate+activation_beta+0(SI), Y4
 	VBROADCASTSS gating_gate+activation_alpha+0(SI), Y5
 	VFMADD231PS  Y5, Y3, Y4
@@ -1701,8 +1726,8 @@ skip99:
 	VMAXPS       Y4, Y3, Y3
 	VMINPS       Y3, Y5, Y3
 
-done98:
-done96:
+done101:
+done99:
 	VFMADD213PS  Y2, Y3, Y1
 	VBROADCASTSS gating_cellClip+0(SI), Y2
 	VBROADCASTSS f80000000<>+0(SB), Y3
@@ -1713,20 +1738,20 @@ done96:
 	VMOVUPS      (R12)(BX*4), Y2
 	MOVQ         gating_peepholes+0(SI), R12
 	TESTQ        R12, R12
-	JEQ          skip100
+	JEQ          skip103
 	MOVQ         32(SP), R13
 	LEAQ         (R12)(R13*4), R12
 	LEAQ         (R12)(BX*8), R12
 	VFMADD231PS  (R12)(BX*4), Y1, Y2
 
-skip100:
+skip103:
 	VBROADCASTSS gating_gateClip+0(SI), Y3
 	VBROADCASTSS f80000000<>+0(SB), Y4
 	VXORPS       Y4, Y3, Y4
 	VMAXPS       Y2, Y4, Y2
 	VMINPS       Y2, Y3, Y2
 	CMPB         gating_gate+activation_sigmoid+0(SI), $0x00
-	JEQ          skip102
+	JEQ          skip105
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
 	VBROADCASTSS f42b00000<>+0(SB), Y4
 	VMAXPS       Y2, Y3, Y2
@@ -1754,11 +1779,11 @@ skip100:
 	VFMADD231PS  Y3, Y2, Y4
 	VBROADCASTSS f3f800000<>+0(SB), Y2
 	VDIVPS       Y4, Y2, Y2
-	JMP          done101
+	JMP          done104
 
-skip102:
+skip105:
 	CMPB         gating_gate+activation_tanh+0(SI), $0x00
-	JEQ          skip104
+	JEQ          skip107
 	VBROADCASTSS fc1200000<>+0(SB), Y3
 	VBROADCASTSS f41200000<>+0(SB), Y4
 	VMAXPS       Y2, Y3, Y2
@@ -1787,9 +1812,9 @@ skip102:
 	VBROADCASTSS f40000000<>+0(SB), Y2
 	VADDPS       Y2, Y4, Y2
 	VDIVPS       Y2, Y4, Y2
-	JMP          done103
+	JMP          done106
 
-skip104:
+skip107:
 	VBROADCASTSS gating_gate+activation_beta+0(SI), Y3
 	VBROADCASTSS gating_gate+activation_alpha+0(SI), Y4
 	VFMADD231PS  Y4, Y2, Y3
@@ -1798,10 +1823,10 @@ skip104:
 	VMAXPS       Y3, Y2, Y2
 	VMINPS       Y2, Y4, Y2
 
-done103:
-done101:
+done106:
+done104:
 	CMPB         gating_output+activation_sigmoid+0(SI), $0x00
-	JEQ          skip106
+	JEQ          skip109
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
 	VBROADCASTSS f42b00000<>+0(SB), Y4
 	VMAXPS       Y1, Y3, Y3
@@ -1829,11 +1854,11 @@ done101:
 	VFMADD231PS  Y4, Y3, Y5
 	VBROADCASTSS f3f800000<>+0(SB), Y3
 	VDIVPS       Y5, Y3, Y3
-	JMP          done105
+	JMP          done108
 
-skip106:
+skip109:
 	CMPB         gating_output+activation_tanh+0(SI), $0x00
-	JEQ          skip108
+	JEQ          skip111
 	VBROADCASTSS fc1200000<>+0(SB), Y3
 	VBROADCASTSS f41200000<>+0(SB), Y4
 	VMAXPS       Y1, Y3, Y3
@@ -1862,9 +1887,9 @@ skip106:
 	VBROADCASTSS f40000000<>+0(SB), Y3
 	VADDPS       Y3, Y5, Y3
 	VDIVPS       Y3, Y5, Y3
-	JMP          done107
+	JMP          done110
 
-skip108:
+skip111:
 	VBROADCASTSS gating_output+activation_beta+0(SI), Y3
 	VBROADCASTSS gating_output+activation_alpha+0(SI), Y4
 	VFMADD231PS  Y4, Y1, Y3
@@ -1873,29 +1898,29 @@ skip108:
 	VMAXPS       Y3, Y5, Y3
 	VMINPS       Y3, Y4, Y3
 
-done107:
-done105:
+done110:
+done108:
 	VMULPS Y2, Y3, Y2
 
-done84:
+done87:
 	MOVQ    (R9), R12
 	ADDQ    $+8, R9
 	CMPQ    BX, $+8
-	JNE     skip110
+	JNE     skip113
 	VMOVUPS Y2, (R10)(R12*4)
 	VMOVUPS Y1, (R8)(R11*4)
-	JMP     done109
+	JMP     done112
 
-skip110:
+skip113:
 	VMASKMOVPS Y2, Y0, (R10)(R12*4)
 	VMASKMOVPS Y1, Y0, (R8)(R11*4)
 
-done109:
+done112:
 	ADDQ $+128, CX
 	DECQ DX
-	JNE  row81
+	JNE  row84
 
-skip80:
+skip83:
 	MOVQ     56(SP), CX
 	MOVQ     16(SP), DX
 	ADDQ     CX, DX

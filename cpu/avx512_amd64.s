@@ -164,7 +164,53 @@ odd12:
 	JMP          odd12
 
 added11Odd:
-depth13:
+	CMPB job_distant+0(AX), $0x00
+	JEQ  skip14
+
+depth15:
+	VBROADCASTSS (BX)(DX*4), Z16
+	VFMADD231PS  (SI), Z16, Z0
+	VFMADD231PS  64(SI), Z16, Z1
+	VFMADD231PS  128(SI), Z16, Z2
+	VFMADD231PS  192(SI), Z16, Z3
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	VBROADCASTSS 4(BX)(DX*4), Z16
+	VFMADD231PS  256(SI), Z16, Z4
+	VFMADD231PS  320(SI), Z16, Z5
+	VFMADD231PS  384(SI), Z16, Z6
+	VFMADD231PS  448(SI), Z16, Z7
+	PREFETCHT0   2304(SI)
+	PREFETCHT0   2368(SI)
+	PREFETCHT0   2432(SI)
+	PREFETCHT0   2496(SI)
+	VBROADCASTSS 8(BX)(DX*4), Z16
+	VFMADD231PS  512(SI), Z16, Z8
+	VFMADD231PS  576(SI), Z16, Z9
+	VFMADD231PS  640(SI), Z16, Z10
+	VFMADD231PS  704(SI), Z16, Z11
+	PREFETCHT0   2560(SI)
+	PREFETCHT0   2624(SI)
+	PREFETCHT0   2688(SI)
+	PREFETCHT0   2752(SI)
+	VBROADCASTSS 12(BX)(DX*4), Z16
+	VFMADD231PS  768(SI), Z16, Z12
+	VFMADD231PS  832(SI), Z16, Z13
+	VFMADD231PS  896(SI), Z16, Z14
+	VFMADD231PS  960(SI), Z16, Z15
+	PREFETCHT0   2816(SI)
+	PREFETCHT0   2880(SI)
+	PREFETCHT0   2944(SI)
+	PREFETCHT0   3008(SI)
+	ADDQ         $+1024, SI
+	ADDQ         $+4, DX
+	JNE          depth15
+	JMP          done13
+
+skip14:
+depth16:
 	VBROADCASTSS (BX)(DX*4), Z16
 	VFMADD231PS  (SI), Z16, Z0
 	VFMADD231PS  64(SI), Z16, Z1
@@ -187,8 +233,9 @@ depth13:
 	VFMADD231PS  960(SI), Z16, Z15
 	ADDQ         $+1024, SI
 	ADDQ         $+4, DX
-	JNE          depth13
+	JNE          depth16
 
+done13:
 added11:
 skip10:
 	LEAQ    term__size+0(CX), CX
@@ -217,7 +264,7 @@ skip10:
 
 skip8:
 	CMPQ 56(SP), $+2
-	JNE  skip14
+	JNE  skip17
 
 	// Tile of 2 by 4 vectors.
 	VMOVUPS (DX), Z0
@@ -239,10 +286,10 @@ skip8:
 	VXORPS  Z15, Z15, Z15
 	LEAQ    job_x+0(AX), CX
 
-term15:
+term18:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip16
+	JEQ   skip19
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -262,9 +309,9 @@ term15:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-odd18:
+odd21:
 	TESTQ        $+1, DX
-	JEQ          added17Odd
+	JEQ          added20Odd
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (BX)(DX*4), Z17
 	VMOVUPS      (SI), Z18
@@ -281,11 +328,11 @@ odd18:
 	VFMADD231PS  Z18, Z17, Z7
 	ADDQ         $+256, SI
 	ADDQ         $+1, DX
-	JEQ          added17
-	JMP          odd18
+	JEQ          added20
+	JMP          odd21
 
-added17Odd:
-depth19:
+added20Odd:
+depth22:
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (BX)(DX*4), Z17
 	VMOVUPS      (SI), Z18
@@ -316,14 +363,14 @@ depth19:
 	VFMADD231PS  Z18, Z17, Z15
 	ADDQ         $+512, SI
 	ADDQ         $+2, DX
-	JNE          depth19
+	JNE          depth22
 
-added17:
-skip16:
+added20:
+skip19:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term15
+	JLS     term18
 	VADDPS  Z8, Z0, Z0
 	VADDPS  Z9, Z1, Z1
 	VADDPS  Z10, Z2, Z2
@@ -345,9 +392,9 @@ skip16:
 	VMOVUPS Z7, 192(CX)
 	JMP     multiplied6
 
-skip14:
+skip17:
 	CMPQ 56(SP), $+3
-	JNE  skip20
+	JNE  skip23
 
 	// Tile of 3 by 4 vectors.
 	VMOVUPS (DX), Z0
@@ -366,10 +413,10 @@ skip14:
 	VMOVUPS 192(DX), Z11
 	LEAQ    job_x+0(AX), CX
 
-term21:
+term24:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip22
+	JEQ   skip25
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -395,7 +442,7 @@ term21:
 	ADDQ  term_weights+0(CX), R9
 	NEGQ  DX
 
-depth24:
+depth27:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (BX)(DX*4), Z14
@@ -415,21 +462,21 @@ depth24:
 	VFMADD231PS  Z15, Z12, Z3
 	VFMADD231PS  Z15, Z13, Z7
 	VFMADD231PS  Z15, Z14, Z11
-	PREFETCHT0   1024(SI)
-	PREFETCHT0   1088(SI)
-	PREFETCHT0   1152(SI)
-	PREFETCHT0   1216(SI)
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
 	PREFETCHT1   (R9)
 	ADDQ         $+64, R9
 	ADDQ         $+256, SI
 	ADDQ         $+1, DX
-	JNE          depth24
+	JNE          depth27
 
-skip22:
+skip25:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term21
+	JLS     term24
 	MOVQ    64(SP), CX
 	MOVQ    72(SP), DX
 	VMOVUPS Z0, (CX)
@@ -448,9 +495,9 @@ skip22:
 	VMOVUPS Z11, 192(CX)
 	JMP     multiplied6
 
-skip20:
+skip23:
 	CMPQ 56(SP), $+4
-	JNE  skip25
+	JNE  skip28
 
 	// Tile of 4 by 4 vectors.
 	VMOVUPS (DX), Z0
@@ -474,10 +521,10 @@ skip20:
 	VMOVUPS 192(DX), Z15
 	LEAQ    job_x+0(AX), CX
 
-term26:
+term29:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip27
+	JEQ   skip30
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -505,7 +552,7 @@ term26:
 	ADDQ  term_weights+0(CX), R10
 	NEGQ  DX
 
-depth29:
+depth32:
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (R8)(DX*4), Z17
 	VBROADCASTSS (R9)(DX*4), Z18
@@ -530,21 +577,21 @@ depth29:
 	VFMADD231PS  Z20, Z17, Z7
 	VFMADD231PS  Z20, Z18, Z11
 	VFMADD231PS  Z20, Z19, Z15
-	PREFETCHT0   1024(SI)
-	PREFETCHT0   1088(SI)
-	PREFETCHT0   1152(SI)
-	PREFETCHT0   1216(SI)
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
 	PREFETCHT1   (R10)
 	ADDQ         $+64, R10
 	ADDQ         $+256, SI
 	ADDQ         $+1, DX
-	JNE          depth29
+	JNE          depth32
 
-skip27:
+skip30:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term26
+	JLS     term29
 	MOVQ    64(SP), CX
 	MOVQ    72(SP), DX
 	VMOVUPS Z0, (CX)
@@ -568,9 +615,9 @@ skip27:
 	VMOVUPS Z15, 192(CX)
 	JMP     multiplied6
 
-skip25:
+skip28:
 	CMPQ 56(SP), $+5
-	JNE  skip30
+	JNE  skip33
 
 	// Tile of 5 by 4 vectors.
 	VMOVUPS (DX), Z0
@@ -599,10 +646,10 @@ skip25:
 	VMOVUPS 192(DX), Z19
 	LEAQ    job_x+0(AX), CX
 
-term31:
+term34:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip32
+	JEQ   skip35
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -632,7 +679,7 @@ term31:
 	ADDQ  term_weights+0(CX), R11
 	NEGQ  DX
 
-depth34:
+depth37:
 	VBROADCASTSS (DI)(DX*4), Z20
 	VBROADCASTSS (R8)(DX*4), Z21
 	VBROADCASTSS (R9)(DX*4), Z22
@@ -662,21 +709,21 @@ depth34:
 	VFMADD231PS  Z25, Z22, Z11
 	VFMADD231PS  Z25, Z23, Z15
 	VFMADD231PS  Z25, Z24, Z19
-	PREFETCHT0   1024(SI)
-	PREFETCHT0   1088(SI)
-	PREFETCHT0   1152(SI)
-	PREFETCHT0   1216(SI)
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
 	PREFETCHT1   (R11)
 	ADDQ         $+64, R11
 	ADDQ         $+256, SI
 	ADDQ         $+1, DX
-	JNE          depth34
+	JNE          depth37
 
-skip32:
+skip35:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term31
+	JLS     term34
 	MOVQ    64(SP), CX
 	MOVQ    72(SP), DX
 	VMOVUPS Z0, (CX)
@@ -705,9 +752,9 @@ skip32:
 	VMOVUPS Z19, 192(CX)
 	JMP     multiplied6
 
-skip30:
+skip33:
 	CMPQ 56(SP), $+6
-	JNE  skip35
+	JNE  skip38
 
 	// Tile of 6 by 4 vectors.
 	VMOVUPS (DX), Z0
@@ -741,10 +788,10 @@ skip30:
 	VMOVUPS 192(DX), Z23
 	LEAQ    job_x+0(AX), CX
 
-term36:
+term39:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip37
+	JEQ   skip40
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -776,7 +823,7 @@ term36:
 	ADDQ  term_weights+0(CX), R12
 	NEGQ  DX
 
-depth39:
+depth42:
 	VBROADCASTSS (DI)(DX*4), Z24
 	VBROADCASTSS (R8)(DX*4), Z25
 	VBROADCASTSS (R9)(DX*4), Z26
@@ -811,21 +858,21 @@ depth39:
 	VFMADD231PS  Z30, Z27, Z15
 	VFMADD231PS  Z30, Z28, Z19
 	VFMADD231PS  Z30, Z29, Z23
-	PREFETCHT0   1024(SI)
-	PREFETCHT0   1088(SI)
-	PREFETCHT0   1152(SI)
-	PREFETCHT0   1216(SI)
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
 	PREFETCHT1   (R12)
 	ADDQ         $+64, R12
 	ADDQ         $+256, SI
 	ADDQ         $+1, DX
-	JNE          depth39
+	JNE          depth42
 
-skip37:
+skip40:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term36
+	JLS     term39
 	MOVQ    64(SP), CX
 	MOVQ    72(SP), DX
 	VMOVUPS Z0, (CX)
@@ -859,12 +906,12 @@ skip37:
 	VMOVUPS Z23, 192(CX)
 	JMP     multiplied6
 
-skip35:
+skip38:
 skip7:
 	CMPQ 40(SP), $+32
-	JLE  skip40
+	JLE  skip43
 	CMPQ 56(SP), $+1
-	JNE  skip41
+	JNE  skip44
 
 	// Tile of 1 by 3 vectors.
 	VMOVUPS (DX), Z0
@@ -881,10 +928,10 @@ skip7:
 	VXORPS  Z11, Z11, Z11
 	LEAQ    job_x+0(AX), CX
 
-term42:
+term45:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip43
+	JEQ   skip46
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -902,20 +949,20 @@ term42:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-odd45:
+odd48:
 	TESTQ        $+3, DX
-	JEQ          added44Odd
+	JEQ          added47Odd
 	VBROADCASTSS (BX)(DX*4), Z12
 	VFMADD231PS  (SI), Z12, Z0
 	VFMADD231PS  64(SI), Z12, Z1
 	VFMADD231PS  128(SI), Z12, Z2
 	ADDQ         $+192, SI
 	ADDQ         $+1, DX
-	JEQ          added44
-	JMP          odd45
+	JEQ          added47
+	JMP          odd48
 
-added44Odd:
-depth46:
+added47Odd:
+depth49:
 	VBROADCASTSS (BX)(DX*4), Z12
 	VFMADD231PS  (SI), Z12, Z0
 	VFMADD231PS  64(SI), Z12, Z1
@@ -934,14 +981,14 @@ depth46:
 	VFMADD231PS  704(SI), Z12, Z11
 	ADDQ         $+768, SI
 	ADDQ         $+4, DX
-	JNE          depth46
+	JNE          depth49
 
-added44:
-skip43:
+added47:
+skip46:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term42
+	JLS     term45
 	VADDPS  Z6, Z0, Z0
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
@@ -958,9 +1005,9 @@ skip43:
 	VMOVUPS Z2, 128(CX)
 	JMP     multiplied6
 
-skip41:
+skip44:
 	CMPQ 56(SP), $+2
-	JNE  skip47
+	JNE  skip50
 
 	// Tile of 2 by 3 vectors.
 	VMOVUPS (DX), Z0
@@ -978,10 +1025,10 @@ skip41:
 	VXORPS  Z11, Z11, Z11
 	LEAQ    job_x+0(AX), CX
 
-term48:
+term51:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip49
+	JEQ   skip52
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -1001,9 +1048,9 @@ term48:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-odd51:
+odd54:
 	TESTQ        $+1, DX
-	JEQ          added50Odd
+	JEQ          added53Odd
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (BX)(DX*4), Z13
 	VMOVUPS      (SI), Z14
@@ -1017,11 +1064,11 @@ odd51:
 	VFMADD231PS  Z14, Z13, Z5
 	ADDQ         $+192, SI
 	ADDQ         $+1, DX
-	JEQ          added50
-	JMP          odd51
+	JEQ          added53
+	JMP          odd54
 
-added50Odd:
-depth52:
+added53Odd:
+depth55:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (BX)(DX*4), Z13
 	VMOVUPS      (SI), Z14
@@ -1046,14 +1093,14 @@ depth52:
 	VFMADD231PS  Z14, Z13, Z11
 	ADDQ         $+384, SI
 	ADDQ         $+2, DX
-	JNE          depth52
+	JNE          depth55
 
-added50:
-skip49:
+added53:
+skip52:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term48
+	JLS     term51
 	VADDPS  Z6, Z0, Z0
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
@@ -1071,9 +1118,9 @@ skip49:
 	VMOVUPS Z5, 128(CX)
 	JMP     multiplied6
 
-skip47:
+skip50:
 	CMPQ 56(SP), $+3
-	JNE  skip53
+	JNE  skip56
 
 	// Tile of 3 by 3 vectors.
 	VMOVUPS (DX), Z0
@@ -1098,10 +1145,10 @@ skip47:
 	VXORPS  Z17, Z17, Z17
 	LEAQ    job_x+0(AX), CX
 
-term54:
+term57:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip55
+	JEQ   skip58
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -1123,9 +1170,9 @@ term54:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-odd57:
+odd60:
 	TESTQ        $+1, DX
-	JEQ          added56Odd
+	JEQ          added59Odd
 	VBROADCASTSS (DI)(DX*4), Z18
 	VBROADCASTSS (R8)(DX*4), Z19
 	VBROADCASTSS (BX)(DX*4), Z20
@@ -1143,11 +1190,11 @@ odd57:
 	VFMADD231PS  Z21, Z20, Z8
 	ADDQ         $+192, SI
 	ADDQ         $+1, DX
-	JEQ          added56
-	JMP          odd57
+	JEQ          added59
+	JMP          odd60
 
-added56Odd:
-depth58:
+added59Odd:
+depth61:
 	VBROADCASTSS (DI)(DX*4), Z18
 	VBROADCASTSS (R8)(DX*4), Z19
 	VBROADCASTSS (BX)(DX*4), Z20
@@ -1180,14 +1227,14 @@ depth58:
 	VFMADD231PS  Z21, Z20, Z17
 	ADDQ         $+384, SI
 	ADDQ         $+2, DX
-	JNE          depth58
+	JNE          depth61
 
-added56:
-skip55:
+added59:
+skip58:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term54
+	JLS     term57
 	VADDPS  Z9, Z0, Z0
 	VADDPS  Z10, Z1, Z1
 	VADDPS  Z11, Z2, Z2
@@ -1212,9 +1259,9 @@ skip55:
 	VMOVUPS Z8, 128(CX)
 	JMP     multiplied6
 
-skip53:
+skip56:
 	CMPQ 56(SP), $+4
-	JNE  skip59
+	JNE  skip62
 
 	// Tile of 4 by 3 vectors.
 	VMOVUPS (DX), Z0
@@ -1234,10 +1281,10 @@ skip53:
 	VMOVUPS 128(DX), Z11
 	LEAQ    job_x+0(AX), CX
 
-term60:
+term63:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip61
+	JEQ   skip64
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -1261,7 +1308,7 @@ term60:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-depth63:
+depth66:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (R9)(DX*4), Z14
@@ -1283,13 +1330,13 @@ depth63:
 	VFMADD231PS  Z16, Z15, Z11
 	ADDQ         $+192, SI
 	ADDQ         $+1, DX
-	JNE          depth63
+	JNE          depth66
 
-skip61:
+skip64:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term60
+	JLS     term63
 	MOVQ    64(SP), CX
 	MOVQ    72(SP), DX
 	VMOVUPS Z0, (CX)
@@ -1309,9 +1356,9 @@ skip61:
 	VMOVUPS Z11, 128(CX)
 	JMP     multiplied6
 
-skip59:
+skip62:
 	CMPQ 56(SP), $+5
-	JNE  skip64
+	JNE  skip67
 
 	// Tile of 5 by 3 vectors.
 	VMOVUPS (DX), Z0
@@ -1335,10 +1382,10 @@ skip59:
 	VMOVUPS 128(DX), Z14
 	LEAQ    job_x+0(AX), CX
 
-term65:
+term68:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip66
+	JEQ   skip69
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -1364,7 +1411,7 @@ term65:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-depth68:
+depth71:
 	VBROADCASTSS (DI)(DX*4), Z15
 	VBROADCASTSS (R8)(DX*4), Z16
 	VBROADCASTSS (R9)(DX*4), Z17
@@ -1390,13 +1437,13 @@ depth68:
 	VFMADD231PS  Z20, Z19, Z14
 	ADDQ         $+192, SI
 	ADDQ         $+1, DX
-	JNE          depth68
+	JNE          depth71
 
-skip66:
+skip69:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term65
+	JLS     term68
 	MOVQ    64(SP), CX
 	MOVQ    72(SP), DX
 	VMOVUPS Z0, (CX)
@@ -1420,9 +1467,9 @@ skip66:
 	VMOVUPS Z14, 128(CX)
 	JMP     multiplied6
 
-skip64:
+skip67:
 	CMPQ 56(SP), $+6
-	JNE  skip69
+	JNE  skip72
 
 	// Tile of 6 by 3 vectors.
 	VMOVUPS (DX), Z0
@@ -1450,10 +1497,10 @@ skip64:
 	VMOVUPS 128(DX), Z17
 	LEAQ    job_x+0(AX), CX
 
-term70:
+term73:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip71
+	JEQ   skip74
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -1481,7 +1528,7 @@ term70:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-depth73:
+depth76:
 	VBROADCASTSS (DI)(DX*4), Z18
 	VBROADCASTSS (R8)(DX*4), Z19
 	VBROADCASTSS (R9)(DX*4), Z20
@@ -1511,13 +1558,13 @@ depth73:
 	VFMADD231PS  Z24, Z23, Z17
 	ADDQ         $+192, SI
 	ADDQ         $+1, DX
-	JNE          depth73
+	JNE          depth76
 
-skip71:
+skip74:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term70
+	JLS     term73
 	MOVQ    64(SP), CX
 	MOVQ    72(SP), DX
 	VMOVUPS Z0, (CX)
@@ -1545,12 +1592,12 @@ skip71:
 	VMOVUPS Z17, 128(CX)
 	JMP     multiplied6
 
-skip69:
-skip40:
+skip72:
+skip43:
 	CMPQ 40(SP), $+16
-	JLE  skip74
+	JLE  skip77
 	CMPQ 56(SP), $+1
-	JNE  skip75
+	JNE  skip78
 
 	// Tile of 1 by 2 vectors.
 	VMOVUPS (DX), Z0
@@ -1563,10 +1610,10 @@ skip40:
 	VXORPS  Z7, Z7, Z7
 	LEAQ    job_x+0(AX), CX
 
-term76:
+term79:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip77
+	JEQ   skip80
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -1584,19 +1631,19 @@ term76:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-odd79:
+odd82:
 	TESTQ        $+3, DX
-	JEQ          added78Odd
+	JEQ          added81Odd
 	VBROADCASTSS (BX)(DX*4), Z8
 	VFMADD231PS  (SI), Z8, Z0
 	VFMADD231PS  64(SI), Z8, Z1
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JEQ          added78
-	JMP          odd79
+	JEQ          added81
+	JMP          odd82
 
-added78Odd:
-depth80:
+added81Odd:
+depth83:
 	VBROADCASTSS (BX)(DX*4), Z8
 	VFMADD231PS  (SI), Z8, Z0
 	VFMADD231PS  64(SI), Z8, Z1
@@ -1611,14 +1658,14 @@ depth80:
 	VFMADD231PS  448(SI), Z8, Z7
 	ADDQ         $+512, SI
 	ADDQ         $+4, DX
-	JNE          depth80
+	JNE          depth83
 
-added78:
-skip77:
+added81:
+skip80:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term76
+	JLS     term79
 	VADDPS  Z4, Z0, Z0
 	VADDPS  Z5, Z1, Z1
 	VADDPS  Z6, Z2, Z2
@@ -1631,9 +1678,9 @@ skip77:
 	VMOVUPS Z1, 64(CX)
 	JMP     multiplied6
 
-skip75:
+skip78:
 	CMPQ 56(SP), $+2
-	JNE  skip81
+	JNE  skip84
 
 	// Tile of 2 by 2 vectors.
 	VMOVUPS (DX), Z0
@@ -1655,10 +1702,10 @@ skip75:
 	VXORPS  Z15, Z15, Z15
 	LEAQ    job_x+0(AX), CX
 
-term82:
+term85:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip83
+	JEQ   skip86
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -1678,9 +1725,9 @@ term82:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-odd85:
+odd88:
 	TESTQ        $+3, DX
-	JEQ          added84Odd
+	JEQ          added87Odd
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (BX)(DX*4), Z17
 	VMOVUPS      (SI), Z18
@@ -1691,11 +1738,11 @@ odd85:
 	VFMADD231PS  Z18, Z17, Z3
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JEQ          added84
-	JMP          odd85
+	JEQ          added87
+	JMP          odd88
 
-added84Odd:
-depth86:
+added87Odd:
+depth89:
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (BX)(DX*4), Z17
 	VMOVUPS      (SI), Z18
@@ -1730,14 +1777,14 @@ depth86:
 	VFMADD231PS  Z18, Z17, Z15
 	ADDQ         $+512, SI
 	ADDQ         $+4, DX
-	JNE          depth86
+	JNE          depth89
 
-added84:
-skip83:
+added87:
+skip86:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term82
+	JLS     term85
 	VADDPS  Z8, Z0, Z0
 	VADDPS  Z9, Z1, Z1
 	VADDPS  Z10, Z2, Z2
@@ -1759,9 +1806,9 @@ skip83:
 	VMOVUPS Z3, 64(CX)
 	JMP     multiplied6
 
-skip81:
+skip84:
 	CMPQ 56(SP), $+3
-	JNE  skip87
+	JNE  skip90
 
 	// Tile of 3 by 2 vectors.
 	VMOVUPS (DX), Z0
@@ -1780,10 +1827,10 @@ skip81:
 	VXORPS  Z11, Z11, Z11
 	LEAQ    job_x+0(AX), CX
 
-term88:
+term91:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip89
+	JEQ   skip92
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -1805,9 +1852,9 @@ term88:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-odd91:
+odd94:
 	TESTQ        $+1, DX
-	JEQ          added90Odd
+	JEQ          added93Odd
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (BX)(DX*4), Z14
@@ -1821,11 +1868,11 @@ odd91:
 	VFMADD231PS  Z15, Z14, Z5
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JEQ          added90
-	JMP          odd91
+	JEQ          added93
+	JMP          odd94
 
-added90Odd:
-depth92:
+added93Odd:
+depth95:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (BX)(DX*4), Z14
@@ -1850,14 +1897,14 @@ depth92:
 	VFMADD231PS  Z15, Z14, Z11
 	ADDQ         $+256, SI
 	ADDQ         $+2, DX
-	JNE          depth92
+	JNE          depth95
 
-added90:
-skip89:
+added93:
+skip92:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term88
+	JLS     term91
 	VADDPS  Z6, Z0, Z0
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
@@ -1876,9 +1923,9 @@ skip89:
 	VMOVUPS Z5, 64(CX)
 	JMP     multiplied6
 
-skip87:
+skip90:
 	CMPQ 56(SP), $+4
-	JNE  skip93
+	JNE  skip96
 
 	// Tile of 4 by 2 vectors.
 	VMOVUPS (DX), Z0
@@ -1902,10 +1949,10 @@ skip87:
 	VXORPS  Z15, Z15, Z15
 	LEAQ    job_x+0(AX), CX
 
-term94:
+term97:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip95
+	JEQ   skip98
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -1929,9 +1976,9 @@ term94:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-odd97:
+odd100:
 	TESTQ        $+1, DX
-	JEQ          added96Odd
+	JEQ          added99Odd
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (R8)(DX*4), Z17
 	VBROADCASTSS (R9)(DX*4), Z18
@@ -1948,11 +1995,11 @@ odd97:
 	VFMADD231PS  Z20, Z19, Z7
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JEQ          added96
-	JMP          odd97
+	JEQ          added99
+	JMP          odd100
 
-added96Odd:
-depth98:
+added99Odd:
+depth101:
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (R8)(DX*4), Z17
 	VBROADCASTSS (R9)(DX*4), Z18
@@ -1983,14 +2030,14 @@ depth98:
 	VFMADD231PS  Z20, Z19, Z15
 	ADDQ         $+256, SI
 	ADDQ         $+2, DX
-	JNE          depth98
+	JNE          depth101
 
-added96:
-skip95:
+added99:
+skip98:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term94
+	JLS     term97
 	VADDPS  Z8, Z0, Z0
 	VADDPS  Z9, Z1, Z1
 	VADDPS  Z10, Z2, Z2
@@ -2014,9 +2061,9 @@ skip95:
 	VMOVUPS Z7, 64(CX)
 	JMP     multiplied6
 
-skip93:
+skip96:
 	CMPQ 56(SP), $+5
-	JNE  skip99
+	JNE  skip102
 
 	// Tile of 5 by 2 vectors.
 	VMOVUPS (DX), Z0
@@ -2045,10 +2092,10 @@ skip93:
 	VXORPS  Z19, Z19, Z19
 	LEAQ    job_x+0(AX), CX
 
-term100:
+term103:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip101
+	JEQ   skip104
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -2074,9 +2121,9 @@ term100:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-odd103:
+odd106:
 	TESTQ        $+1, DX
-	JEQ          added102Odd
+	JEQ          added105Odd
 	VBROADCASTSS (DI)(DX*4), Z20
 	VBROADCASTSS (R8)(DX*4), Z21
 	VBROADCASTSS (R9)(DX*4), Z22
@@ -2096,11 +2143,11 @@ odd103:
 	VFMADD231PS  Z25, Z24, Z9
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JEQ          added102
-	JMP          odd103
+	JEQ          added105
+	JMP          odd106
 
-added102Odd:
-depth104:
+added105Odd:
+depth107:
 	VBROADCASTSS (DI)(DX*4), Z20
 	VBROADCASTSS (R8)(DX*4), Z21
 	VBROADCASTSS (R9)(DX*4), Z22
@@ -2137,14 +2184,14 @@ depth104:
 	VFMADD231PS  Z25, Z24, Z19
 	ADDQ         $+256, SI
 	ADDQ         $+2, DX
-	JNE          depth104
+	JNE          depth107
 
-added102:
-skip101:
+added105:
+skip104:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term100
+	JLS     term103
 	VADDPS  Z10, Z0, Z0
 	VADDPS  Z11, Z1, Z1
 	VADDPS  Z12, Z2, Z2
@@ -2173,9 +2220,9 @@ skip101:
 	VMOVUPS Z9, 64(CX)
 	JMP     multiplied6
 
-skip99:
+skip102:
 	CMPQ 56(SP), $+6
-	JNE  skip105
+	JNE  skip108
 
 	// Tile of 6 by 2 vectors.
 	VMOVUPS (DX), Z0
@@ -2197,10 +2244,10 @@ skip99:
 	VMOVUPS 64(DX), Z11
 	LEAQ    job_x+0(AX), CX
 
-term106:
+term109:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip107
+	JEQ   skip110
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -2228,7 +2275,7 @@ term106:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-depth109:
+depth112:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (R9)(DX*4), Z14
@@ -2251,13 +2298,13 @@ depth109:
 	VFMADD231PS  Z18, Z17, Z11
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JNE          depth109
+	JNE          depth112
 
-skip107:
+skip110:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term106
+	JLS     term109
 	MOVQ    64(SP), CX
 	MOVQ    72(SP), DX
 	VMOVUPS Z0, (CX)
@@ -2279,12 +2326,12 @@ skip107:
 	VMOVUPS Z11, 64(CX)
 	JMP     multiplied6
 
-skip105:
-skip74:
+skip108:
+skip77:
 	CMPQ 40(SP), $+0
-	JLE  skip110
+	JLE  skip113
 	CMPQ 56(SP), $+1
-	JNE  skip111
+	JNE  skip114
 
 	// Tile of 1 by 1 vectors.
 	VMOVUPS (DX), Z0
@@ -2293,10 +2340,10 @@ skip74:
 	VXORPS  Z3, Z3, Z3
 	LEAQ    job_x+0(AX), CX
 
-term112:
+term115:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip113
+	JEQ   skip116
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -2314,18 +2361,18 @@ term112:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-odd115:
+odd118:
 	TESTQ        $+3, DX
-	JEQ          added114Odd
+	JEQ          added117Odd
 	VBROADCASTSS (BX)(DX*4), Z4
 	VFMADD231PS  (SI), Z4, Z0
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added114
-	JMP          odd115
+	JEQ          added117
+	JMP          odd118
 
-added114Odd:
-depth116:
+added117Odd:
+depth119:
 	VBROADCASTSS (BX)(DX*4), Z4
 	VFMADD231PS  (SI), Z4, Z0
 	VBROADCASTSS 4(BX)(DX*4), Z4
@@ -2336,14 +2383,14 @@ depth116:
 	VFMADD231PS  192(SI), Z4, Z3
 	ADDQ         $+256, SI
 	ADDQ         $+4, DX
-	JNE          depth116
+	JNE          depth119
 
-added114:
-skip113:
+added117:
+skip116:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term112
+	JLS     term115
 	VADDPS  Z2, Z0, Z0
 	VADDPS  Z3, Z1, Z1
 	VADDPS  Z1, Z0, Z0
@@ -2352,9 +2399,9 @@ skip113:
 	VMOVUPS Z0, (CX)
 	JMP     multiplied6
 
-skip111:
+skip114:
 	CMPQ 56(SP), $+2
-	JNE  skip117
+	JNE  skip120
 
 	// Tile of 2 by 1 vectors.
 	VMOVUPS (DX), Z0
@@ -2368,10 +2415,10 @@ skip111:
 	VXORPS  Z7, Z7, Z7
 	LEAQ    job_x+0(AX), CX
 
-term118:
+term121:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip119
+	JEQ   skip122
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -2391,9 +2438,9 @@ term118:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-odd121:
+odd124:
 	TESTQ        $+3, DX
-	JEQ          added120Odd
+	JEQ          added123Odd
 	VBROADCASTSS (DI)(DX*4), Z8
 	VBROADCASTSS (BX)(DX*4), Z9
 	VMOVUPS      (SI), Z10
@@ -2401,11 +2448,11 @@ odd121:
 	VFMADD231PS  Z10, Z9, Z1
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added120
-	JMP          odd121
+	JEQ          added123
+	JMP          odd124
 
-added120Odd:
-depth122:
+added123Odd:
+depth125:
 	VBROADCASTSS (DI)(DX*4), Z8
 	VBROADCASTSS (BX)(DX*4), Z9
 	VMOVUPS      (SI), Z10
@@ -2428,14 +2475,14 @@ depth122:
 	VFMADD231PS  Z10, Z9, Z7
 	ADDQ         $+256, SI
 	ADDQ         $+4, DX
-	JNE          depth122
+	JNE          depth125
 
-added120:
-skip119:
+added123:
+skip122:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term118
+	JLS     term121
 	VADDPS  Z4, Z0, Z0
 	VADDPS  Z5, Z1, Z1
 	VADDPS  Z6, Z2, Z2
@@ -2449,9 +2496,9 @@ skip119:
 	VMOVUPS Z1, (CX)
 	JMP     multiplied6
 
-skip117:
+skip120:
 	CMPQ 56(SP), $+3
-	JNE  skip123
+	JNE  skip126
 
 	// Tile of 3 by 1 vectors.
 	VMOVUPS (DX), Z0
@@ -2470,10 +2517,10 @@ skip117:
 	VXORPS  Z11, Z11, Z11
 	LEAQ    job_x+0(AX), CX
 
-term124:
+term127:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip125
+	JEQ   skip128
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -2495,9 +2542,9 @@ term124:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-odd127:
+odd130:
 	TESTQ        $+3, DX
-	JEQ          added126Odd
+	JEQ          added129Odd
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (BX)(DX*4), Z14
@@ -2507,11 +2554,11 @@ odd127:
 	VFMADD231PS  Z15, Z14, Z2
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added126
-	JMP          odd127
+	JEQ          added129
+	JMP          odd130
 
-added126Odd:
-depth128:
+added129Odd:
+depth131:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (BX)(DX*4), Z14
@@ -2542,14 +2589,14 @@ depth128:
 	VFMADD231PS  Z15, Z14, Z11
 	ADDQ         $+256, SI
 	ADDQ         $+4, DX
-	JNE          depth128
+	JNE          depth131
 
-added126:
-skip125:
+added129:
+skip128:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term124
+	JLS     term127
 	VADDPS  Z6, Z0, Z0
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
@@ -2568,9 +2615,9 @@ skip125:
 	VMOVUPS Z2, (CX)
 	JMP     multiplied6
 
-skip123:
+skip126:
 	CMPQ 56(SP), $+4
-	JNE  skip129
+	JNE  skip132
 
 	// Tile of 4 by 1 vectors.
 	VMOVUPS (DX), Z0
@@ -2594,10 +2641,10 @@ skip123:
 	VXORPS  Z15, Z15, Z15
 	LEAQ    job_x+0(AX), CX
 
-term130:
+term133:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip131
+	JEQ   skip134
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -2621,9 +2668,9 @@ term130:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-odd133:
+odd136:
 	TESTQ        $+3, DX
-	JEQ          added132Odd
+	JEQ          added135Odd
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (R8)(DX*4), Z17
 	VBROADCASTSS (R9)(DX*4), Z18
@@ -2635,11 +2682,11 @@ odd133:
 	VFMADD231PS  Z20, Z19, Z3
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added132
-	JMP          odd133
+	JEQ          added135
+	JMP          odd136
 
-added132Odd:
-depth134:
+added135Odd:
+depth137:
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (R8)(DX*4), Z17
 	VBROADCASTSS (R9)(DX*4), Z18
@@ -2678,14 +2725,14 @@ depth134:
 	VFMADD231PS  Z20, Z19, Z15
 	ADDQ         $+256, SI
 	ADDQ         $+4, DX
-	JNE          depth134
+	JNE          depth137
 
-added132:
-skip131:
+added135:
+skip134:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term130
+	JLS     term133
 	VADDPS  Z8, Z0, Z0
 	VADDPS  Z9, Z1, Z1
 	VADDPS  Z10, Z2, Z2
@@ -2709,9 +2756,9 @@ skip131:
 	VMOVUPS Z3, (CX)
 	JMP     multiplied6
 
-skip129:
+skip132:
 	CMPQ 56(SP), $+5
-	JNE  skip135
+	JNE  skip138
 
 	// Tile of 5 by 1 vectors.
 	VMOVUPS (DX), Z0
@@ -2740,10 +2787,10 @@ skip129:
 	VXORPS  Z19, Z19, Z19
 	LEAQ    job_x+0(AX), CX
 
-term136:
+term139:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip137
+	JEQ   skip140
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -2769,9 +2816,9 @@ term136:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-odd139:
+odd142:
 	TESTQ        $+3, DX
-	JEQ          added138Odd
+	JEQ          added141Odd
 	VBROADCASTSS (DI)(DX*4), Z20
 	VBROADCASTSS (R8)(DX*4), Z21
 	VBROADCASTSS (R9)(DX*4), Z22
@@ -2785,11 +2832,11 @@ odd139:
 	VFMADD231PS  Z25, Z24, Z4
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added138
-	JMP          odd139
+	JEQ          added141
+	JMP          odd142
 
-added138Odd:
-depth140:
+added141Odd:
+depth143:
 	VBROADCASTSS (DI)(DX*4), Z20
 	VBROADCASTSS (R8)(DX*4), Z21
 	VBROADCASTSS (R9)(DX*4), Z22
@@ -2836,14 +2883,14 @@ depth140:
 	VFMADD231PS  Z25, Z24, Z19
 	ADDQ         $+256, SI
 	ADDQ         $+4, DX
-	JNE          depth140
+	JNE          depth143
 
-added138:
-skip137:
+added141:
+skip140:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term136
+	JLS     term139
 	VADDPS  Z10, Z0, Z0
 	VADDPS  Z11, Z1, Z1
 	VADDPS  Z12, Z2, Z2
@@ -2872,9 +2919,9 @@ skip137:
 	VMOVUPS Z4, (CX)
 	JMP     multiplied6
 
-skip135:
+skip138:
 	CMPQ 56(SP), $+6
-	JNE  skip141
+	JNE  skip144
 
 	// Tile of 6 by 1 vectors.
 	VMOVUPS (DX), Z0
@@ -2896,10 +2943,10 @@ skip135:
 	VXORPS  Z11, Z11, Z11
 	LEAQ    job_x+0(AX), CX
 
-term142:
+term145:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip143
+	JEQ   skip146
 	MOVQ  (SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -2927,9 +2974,9 @@ term142:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-odd145:
+odd148:
 	TESTQ        $+1, DX
-	JEQ          added144Odd
+	JEQ          added147Odd
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (R9)(DX*4), Z14
@@ -2945,11 +2992,11 @@ odd145:
 	VFMADD231PS  Z18, Z17, Z5
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added144
-	JMP          odd145
+	JEQ          added147
+	JMP          odd148
 
-added144Odd:
-depth146:
+added147Odd:
+depth149:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (R9)(DX*4), Z14
@@ -2978,14 +3025,14 @@ depth146:
 	VFMADD231PS  Z18, Z17, Z11
 	ADDQ         $+128, SI
 	ADDQ         $+2, DX
-	JNE          depth146
+	JNE          depth149
 
-added144:
-skip143:
+added147:
+skip146:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term142
+	JLS     term145
 	VADDPS  Z6, Z0, Z0
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
@@ -3007,11 +3054,11 @@ skip143:
 	VMOVUPS Z5, (CX)
 	JMP     multiplied6
 
-skip141:
-skip110:
+skip144:
+skip113:
 multiplied6:
 	CMPQ job_cell+0(AX), $+0
-	JEQ  skip147
+	JEQ  skip150
 
 	// The cell.
 	MOVQ         64(SP), CX
@@ -3058,20 +3105,20 @@ multiplied6:
 	VBROADCASTSS f3e75fd26<>+0(SB), Z12
 	VBROADCASTSS f3f317218<>+0(SB), Z13
 
-row148:
+row151:
 	MOVQ    (DI), R11
 	ADDQ    $+8, DI
 	CMPQ    BX, $+16
-	JNE     skip150
+	JNE     skip153
 	VMOVUPS (R8)(R11*4), Z14
-	JMP     done149
+	JMP     done152
 
-skip150:
+skip153:
 	VMOVUPS.Z (R8)(R11*4), K1, Z14
 
-done149:
+done152:
 	CMPB        gating_standard+0(SI), $0x00
-	JEQ         skip152
+	JEQ         skip155
 	VMOVUPS     (CX)(BX*4), Z15
 	VMAXPS      Z15, Z8, Z15
 	VMINPS      Z15, Z7, Z15
@@ -3160,25 +3207,25 @@ done149:
 	VFMADD231PS Z19, Z17, Z18
 	VMULPS      Z18, Z15, Z15
 	VDIVPS      Z15, Z16, Z15
-	JMP         done151
+	JMP         done154
 
-skip152:
+skip155:
 	VMOVUPS     (CX), Z15
 	MOVQ        gating_peepholes+0(SI), R12
 	TESTQ       R12, R12
-	JEQ         skip153
+	JEQ         skip156
 	MOVQ        32(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12), Z14, Z15
 
-skip153:
+skip156:
 	VBROADCASTSS gating_gateClip+0(SI), Z16
 	VBROADCASTSS f80000000<>+0(SB), Z17
 	VXORPS       Z17, Z16, Z17
 	VMAXPS       Z15, Z17, Z15
 	VMINPS       Z15, Z16, Z15
 	CMPB         gating_gate+activation_sigmoid+0(SI), $0x00
-	JEQ          skip155
+	JEQ          skip158
 	VMAXPS       Z15, Z6, Z15
 	VMINPS       Z15, Z5, Z15
 	VMOVAPS      Z2, Z16
@@ -3195,11 +3242,11 @@ skip153:
 	VADDPS       Z0, Z16, Z16
 	VFMADD231PS  Z17, Z15, Z16
 	VDIVPS       Z16, Z0, Z15
-	JMP          done154
+	JMP          done157
 
-skip155:
+skip158:
 	CMPB        gating_gate+activation_tanh+0(SI), $0x00
-	JEQ         skip157
+	JEQ         skip160
 	VMAXPS      Z15, Z8, Z15
 	VMINPS      Z15, Z7, Z15
 	VMOVAPS     Z2, Z16
@@ -3217,9 +3264,9 @@ skip155:
 	VFMADD231PS Z17, Z15, Z16
 	VADDPS      Z1, Z16, Z15
 	VDIVPS      Z15, Z16, Z15
-	JMP         done156
+	JMP         done159
 
-skip157:
+skip160:
 	VBROADCASTSS gating_gate+activation_beta+0(SI), Z16
 	VBROADCASTSS gating_gate+activation_alpha+0(SI), Z17
 	VFMADD231PS  Z17, Z15, Z16
@@ -3228,8 +3275,8 @@ skip157:
 	VMAXPS       Z16, Z15, Z15
 	VMINPS       Z15, Z17, Z15
 
-done156:
-done154:
+done159:
+done157:
 	VMOVUPS      (CX)(BX*4), Z16
 	VBROADCASTSS gating_gateClip+0(SI), Z17
 	VBROADCASTSS f80000000<>+0(SB), Z18
@@ -3237,7 +3284,7 @@ done154:
 	VMAXPS       Z16, Z18, Z16
 	VMINPS       Z16, Z17, Z16
 	CMPB         gating_candidate+activation_sigmoid+0(SI), $0x00
-	JEQ          skip159
+	JEQ          skip162
 	VMAXPS       Z16, Z6, Z16
 	VMINPS       Z16, Z5, Z16
 	VMOVAPS      Z2, Z17
@@ -3254,11 +3301,11 @@ done154:
 	VADDPS       Z0, Z17, Z17
 	VFMADD231PS  Z18, Z16, Z17
 	VDIVPS       Z17, Z0, Z16
-	JMP          done158
+	JMP          done161
 
-skip159:
+skip162:
 	CMPB        gating_candidate+activation_tanh+0(SI), $0x00
-	JEQ         skip161
+	JEQ         skip164
 	VMAXPS      Z16, Z8, Z16
 	VMINPS      Z16, Z7, Z16
 	VMOVAPS     Z2, Z17
@@ -3276,9 +3323,9 @@ skip159:
 	VFMADD231PS Z18, Z16, Z17
 	VADDPS      Z1, Z17, Z16
 	VDIVPS      Z16, Z17, Z16
-	JMP         done160
+	JMP         done163
 
-skip161:
+skip164:
 	VBROADCASTSS gating_candidate+activation_beta+0(SI), Z17
 	VBROADCASTSS gating_candidate+activation_alpha+0(SI), Z18
 	VFMADD231PS  Z18, Z16, Z17
@@ -3287,25 +3334,25 @@ skip161:
 	VMAXPS       Z17, Z16, Z16
 	VMINPS       Z16, Z18, Z16
 
-done160:
-done158:
+done163:
+done161:
 	VMULPS      Z15, Z16, Z15
 	VMOVUPS     (CX)(BX*8), Z16
 	MOVQ        gating_peepholes+0(SI), R12
 	TESTQ       R12, R12
-	JEQ         skip162
+	JEQ         skip165
 	MOVQ        32(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12)(BX*8), Z14, Z16
 
-skip162:
+skip165:
 	VBROADCASTSS gating_gateClip+0(SI), Z17
 	VBROADCASTSS f80000000<>+0(SB), Z18
 	VXORPS       Z18, Z17, Z18
 	VMAXPS       Z16, Z18, Z16
 	VMINPS       Z16, Z17, Z16
 	CMPB         gating_gate+activation_sigmoid+0(SI), $0x00
-	JEQ          skip164
+	JEQ          skip167
 	VMAXPS       Z16, Z6, Z16
 	VMINPS       Z16, Z5, Z16
 	VMOVAPS      Z2, Z17
@@ -3322,11 +3369,11 @@ skip162:
 	VADDPS       Z0, Z17, Z17
 	VFMADD231PS  Z18, Z16, Z17
 	VDIVPS       Z17, Z0, Z16
-	JMP          done163
+	JMP          done166
 
-skip164:
+skip167:
 	CMPB        gating_gate+activation_tanh+0(SI), $0x00
-	JEQ         skip166
+	JEQ         skip169
 	VMAXPS      Z16, Z8, Z16
 	VMINPS      Z16, Z7, Z16
 	VMOVAPS     Z2, Z17
@@ -3344,9 +3391,9 @@ skip164:
 	VFMADD231PS Z18, Z16, Z17
 	VADDPS      Z1, Z17, Z16
 	VDIVPS      Z16, Z17, Z16
-	JMP         done165
+	JMP         done168
 
-skip166:
+skip169:
 	VBROADCASTSS gating_gate+activation_beta+0(SI), Z17
 	VBROADCASTSS gating_gate+activation_alpha+0(SI), Z18
 	VFMADD231PS  Z18, Z16, Z17
@@ -3355,8 +3402,8 @@ skip166:
 	VMAXPS       Z17, Z16, Z16
 	VMINPS       Z16, Z18, Z16
 
-done165:
-done163:
+done168:
+done166:
 	VFMADD213PS  Z15, Z16, Z14
 	VBROADCASTSS gating_cellClip+0(SI), Z15
 	VBROADCASTSS f80000000<>+0(SB), Z16
@@ -3367,20 +3414,20 @@ done163:
 	VMOVUPS      (R12)(BX*4), Z15
 	MOVQ         gating_peepholes+0(SI), R12
 	TESTQ        R12, R12
-	JEQ          skip167
+	JEQ          skip170
 	MOVQ         32(SP), R13
 	LEAQ         (R12)(R13*4), R12
 	LEAQ         (R12)(BX*8), R12
 	VFMADD231PS  (R12)(BX*4), Z14, Z15
 
-skip167:
+skip170:
 	VBROADCASTSS gating_gateClip+0(SI), Z16
 	VBROADCASTSS f80000000<>+0(SB), Z17
 	VXORPS       Z17, Z16, Z17
 	VMAXPS       Z15, Z17, Z15
 	VMINPS       Z15, Z16, Z15
 	CMPB         gating_gate+activation_sigmoid+0(SI), $0x00
-	JEQ          skip169
+	JEQ          skip172
 	VMAXPS       Z15, Z6, Z15
 	VMINPS       Z15, Z5, Z15
 	VMOVAPS      Z2, Z16
@@ -3397,11 +3444,11 @@ skip167:
 	VADDPS       Z0, Z16, Z16
 	VFMADD231PS  Z17, Z15, Z16
 	VDIVPS       Z16, Z0, Z15
-	JMP          done168
+	JMP          done171
 
-skip169:
+skip172:
 	CMPB        gating_gate+activation_tanh+0(SI), $0x00
-	JEQ         skip171
+	JEQ         skip174
 	VMAXPS      Z15, Z8, Z15
 	VMINPS      Z15, Z7, Z15
 	VMOVAPS     Z2, Z16
@@ -3419,9 +3466,9 @@ skip169:
 	VFMADD231PS Z17, Z15, Z16
 	VADDPS      Z1, Z16, Z15
 	VDIVPS      Z15, Z16, Z15
-	JMP         done170
+	JMP         done173
 
-skip171:
+skip174:
 	VBROADCASTSS gating_gate+activation_beta+0(SI), Z16
 	VBROADCASTSS gating_gate+activation_alpha+0(SI), Z17
 	VFMADD231PS  Z17, Z15, Z16
@@ -3430,10 +3477,10 @@ skip171:
 	VMAXPS       Z16, Z15, Z15
 	VMINPS       Z15, Z17, Z15
 
-done170:
-done168:
+done173:
+done171:
 	CMPB        gating_output+activation_sigmoid+0(SI), $0x00
-	JEQ         skip173
+	JEQ         skip176
 	VMAXPS      Z14, Z6, Z16
 	VMINPS      Z16, Z5, Z16
 	VMOVAPS     Z2, Z17
@@ -3450,11 +3497,11 @@ done168:
 	VADDPS      Z0, Z17, Z17
 	VFMADD231PS Z18, Z16, Z17
 	VDIVPS      Z17, Z0, Z16
-	JMP         done172
+	JMP         done175
 
-skip173:
+skip176:
 	CMPB        gating_output+activation_tanh+0(SI), $0x00
-	JEQ         skip175
+	JEQ         skip178
 	VMAXPS      Z14, Z8, Z16
 	VMINPS      Z16, Z7, Z16
 	VMOVAPS     Z2, Z17
@@ -3472,9 +3519,9 @@ skip173:
 	VFMADD231PS Z18, Z16, Z17
 	VADDPS      Z1, Z17, Z16
 	VDIVPS      Z16, Z17, Z16
-	JMP         done174
+	JMP         done177
 
-skip175:
+skip178:
 	VBROADCASTSS gating_output+activation_beta+0(SI), Z16
 	VBROADCASTSS gating_output+activation_alpha+0(SI), Z17
 	VFMADD231PS  Z17, Z14, Z16
@@ -3483,29 +3530,29 @@ skip175:
 	VMAXPS       Z16, Z18, Z16
 	VMINPS       Z16, Z17, Z16
 
-done174:
-done172:
+done177:
+done175:
 	VMULPS Z15, Z16, Z15
 
-done151:
+done154:
 	MOVQ    (R9), R12
 	ADDQ    $+8, R9
 	CMPQ    BX, $+16
-	JNE     skip177
+	JNE     skip180
 	VMOVUPS Z15, (R10)(R12*4)
 	VMOVUPS Z14, (R8)(R11*4)
-	JMP     done176
+	JMP     done179
 
-skip177:
+skip180:
 	VMOVUPS Z15, K1, (R10)(R12*4)
 	VMOVUPS Z14, K1, (R8)(R11*4)
 
-done176:
+done179:
 	ADDQ $+256, CX
 	DECQ DX
-	JNE  row148
+	JNE  row151
 
-skip147:
+skip150:
 	MOVQ     56(SP), CX
 	MOVQ     16(SP), DX
 	ADDQ     CX, DX

@@ -26,6 +26,7 @@ type job struct {
 	// The panels may go in any order. Turning round after each step finds the
 	// latest ones still in the cache.
 	backward, alternate bool
+	distant             bool // the weights come from beyond L2
 }
 
 // A term is a product of rows and a packed matrix. A depth of zero leaves it out.

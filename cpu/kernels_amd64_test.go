@@ -47,7 +47,7 @@ func randomJob(seed uint64, lanes, rows, hidden int) job {
 		start: grid{data: c.bias}, room: new(panelRow),
 		cell: &c.gating, c: scattered(rng, 1, rows, hidden, sentinel), out: scattered(rng, steps, rows, hidden, sentinel),
 		steps: steps, rows: rows, columns: gates * hidden, firstPanel: rng.IntN(panels) * rng.IntN(2),
-		backward: rng.IntN(2) == 0, alternate: rng.IntN(2) == 0,
+		backward: rng.IntN(2) == 0, alternate: rng.IntN(2) == 0, distant: rng.IntN(2) == 0,
 	}
 	j.c.step, j.panels = 0, max(1, panels-j.firstPanel-rng.IntN(4)/3)
 	newGrid := func() grid {

@@ -89,7 +89,7 @@ func (s *sweep) firstStep(c *cell, j *job) {
 	s.hRows = j.h.view.offsets
 	j.x.weights, j.h.weights, j.cell = c.inputWeights, c.recurrentWeights, &c.gating
 	j.columns, j.panels = gates*c.hidden, ceilDiv(c.hidden, s.kernels.lanes)
-	j.backward, j.alternate = s.backward[s.layer], c.weights() > s.tuning.l1
+	j.backward, j.alternate, j.distant = s.backward[s.layer], c.weights() > s.tuning.l1, s.weights > s.tuning.l2
 	if !c.finite || !allZero(&j.h.view, c.output) {
 		j.h.depth = c.output
 	}

@@ -10,7 +10,7 @@ const (
 	// four busy, with some to spare.
 	chains = 12
 	// prefetchDistance is how many bytes ahead a tile asks for its weights.
-	prefetchDistance = 1024
+	prefetchDistance = 2048
 )
 
 // A tile is the sums of a few rows and one panel, held in registers. Only the
@@ -21,8 +21,8 @@ type tile struct {
 	banks [][][]reg.Register // [bank][row][vector]
 }
 
-// prefetches reports whether the tile has load slots to spare.
-func (t tile) prefetches() bool { return t.height > 2 && t.width == gates }
+// large reports whether the tile has load slots to spare for prefetching.
+func (t tile) large() bool { return t.height > 2 && t.width == gates }
 
 // multiply emits a tile of each shape and jumps to the right one.
 func (g *generator) multiply() {
@@ -105,19 +105,19 @@ func (g *generator) addProduct(t tile, term, k reg.Register) {
 	}
 	weights := packedAt(g.column)
 	var coming reg.Register
-	if t.prefetches() {
+	if t.large() {
 		coming = packedAt(g.comingColumn)
 	}
 	g.NEGQ(k)
 
-	advance := func(banks [][][]reg.Register) {
+	advance := func(banks [][][]reg.Register, prefetch bool) {
 		for b, sums := range banks {
 			row := at(weights, b*t.width*g.vectorSize())
 			g.addOuterProduct(sums, rowEnds, k, b, row)
-			if t.prefetches() {
-				for line := 0; line < g.panelSize(); line += cacheLine {
-					g.PREFETCHT0(row.Offset(prefetchDistance + line))
-				}
+			for line := 0; prefetch && line < g.panelSize(); line += cacheLine {
+				g.PREFETCHT0(row.Offset(prefetchDistance + line))
+			}
+			if t.large() {
 				g.PREFETCHT1(at(coming, 0))
 				g.ADDQ(imm(g.vectorSize()), coming)
 			}
@@ -130,12 +130,19 @@ func (g *generator) addProduct(t tile, term, k reg.Register) {
 		g.repeat("odd", g.JMP, func() {
 			g.TESTQ(imm(len(t.banks)-1), k)
 			g.JEQ(done + "Odd")
-			advance(t.banks[:1])
+			advance(t.banks[:1], false)
 			g.JEQ(done)
 		})
 		g.place(done + "Odd")
 	}
-	g.repeat("depth", g.JNE, func() { advance(t.banks) })
+	loop := func(prefetch bool) { g.repeat("depth", g.JNE, func() { advance(t.banks, prefetch) }) }
+	if t.height == 1 && t.width == gates {
+		// Within L2, prefetching only takes load slots from a single row.
+		g.CMPB(field(g.job, "job_distant"), operand.U8(0))
+		g.either(g.JEQ, func() { loop(false) }, func() { loop(true) })
+	} else {
+		loop(t.large())
+	}
 	g.place(done)
 }
 
