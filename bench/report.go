@@ -35,9 +35,9 @@ type Result struct {
 	Distance *float64 `json:"distance,omitempty"`
 }
 
-// NewReport returns an empty report on this platform, with the given settings.
-func NewReport(settings string) *Report {
-	return &Report{Setup: fmt.Sprintf("%s/%s, %d CPUs, %s, %s", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), settings)}
+// Setup describes this platform, followed by the given settings.
+func Setup(settings string) string {
+	return fmt.Sprintf("%s/%s, %s, %s", runtime.GOOS, runtime.GOARCH, runtime.Version(), settings)
 }
 
 // NewResult derives a result from the timings of a call to a stack.

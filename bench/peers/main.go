@@ -19,7 +19,7 @@ type command struct {
 	Shapes  []bench.Shape `arg:"" optional:"" name:"shape" help:"A standard shape's name, or INPUT,HIDDEN,LAYERS,DIRECTIONS,BATCH,STEPS. The default is all the standard shapes."`
 	Threads int           `default:"1" help:"Threads for each contender."`
 	Time    time.Duration `default:"1s" help:"About how long to time each contender on each shape."`
-	Backend string        `default:"cpu" help:"The backend of lstmrt to time."`
+	Backend string        `default:"cpu" enum:"cpu,gonum,auto" help:"The backend of lstmrt to time: cpu, gonum or auto."`
 	JSON    bool          `help:"Print JSON instead of a table."`
 }
 
@@ -40,8 +40,13 @@ func (c *command) run(ctx context.Context) error {
 	if err := startONNXRuntime(); err != nil {
 		return fmt.Errorf("cannot load ONNX Runtime; start this program with bench/peers/run: %w", err)
 	}
+	hardware, err := ourHardware(c.Backend)
+	if err != nil {
+		return err
+	}
 	libraries := append([]library{ours(ctx, c.Backend)}, peers...)
-	report := bench.NewReport(fmt.Sprintf("backend %s, threads %d, ONNX Runtime %s, oneDNN %s", c.Backend, c.Threads, ort.GetVersion(), oneDNNVersion()))
+	var report bench.Report
+	report.Setup = bench.Setup(fmt.Sprintf("%s, threads %d, ONNX Runtime %s, oneDNN %s", hardware, c.Threads, ort.GetVersion(), oneDNNVersion()))
 	for _, shape := range c.Shapes {
 		fmt.Fprintln(os.Stderr, "timing", shape.Name)
 		result, err := compare(ctx, shape, libraries, c.Threads, c.Time)

@@ -24,6 +24,7 @@ type commands struct {
 	Convert convertCommand `cmd:"" help:"Save a model as a .lstm file."`
 	Verify  verifyCommand  `cmd:"" help:"Check a model's output against expected arrays."`
 	New     newCommand     `cmd:"" help:"Write a model with random weights."`
+	Bench   benchCommand   `cmd:"" help:"Time a model, or the standard shapes."`
 	Doctor  doctorCommand  `cmd:"" help:"Describe this machine and test each backend."`
 }
 

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"time"
+
+	"github.com/lstmrt/lstmrt"
+	"github.com/lstmrt/lstmrt/bench"
+	"github.com/lstmrt/lstmrt/rnn"
+)
+
+// The sizes of a typical call, for a model whose own are not given.
+const (
+	typicalBatch = 32
+	typicalSteps = 100
+)
+
+type benchCommand struct {
+	Model     string        `arg:"" optional:"" help:"The model to time; by default the standard shapes, with random weights."`
+	Batch     *int          `placeholder:"N" help:"The sequences in each call to MODEL; 1 if only --steps is given."`
+	Steps     *int          `placeholder:"N" help:"The steps in each call to MODEL; 100 if only --batch is given."`
+	Shape     []bench.Shape `sep:"none" placeholder:"SHAPE" help:"In place of MODEL: a standard shape's name, or INPUT,HIDDEN,LAYERS,DIRECTIONS,BATCH,STEPS. May be repeated."`
+	Time      time.Duration `default:"200ms" placeholder:"DURATION" help:"About how long to time each row; by default ${default}."`
+	JSON      bool          `help:"Print JSON."`
+	Loading   LoadFlags     `embed:""`
+	Computing ComputeFlags  `embed:""`
+}
+
+func (*benchCommand) Help() string {
+	return `Each row is the median time of a call on random input, after a warm-up. Without --batch and --steps, a model is timed on one step, on a sequence of 100 steps, and on a batch of 32 such sequences.
+
+Examples:
+
+	lstmrt bench --threads 1
+	lstmrt bench model.ckpt --batch 8 --steps 30 --json
+	lstmrt bench --shape seq-128 --shape 20,64,2,1,1,30`
+}
+
+func (b *benchCommand) AfterApply() error {
+	switch {
+	case b.Model == "" && (b.Batch != nil || b.Steps != nil || b.Loading != LoadFlags{}):
+		return errors.New("--batch, --steps and the loading flags need a MODEL; without one, give the sizes with --shape")
+	case b.Model != "" && len(b.Shape) > 0:
+		return errors.New("give a MODEL or --shape, not both")
+	case b.Time < 0:
+		return fmt.Errorf("--time is %v; it must not be negative", b.Time)
+	}
+	return cmp.Or(atLeast("batch", b.Batch, 1), atLeast("steps", b.Steps, 1))
+}
+
+func (b *benchCommand) Run(ctx context.Context, c *console) error {
+	timeAll := b.timeShapes
+	if b.Model != "" {
+		timeAll = b.timeModel
+	}
+	var report bench.Report
+	if err := timeAll(ctx, &report); err != nil {
+		return err
+	}
+	if b.JSON {
+		return report.WriteJSON(c.out)
+	}
+	return report.WriteTable(c.out)
+}
+
+// A workload is the name of a row and the size of its calls.
+type workload struct {
+	name         string
+	batch, steps int
+}
+
+func (b *benchCommand) timeShapes(ctx context.Context, report *bench.Report) error {
+	shapes := b.Shape
+	if len(shapes) == 0 {
+		shapes = bench.Shapes
+	}
+	for _, s := range shapes {
+		if err := b.timeNetwork(ctx, report, s.Stack().Network(), workload{s.Name, s.Batch, s.Steps}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *benchCommand) timeModel(ctx context.Context, report *bench.Report) error {
+	net, err := lstmrt.Load(b.Model, b.Loading.options()...)
+	if err != nil {
+		return err
+	}
+	if b.Batch == nil && b.Steps == nil {
+		return b.timeNetwork(ctx, report, net, workload{"step", 1, 1}, workload{"sequence", 1, typicalSteps}, workload{"batch", typicalBatch, typicalSteps})
+	}
+	return b.timeNetwork(ctx, report, net, workload{"call", *cmp.Or(b.Batch, new(1)), *cmp.Or(b.Steps, new(typicalSteps))})
+}
+
+func (b *benchCommand) timeNetwork(ctx context.Context, report *bench.Report, net *rnn.Network, workloads ...workload) error {
+	model, err := lstmrt.New(net, b.Computing.options()...)
+	if err != nil {
+		return err
+	}
+	defer model.Close()
+	threads := cmp.Or(b.Computing.Threads, runtime.GOMAXPROCS(0))
+	report.Setup = bench.Setup(fmt.Sprintf("%s backend, %s, %s", b.Computing.Backend, bench.Hardware(model), count(threads, "thread")))
+	for _, w := range workloads {
+		call, err := bench.NewCall(net.LSTMs(), w.batch, w.steps)
+		if err != nil {
+			return err
+		}
+		caller, err := bench.NewCaller(ctx, model, call)
+		if err != nil {
+			return err
+		}
+		timings, err := bench.Race{Budget: b.Time}.Time(ctx, bench.Contender{Name: "lstmrt", Run: caller.Run})
+		if err != nil {
+			return err
+		}
+		report.Add(bench.NewResult(w.name, net.LSTMs(), call, timings))
+	}
+	return nil
+}
