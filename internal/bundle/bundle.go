@@ -34,6 +34,8 @@ type Tensor struct {
 	// The tensor is its pieces, concatenated along axis.
 	pieces []*tfpb.BundleEntry
 	axis   int
+	// TensorFlow itself saves some slots of partitioned variables in part.
+	partial bool
 }
 
 // Open reads a bundle's index.
@@ -95,9 +97,7 @@ func (b *Bundle) tensor(name string, entries map[string]*tfpb.BundleEntry) (*Ten
 		return nil, fmt.Errorf("the shape %v is impossible", t.Shape)
 	}
 	if len(e.GetSlices()) > 0 {
-		if err := t.findSlices(e, entries); err != nil {
-			return nil, err
-		}
+		t.partial = !t.findSlices(e, entries)
 	}
 	for _, p := range t.pieces {
 		if p.GetShardId() < 0 || p.GetShardId() >= b.shards || p.GetOffset() < 0 || p.GetSize() < 0 {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"io/fs"
 
 	"github.com/syndtr/goleveldb/leveldb/util"
 
@@ -22,6 +23,9 @@ func (b *Bundle) Read(tensors ...*Tensor) ([]float32, error) {
 	for _, t := range tensors {
 		if !t.IsFloat() {
 			return nil, fmt.Errorf("tensor %q is %s; weights must be floating-point", t.Name, t.Type)
+		}
+		if t.partial {
+			return nil, fmt.Errorf("only some slices of tensor %q %v were saved; save all the parts of the variable", t.Name, t.Shape)
 		}
 		total += t.Len
 	}
@@ -92,18 +96,10 @@ func decode(dst []float32, r *bufio.Reader, format floats.Type) error {
 // readPiece has consume read all the bytes of a piece, and then compares their checksum.
 func (b *Bundle) readPiece(t *Tensor, p *tfpb.BundleEntry, consume func(*bufio.Reader) error) error {
 	name := b.shardName(p)
-	f, err := b.fsys.Open(name)
-	if err != nil {
-		return missing(name, err)
-	}
-	defer f.Close()
-	if s, ok := f.(io.Seeker); ok {
-		_, err = s.Seek(p.GetOffset(), io.SeekStart)
-	} else {
-		_, err = io.CopyN(io.Discard, f, p.GetOffset())
-	}
 	var sum checksum
+	f, err := openAt(b.fsys, name, p.GetOffset())
 	if err == nil {
+		defer f.Close()
 		err = consume(bufio.NewReaderSize(io.TeeReader(io.LimitReader(f, p.GetSize()), &sum), int(min(p.GetSize(), bufferSize))))
 	}
 	if err != nil {
@@ -113,6 +109,24 @@ func (b *Bundle) readPiece(t *Tensor, p *tfpb.BundleEntry, consume func(*bufio.R
 		return Damaged(b.fsys, name, fmt.Errorf("the %d bytes of tensor %q do not match their checksum", p.GetSize(), t.Name))
 	}
 	return nil
+}
+
+// openAt opens a file at an offset. Files in an archive cannot seek.
+func openAt(fsys fs.FS, name string, offset int64) (fs.File, error) {
+	f, err := fsys.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	if s, ok := f.(io.Seeker); ok {
+		_, err = s.Seek(offset, io.SeekStart)
+	} else {
+		_, err = io.CopyN(io.Discard, f, offset)
+	}
+	if err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
 }
 
 // A checksum is the masked CRC-32C that TensorFlow shares with LevelDB.

@@ -3,7 +3,6 @@ package bundle
 import (
 	"cmp"
 	"encoding/binary"
-	"errors"
 	"math/bits"
 	"slices"
 	"strings"
@@ -14,13 +13,14 @@ import (
 // slicePrefix starts the key of each slice of a partitioned variable.
 const slicePrefix = "\x00"
 
-// findSlices sets the pieces of a partitioned variable. TensorFlow partitions along one axis.
-func (t *Tensor) findSlices(whole *tfpb.BundleEntry, entries map[string]*tfpb.BundleEntry) error {
-	errPartition := errors.New("its slices do not cover it along one axis")
+// findSlices sets the pieces of a partitioned variable, and reports whether they
+// cover it. TensorFlow partitions along one axis.
+func (t *Tensor) findSlices(whole *tfpb.BundleEntry, entries map[string]*tfpb.BundleEntry) bool {
 	parts := whole.GetSlices()
+	t.pieces = nil
 	for _, s := range parts {
 		if len(s.GetExtent()) != len(t.Shape) || len(t.Shape) == 0 {
-			return errPartition
+			return false
 		}
 		for axis, e := range s.GetExtent() {
 			if e.GetStart() != 0 {
@@ -30,24 +30,20 @@ func (t *Tensor) findSlices(whole *tfpb.BundleEntry, entries map[string]*tfpb.Bu
 	}
 	start := func(s *tfpb.Slice) int64 { return s.GetExtent()[t.axis].GetStart() }
 	slices.SortFunc(parts, func(a, b *tfpb.Slice) int { return cmp.Compare(start(a), start(b)) })
-	t.pieces = nil
 	covered := 0
 	for _, s := range parts {
 		piece := entries[sliceKey(t.Name, s)]
 		shape := piece.GetShape().Sizes()
 		if len(shape) != len(t.Shape) || piece.GetDtype() != whole.GetDtype() || start(s) != int64(covered) {
-			return errPartition
+			return false
 		}
 		length := shape[t.axis]
 		if shape[t.axis] = t.Shape[t.axis]; !slices.Equal(shape, t.Shape) || length < 0 || length > t.Shape[t.axis]-covered {
-			return errPartition
+			return false
 		}
 		t.pieces, covered = append(t.pieces, piece), covered+length
 	}
-	if covered != t.Shape[t.axis] {
-		return errPartition
-	}
-	return nil
+	return covered == t.Shape[t.axis]
 }
 
 var keyEscaper = strings.NewReplacer("\x00", "\x00\xff", "\xff", "\xff\x00")

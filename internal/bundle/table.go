@@ -5,22 +5,38 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 
 	"github.com/syndtr/goleveldb/leveldb/opt"
 	"github.com/syndtr/goleveldb/leveldb/storage"
 	"github.com/syndtr/goleveldb/leveldb/table"
 )
 
-// TableMagic ends every LevelDB table, which is what an index is.
-const TableMagic = "\x57\xfb\x80\x8b\x24\x75\x47\xdb"
-
 const (
+	tableMagic  = "\x57\xfb\x80\x8b\x24\x75\x47\xdb"
 	footerSize  = 48
 	trailerSize = 5 // after each block: its compression and checksum
 	maxKeySize  = 4096
 )
 
 var errBadBlock = errors.New("a block is compressed or lies outside the file")
+
+// IsTable reports whether a file is a LevelDB table: an index, or a whole
+// checkpoint in the format that came before bundles.
+func IsTable(fsys fs.FS, name string) bool {
+	info, err := fs.Stat(fsys, name)
+	if err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	f, err := openAt(fsys, name, info.Size()-int64(len(tableMagic)))
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	end, _ := io.ReadAll(f)
+	return string(end) == tableMagic
+}
 
 // readTable calls visit for each entry of a LevelDB table, and verifies its checksums.
 func readTable(data []byte, visit func(key string, value []byte) error) (err error) {
@@ -54,7 +70,7 @@ func readTable(data []byte, visit func(key string, value []byte) error) (err err
 // checkBlocks makes sure that the table's blocks fit in the file, because the
 // library allocates whatever size it is told.
 func checkBlocks(data []byte) error {
-	if len(data) < footerSize || !bytes.HasSuffix(data, []byte(TableMagic)) {
+	if len(data) < footerSize || !bytes.HasSuffix(data, []byte(tableMagic)) {
 		return errors.New("it does not end as an index does")
 	}
 	footer := varints(data[len(data)-footerSize:])

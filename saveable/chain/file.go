@@ -40,6 +40,8 @@ type Part struct {
 	Load func() error
 	// Sources says where each cell's settings came from, by the cell's name.
 	Sources map[string]Sources
+	// Settings lists any further settings that the part was read with.
+	Settings []rnn.Setting
 	// Follows names the part whose output this one reads, if the file shows that.
 	Follows string
 }

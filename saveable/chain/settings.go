@@ -35,7 +35,7 @@ var cellFlags = []cellFlag{
 	{
 		name:   "forget-bias",
 		source: func(s Sources) string { return s.ForgetBias },
-		get:    func(c *rnn.Cell) string { return fmt.Sprint(c.ForgetBias + 0) },
+		get:    func(c *rnn.Cell) string { return fmt.Sprint(cmp.Or(c.ForgetBias, 0)) }, // -0 is 0
 		set: func(c *rnn.Cell, o Options) (bool, error) {
 			if o.ForgetBias != nil {
 				c.ForgetBias = *o.ForgetBias
@@ -165,6 +165,9 @@ func missingFlags(parts []Part, opts Options) string {
 
 func (f *File) settings(parts ...Part) []rnn.Setting {
 	var settings []rnn.Setting
+	for _, p := range parts {
+		settings = append(settings, p.Settings...)
+	}
 	for c, sources := range cells(parts...) {
 		add := func(name, value, source string) {
 			settings = append(settings, rnn.Setting{Layer: c.Name, Name: name, Value: value, Source: cmp.Or(source, f.Framework)})

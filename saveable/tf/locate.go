@@ -44,14 +44,14 @@ func locate(fsys fs.FS, name string) (string, error) {
 		suffix, ok := strings.CutPrefix(file, prefix)
 		switch {
 		case !ok:
-		case v1Suffix.MatchString(suffix) && isTable(fsys, file):
+		case v1Suffix.MatchString(suffix) && bundle.IsTable(fsys, file):
 			return "", fmt.Errorf("%q is a checkpoint in the V1 format, which is not supported; restore it in TensorFlow 1 and save it again with tf.train.Saver", file)
 		case suffix != "" && memberSuffix.FindString(suffix) == suffix:
 			members++
 		}
 	}
 	// A lone file that merely has such a name may be of another format.
-	if isFile(fsys, name) && !strings.Contains(name[len(prefix):], "data") && !isTable(fsys, name) {
+	if isFile(fsys, name) && !strings.Contains(name[len(prefix):], "data") && !bundle.IsTable(fsys, name) {
 		members--
 	}
 	if members < 1 {
@@ -74,7 +74,7 @@ func locateIn(fsys fs.FS, dir string) (string, error) {
 	named := latest(fsys, dir)
 	for _, name := range named {
 		prefix := path.Join(dir, name)
-		if isFile(fsys, prefix+".index") || isTable(fsys, prefix) {
+		if isFile(fsys, prefix+".index") || bundle.IsTable(fsys, prefix) {
 			return locate(fsys, prefix)
 		}
 	}
@@ -123,25 +123,4 @@ func latest(fsys fs.FS, dir string) []string {
 func isFile(fsys fs.FS, name string) bool {
 	info, err := fs.Stat(fsys, name)
 	return err == nil && info.Mode().IsRegular()
-}
-
-// isTable reports whether a file is a LevelDB table: an index, or a whole V1 checkpoint.
-func isTable(fsys fs.FS, name string) bool {
-	if !isFile(fsys, name) {
-		return false
-	}
-	f, err := fsys.Open(name)
-	if err != nil {
-		return false
-	}
-	defer f.Close()
-	seeker, ok := f.(io.Seeker)
-	if !ok {
-		return false
-	}
-	if _, err := seeker.Seek(-int64(len(bundle.TableMagic)), io.SeekEnd); err != nil {
-		return false
-	}
-	end, _ := io.ReadAll(f)
-	return string(end) == bundle.TableMagic
 }

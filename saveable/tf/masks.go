@@ -52,11 +52,12 @@ func lengthMasked(v tfgraph.Value) tfgraph.Value {
 }
 
 // pastEnd reports whether a condition says that a sequence has ended: time >= length,
-// or a decoder's flag.
+// which is length <= time for a constant time, or a decoder's flag.
 func pastEnd(condition tfgraph.Value) bool {
 	v := condition.Source()
 	if v.Is("LogicalOr") {
 		v = v.Arg(0)
 	}
-	return v.Is("GreaterEqual") && (v.Type("T") == "int32" || v.Type("T") == "int64") || v.Carried() != tfgraph.None
+	compares := v.Is("GreaterEqual") || v.Is("LessEqual") && v.Arg(1).Is("Const")
+	return compares && (v.Type("T") == "int32" || v.Type("T") == "int64") || v.Carried() != tfgraph.None
 }

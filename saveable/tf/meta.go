@@ -102,7 +102,8 @@ func (m *meta) is(v tfgraph.Value, w weights) bool {
 // feedsGates reports whether the graph uses the kernel as only an LSTM would.
 func (m *meta) feedsGates(c *cell) bool {
 	return slices.ContainsFunc(m.users[c.kernel[0].Name], func(n *tfgraph.Node) bool {
-		return n.Is("LSTMBlockCell", "BlockLSTM") || n.Arg(0).Is("Concat") && gateSplit(n) != nil
+		split := gateSplit(n)
+		return n.Is("LSTMBlockCell", "BlockLSTM") || split != nil && n.Arg(0).Is("Concat") && len(outputCandidates(split)) > 0
 	})
 }
 

@@ -98,10 +98,11 @@ func (r *reader) addSecondForm(d *draft, opaque draft, t *bundle.Tensor) {
 
 // fillOpaque gives a part the layers that a buffer holds.
 func (r *reader) fillOpaque(p *chain.Part, t *bundle.Tensor) error {
-	layout, err := r.layout(t)
+	layout, source, err := r.layout(t)
 	if err != nil {
 		return err
 	}
+	p.Settings = []rnn.Setting{{Layer: p.Name, Name: "geometry", Value: geometryFlags(layout.Geometry), Source: source}}
 	var stack rnn.Stack
 	for k := range layout.Layers {
 		l := &rnn.LSTM{Name: p.Name}
@@ -130,24 +131,31 @@ func (r *reader) fillOpaque(p *chain.Part, t *bundle.Tensor) error {
 }
 
 // layout takes a buffer's geometry from the graph or else from the flags.
-func (r *reader) layout(t *bundle.Tensor) (saveable.Layout, error) {
-	o := r.opts
-	g, source := rnn.Geometry{Input: o.InputSize, Hidden: o.HiddenSize, Layers: o.Layers, Bidirectional: o.Bidirectional}, "the flags"
-	if recorded, ok := r.meta.geometry(t); ok {
-		g, source = recorded, fmt.Sprintf("%q", r.metaName)
-	} else if g.Input == 0 || g.Hidden == 0 || g.Layers == 0 {
-		return saveable.Layout{}, fmt.Errorf("%q is an opaque cuDNN buffer of %d values, and no .meta gives its geometry; "+
-			"give --input-size N --hidden-size N --layers N, and --bidirectional if it is", t.Name, t.Len)
+func (r *reader) layout(t *bundle.Tensor) (layout saveable.Layout, source string, err error) {
+	g, recorded := r.meta.geometry(t)
+	source = r.metaName
+	if o := r.opts; !recorded {
+		g, source = rnn.Geometry{Input: o.InputSize, Hidden: o.HiddenSize, Layers: o.Layers, Bidirectional: o.Bidirectional}, "flags"
 	}
-	layout := saveable.Layout{Geometry: g}
-	if err := layout.Validate(); err != nil {
-		return layout, fmt.Errorf("the geometry of %q, from %s: %w", t.Name, source, err)
+	layout.Geometry = g
+	switch {
+	case !recorded && (g.Input == 0 || g.Hidden == 0 || g.Layers == 0):
+		err = fmt.Errorf("%q is an opaque cuDNN buffer of %d values, and no .meta gives its geometry; "+
+			"give --input-size N --hidden-size N --layers N, and --bidirectional if it has two directions", t.Name, t.Len)
+	case layout.Validate() != nil:
+		err = fmt.Errorf("the geometry of %q, from %q: %w", t.Name, source, layout.Validate())
+	case layout.Size() != t.Len:
+		err = fmt.Errorf("%q has %d values, but an LSTM with %s (from %q) has %d", t.Name, t.Len, geometryFlags(g), source, layout.Size())
 	}
-	if layout.Size() != t.Len {
-		return layout, fmt.Errorf("%q has %d values, but an LSTM with the geometry from %s (input size %d, hidden size %d, %d layer(s), %d direction(s)) has %d",
-			t.Name, t.Len, source, g.Input, g.Hidden, g.Layers, g.Directions(), layout.Size())
+	return layout, source, err
+}
+
+func geometryFlags(g rnn.Geometry) string {
+	flags := fmt.Sprintf("--input-size %d --hidden-size %d --layers %d", g.Input, g.Hidden, g.Layers)
+	if g.Bidirectional {
+		return flags + " --bidirectional"
 	}
-	return layout, nil
+	return flags
 }
 
 // cudnnOps lists the cuDNN ops that read a buffer.

@@ -43,7 +43,7 @@ func placeOf(scope string) place {
 		case number == nil:
 			continue
 		// Users name scopes cell_0 too. TensorFlow's own are in a MultiRNNCell or around two directions.
-		case i > 0 && class(names[i-1]) == "multirnncell" || i+2 < len(names) && isDirection(names[i+2]):
+		case i > 0 && class(names[i-1]) == "multirnncell" || slices.ContainsFunc(names[i+1:min(i+3, len(names))], isDirection):
 			n, _ := strconv.Atoi(number[1])
 			if pattern[i] = "<layer>"; p.directed {
 				p.inner = append(p.inner, n)

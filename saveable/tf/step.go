@@ -54,7 +54,7 @@ func (m *meta) matchStep(c *cell, op *tfgraph.Node) (*step, error) {
 		}
 	}
 	for _, n := range split.Out(rnn.CandidateGate).Users() {
-		if _, known := activationOps[n.Op]; !known && !n.Is("StackPush", "StackPushV2", "Shape", "ZerosLike") {
+		if _, known := activationOps[n.Op]; !known && !n.Is("Add", "Mul", "StackPush", "StackPushV2", "Shape", "ZerosLike") {
 			return nil, unsupported(c.scope, "an activation other than tanh, sigmoid, relu and linear", fmt.Sprintf("its candidate goes into %v", n))
 		}
 	}

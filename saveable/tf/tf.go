@@ -70,10 +70,10 @@ type reader struct {
 
 // readGraph returns an empty graph if there is no .meta.
 func readGraph(fsys fs.FS, name string) (*tfgraph.Graph, error) {
-	data, err := fs.ReadFile(fsys, name)
-	if errors.Is(err, fs.ErrNotExist) {
+	if !isFile(fsys, name) {
 		return new(tfgraph.Graph), nil
 	}
+	data, err := fs.ReadFile(fsys, name)
 	if err != nil {
 		return nil, err
 	}

@@ -35,10 +35,16 @@ func classify(tensors []*bundle.Tensor) ([]rnn.Tensor, weights) {
 // extends reports whether t is named SCOPE/VARIABLE/SLOT after a variable of its
 // shape, as every optimizer names its slots. SCOPE is the optimizer's, if any.
 func (w weights) extends(t *bundle.Tensor) bool {
-	for name := parent(t.Name); name != ""; _, name, _ = strings.Cut(name, "/") {
-		if owner := w.get(name); owner != nil && slices.Equal(owner.Shape, t.Shape) {
+	owns := func(name string) bool {
+		owner := w.get(name)
+		return owner != nil && slices.Equal(owner.Shape, t.Shape)
+	}
+	// A partitioned variable's SLOT may have slashes in it.
+	for start, end := parent(t.Name), parent(t.Name); start != ""; start = parent(start) {
+		if owns(start) || owns(end) {
 			return true
 		}
+		_, end, _ = strings.Cut(end, "/")
 	}
 	return false
 }
