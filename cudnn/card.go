@@ -20,7 +20,7 @@ type card struct {
 
 	turn   chan struct{} // held by whoever uses thread and the fields below
 	thread *thread
-	fatal  error
+	ended  error // why the card takes no more work
 	owned  closers
 	stream cuda.Stream
 	handle *cuda.Handle
@@ -98,8 +98,12 @@ func (c *card) attach(device cuda.Device) (err error) {
 }
 
 func (c *card) close() error {
-	defer c.thread.stop()
-	return c.free(&c.owned)
+	err := c.free(&c.owned)
+	c.turn <- struct{}{}
+	defer c.unlock()
+	c.ended = errClosed
+	c.thread.stop()
+	return err
 }
 
 // free closes objects on the card's thread. After a fatal error every call fails,
@@ -107,7 +111,7 @@ func (c *card) close() error {
 func (c *card) free(objects *closers) error {
 	c.turn <- struct{}{}
 	defer c.unlock()
-	if err := c.thread.run(objects.Close); c.fatal == nil {
+	if err := c.thread.run(objects.Close); c.ended == nil {
 		return err
 	}
 	return nil
@@ -137,19 +141,23 @@ func (c *card) do(ctx context.Context, task func() error) error {
 }
 
 func (c *card) doLocked(task func() error) error {
-	if c.fatal != nil {
-		return c.fatal
+	if c.ended != nil {
+		return c.ended
 	}
 	err := c.thread.run(task)
+	if err != nil && !errors.Is(err, cuda.ErrFatal) {
+		// cuDNN reports a fatal fault like any other failure; only the driver tells them apart.
+		err = errors.Join(err, c.thread.run(c.stream.Synchronize))
+	}
 	if errors.Is(err, cuda.ErrFatal) {
-		c.fatal = fmt.Errorf("%w until the process restarts: %w", ErrDeviceLost, err)
-		return c.fatal
+		c.ended = fmt.Errorf("%w until the process restarts: %w", ErrDeviceLost, err)
+		return c.ended
 	}
 	return err
 }
 
 // finish waits for the stream, given the outcome of filling it. It waits after a
-// failure too: buffers may still be in use, and only the driver knows the cause.
+// failure too, since the buffers may still be in use.
 func (c *card) finish(enqueued error) error {
 	return errors.Join(enqueued, c.stream.Synchronize())
 }

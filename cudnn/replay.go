@@ -2,11 +2,7 @@
 
 package cudnn
 
-import (
-	"errors"
-
-	"github.com/lstmrt/lstmrt/cudnn/internal/cuda"
-)
+import "github.com/lstmrt/lstmrt/cudnn/internal/cuda"
 
 // replay is how a program currently runs a plan on the card's shared buffers.
 type replay struct {
@@ -32,10 +28,7 @@ func (p *plan) use(m *method) error {
 // capture records the current method, copies included, as a graph.
 func (p *plan) capture() (err error) {
 	p.graph, err = p.card.stream.Capture(p.enqueue)
-	if err != nil {
-		return errors.Join(err, p.card.finish(nil))
-	}
-	return nil
+	return err
 }
 
 func (p *plan) enqueue() error { return p.enqueueForward(&p.card.shared, &p.scratch) }

@@ -4,6 +4,7 @@ package cudnn
 
 import (
 	"runtime"
+	"syscall"
 	"time"
 )
 
@@ -47,6 +48,8 @@ func receive[T any](from <-chan T, poll time.Duration) T {
 		case v := <-from:
 			return v
 		default:
+			// The other side may be waiting for this very core.
+			_, _, _ = syscall.RawSyscall(syscall.SYS_SCHED_YIELD, 0, 0, 0)
 		}
 	}
 	return <-from

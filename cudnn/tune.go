@@ -30,7 +30,7 @@ var persistentAlgorithms = []cuda.Algorithm{cuda.PersistSmall, cuda.PersistStati
 type choice struct {
 	calls    int
 	direct   *method // launched kernel by kernel
-	replayed *method // from a graph; nil if that is no faster
+	replayed *method // from a graph; nil if no graph works
 	owned    closers
 }
 
@@ -97,18 +97,19 @@ func (p *Program) tune(c *choice, plan *plan) error {
 			}
 		}
 	}
-	direct, took, err := plan.fastest(methods, false, want, math.MaxInt64)
+	direct, err := plan.fastest(methods, false, want)
 	if direct != nil {
 		c.direct = direct
 	}
 	if err == nil && !p.options.NoGraphs {
-		c.replayed, _, err = plan.fastest(methods, true, want, took)
+		c.replayed, err = plan.fastest(methods, true, want)
 	}
 	return err
 }
 
-// fastest returns the fastest method that gives the wanted result, or nil if none beats the time.
-func (p *plan) fastest(methods []*method, graph bool, want []float32, best time.Duration) (winner *method, _ time.Duration, _ error) {
+// fastest returns the fastest method that gives the wanted result, or nil.
+func (p *plan) fastest(methods []*method, graph bool, want []float32) (winner *method, _ error) {
+	best := time.Duration(math.MaxInt64)
 	for _, m := range methods {
 		var took time.Duration
 		err := p.try(m, graph, want)
@@ -118,10 +119,10 @@ func (p *plan) fastest(methods []*method, graph bool, want []float32, best time.
 		if err == nil && took < best {
 			winner, best = m, took
 		} else if errors.Is(err, cuda.ErrFatal) {
-			return nil, 0, err
+			return nil, err
 		}
 	}
-	return winner, best, nil
+	return winner, nil
 }
 
 func (p *plan) useCheckedGraph(m *method) error {

@@ -98,7 +98,10 @@ func TestCasesAfterConversion(t *testing.T) {
 
 func TestCasesOnTheGPU(t *testing.T) {
 	if _, err := describeGPU(0); err != nil {
-		t.Skip("no GPU:", err)
+		if os.Getenv("LSTMRT_NEED_GPU") != "" {
+			t.Fatal(err)
+		}
+		t.Skip("there is neither a GPU nor the stand-in:", err)
 	}
 	eachCase(t, func(t *testing.T, c goldenCase) {
 		if c.Expect == "ok" {
