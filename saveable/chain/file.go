@@ -13,6 +13,8 @@ type File struct {
 	Name      string // for messages
 	Format    string // as in [rnn.Checkpoint]
 	Framework string // such as "PyTorch": the source of the settings that it fixes
+	// Sidecar names another file that would record the settings, if the format has one.
+	Sidecar string
 
 	// Tensors lists all that the file holds, training state as [rnn.Optimizer]
 	// and every weight as [rnn.Unused].
@@ -44,6 +46,24 @@ type Part struct {
 	Settings []rnn.Setting
 	// Follows names the part whose output this one reads, if the file shows that.
 	Follows string
+	// Detour is set instead if the file shows something else between the two.
+	Detour Detour
+}
+
+// A Detour is what a file shows between the output of other parts and a part's input.
+type Detour struct {
+	From    []string // a tensor of each of those parts
+	Through string   // such as an op
+}
+
+// detourFrom is the error for feeding p directly from parts that the file shows it not to read directly.
+func (p Part) detourFrom(below ...Part) error {
+	for _, other := range below {
+		if other.Name != p.Name && slices.ContainsFunc(p.Detour.From, func(name string) bool { return slices.Contains(other.Tensors, name) }) {
+			return fmt.Errorf("%q reads %q through %s; ops between layers are not supported", p.Name, other.Name, p.Detour.Through)
+		}
+	}
+	return nil
 }
 
 // Assemble builds the network that the options ask for. If the file is sound but

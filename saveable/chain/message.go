@@ -52,6 +52,9 @@ func (f *File) offers(parts []Part, opts Options) string {
 			reasons = append(reasons, p.Err.Error())
 			continue
 		}
+		if err := p.detourFrom(parts...); err != nil {
+			reasons = append(reasons, err.Error())
+		}
 		runnable = append(runnable, p)
 	}
 	if run := longestRun(runnable); len(run) > 1 {

@@ -92,6 +92,9 @@ func (f *File) configure(parts []Part, opts Options) (rnn.Stack, []rnn.Setting, 
 		if p.Err != nil {
 			return nil, nil, p.Err
 		}
+		if err := p.detourFrom(parts[max(i-1, 0)]); err != nil {
+			return nil, nil, err
+		}
 		if i > 0 && stack.OutputSize() != p.Layers.InputSize() {
 			return nil, nil, fmt.Errorf("%q takes %d features, but %q, before it in the chain, gives %d",
 				p.Name, p.Layers.InputSize(), parts[i-1].Name, stack.OutputSize())
@@ -102,8 +105,12 @@ func (f *File) configure(parts []Part, opts Options) (rnn.Stack, []rnn.Setting, 
 		return nil, nil, err
 	}
 	if missing := missingFlags(parts, opts); missing != "" {
-		return nil, nil, fmt.Errorf("the file does not record every setting of %q; give the values that it was built with. %s's default is%s",
-			parts[0].Name, f.Framework, missing)
+		where := "the file does not record"
+		if f.Sidecar != "" {
+			where = fmt.Sprintf("no %q records", f.Sidecar)
+		}
+		return nil, nil, fmt.Errorf("%s a setting that changes the result; give the value that the model was built with. %s's default is%s",
+			where, f.Framework, missing)
 	}
 	applied := map[string]bool{}
 	for _, flag := range cellFlags {

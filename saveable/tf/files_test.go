@@ -80,7 +80,7 @@ func TestStateFile(t *testing.T) {
 		`model_checkpoint_path: "../model.ckpt"`:                                                "is not there",
 		`model_checkpoint_path: "..\\model.ckpt"`:                                               "is not there",
 		`model_checkpoint_path: "/model.ckpt"`:                                                  "is not there",
-		"": "give the prefix of one",
+		"":                                                                                      "give the prefix of one",
 	} {
 		_, err := tf.Read(with(files, "run/checkpoint", []byte(text)), "run", chain.Options{})
 		if (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {

@@ -43,7 +43,7 @@ func (r *reader) find(name string) []chain.Part {
 	var found []draft
 	for _, d := range r.drafts {
 		if d.Name == name {
-			return []chain.Part{d.Part}
+			return r.meta.link([]draft{d})
 		}
 		chosen := slices.DeleteFunc(slices.Clone(d.cells), func(c *cell) bool {
 			return !within(c.scope, name) && !slices.Contains(c.tensors.names(), name)
@@ -55,11 +55,11 @@ func (r *reader) find(name string) []chain.Part {
 			found = append(found, d)
 		}
 	}
-	return link(found)
+	return r.meta.link(found)
 }
 
 // link returns the parts, each naming the one that the graph shows it to read.
-func link(drafts []draft) []chain.Part {
+func (m *meta) link(drafts []draft) []chain.Part {
 	topOf := map[*run]string{}
 	for _, d := range drafts {
 		for _, run := range d.top {
@@ -73,6 +73,8 @@ func link(drafts []draft) []chain.Part {
 			name := ""
 			if run.readsWholeLayer() {
 				name = topOf[run.input[0].run]
+			} else if d.Detour.From == nil {
+				d.Detour = m.detour(run)
 			}
 			below = append(below, name)
 		}
@@ -82,6 +84,22 @@ func link(drafts []draft) []chain.Part {
 		parts = append(parts, d.Part)
 	}
 	return parts
+}
+
+// detour describes what lies between a run and the ones that its input depends on.
+func (m *meta) detour(r *run) chain.Detour {
+	d := chain.Detour{Through: "another order of time steps or features"}
+	for _, s := range m.upstream(r.inputs()) {
+		if s.run != nil && !slices.Contains(d.From, s.run.kernel) {
+			d.From = append(d.From, s.run.kernel)
+		}
+	}
+	if op, variant := m.opBefore(r, func(*step) bool { return true }); op != nil {
+		if d.Through = op.String(); variant != "" {
+			d.Through = variant + ", " + d.Through
+		}
+	}
+	return d
 }
 
 // draft describes a stack, which is whole unless the user named only some of it.

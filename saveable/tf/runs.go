@@ -10,9 +10,10 @@ import (
 // A run is one pass of a cell over a sequence. A cell has several if it serves
 // several layers or directions, or several copies of the model.
 type run struct {
-	cell  *cell // nil for a cuDNN layer
-	steps []*step
-	input []strand
+	cell   *cell  // nil for a cuDNN layer
+	kernel string // the name of its kernel or opaque buffer
+	steps  []*step
+	input  []strand
 
 	// Set by a wiring:
 	depth, direction int
@@ -36,7 +37,7 @@ func (m *meta) findRuns(cells []*cell) {
 	var runs []*run
 	for _, n := range m.Nodes {
 		if names := m.weightNames(n.In(weightInputs["CudnnRNN"])); n.Is("CudnnRNN") && len(names) == 1 {
-			r := m.cudnnRun(n)
+			r := m.cudnnRun(n, names[0])
 			m.cudnn[names[0]], runs = append(m.cudnn[names[0]], r), append(runs, r)
 		}
 	}
@@ -74,12 +75,12 @@ func (m *meta) findSteps(c *cell) error {
 	return nil
 }
 
-func (m *meta) cudnnRun(op *tfgraph.Node) *run {
+func (m *meta) cudnnRun(op *tfgraph.Node, buffer string) *run {
 	s := &step{op: op, x: op.In(0), newH: op.Out(0), view: timeMajor}
 	if !op.Bool("time_major", true) {
 		s.view.time, s.view.batch = 1, 0
 	}
-	s.run = &run{steps: []*step{s}}
+	s.run = &run{kernel: buffer, steps: []*step{s}}
 	m.outputs[s.newH] = strand{step: s}
 	return s.run
 }
@@ -95,7 +96,7 @@ func (m *meta) chainSteps(c *cell) error {
 		if before != nil && before.run != nil && before.position == len(before.run.steps)-1 {
 			s.run = before.run
 		} else {
-			s.run = &run{cell: c}
+			s.run = &run{cell: c, kernel: c.kernel[0].Name}
 			c.runs = append(c.runs, s.run)
 		}
 		s.position, s.run.steps = len(s.run.steps), append(s.run.steps, s)
@@ -151,6 +152,21 @@ func (m *meta) upstream(values []tfgraph.Value, barriers ...string) []*step {
 		return next
 	})
 	return steps
+}
+
+// opBefore returns the op that makes r's input out of the output of one of these
+// steps, if there is one, and the variant that it points to, if any.
+func (m *meta) opBefore(r *run, among func(*step) bool) (op *tfgraph.Node, variant string) {
+	for _, s := range m.trace(r.steps[0].x, r.steps[0].view) {
+		if s.outside.Node == nil || !slices.ContainsFunc(m.upstream([]tfgraph.Value{s.outside}), among) {
+			continue
+		}
+		if s.outside.Is("Add") && slices.ContainsFunc(s.outside.Inputs, func(v tfgraph.Value) bool { return m.trace(v, s.view)[0].step != nil }) {
+			return s.outside.Node, residual
+		}
+		return s.outside.Node, variantIn(base(parent(s.outside.Name)))
+	}
+	return nil, ""
 }
 
 // findOutputUses records what wrappers do to the cells' outputs.

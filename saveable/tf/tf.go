@@ -39,7 +39,7 @@ func Read(fsys fs.FS, name string, opts chain.Options) (*rnn.Checkpoint, error) 
 		return nil, err
 	}
 	r := &reader{bundle: b, opts: opts, metaName: prefix + ".meta"}
-	file := &chain.File{Name: prefix, Format: "tf", Framework: "TensorFlow", Find: r.find}
+	file := &chain.File{Name: prefix, Format: "tf", Framework: "TensorFlow", Sidecar: r.metaName, Find: r.find}
 	file.Tensors, r.weights = classify(b.Tensors)
 	if slices.ContainsFunc(b.Tensors, func(t *bundle.Tensor) bool { return t.Name == objectGraph }) {
 		return nil, file.Refuse(errors.New("object-based checkpoints, which TensorFlow 2 and tf.train.Checkpoint write, are not supported; save with tf.train.Saver"))
@@ -53,7 +53,7 @@ func Read(fsys fs.FS, name string, opts chain.Options) (*rnn.Checkpoint, error) 
 	r.findCells()
 	r.meta.findRuns(r.cells)
 	r.findParts()
-	file.Parts = link(r.drafts)
+	file.Parts = r.meta.link(r.drafts)
 	return file.Assemble(opts)
 }
 

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-
-	"github.com/lstmrt/lstmrt/internal/tfgraph"
 )
 
 // A wiring works out from the graph how the cells of a stack feed one another.
@@ -121,18 +119,12 @@ func (w *wiring) checkPlaced(r *run) error {
 
 // between is the error for a run whose input is not the layer below's output.
 func (w *wiring) between(r *run) error {
-	for _, s := range w.trace(r.steps[0].x, r.steps[0].view) {
-		if s.outside.Node != nil && slices.ContainsFunc(w.upstream([]tfgraph.Value{s.outside}), w.owns) {
-			variant := cmp.Or(variantIn(base(parent(s.outside.Name))), "other ops between its layers")
-			if s.outside.Is("Add") && slices.ContainsFunc(s.outside.Inputs, func(v tfgraph.Value) bool { return w.trace(v, s.view)[0].step != nil }) {
-				variant = residual
-			}
-			return unsupported(r.cell.scope, variant, fmt.Sprintf("its input comes from %v", s.outside.Node))
-		}
+	if op, variant := w.opBefore(r, w.owns); op != nil {
+		return unsupported(r.cell.scope, cmp.Or(variant, "other ops between its layers"), fmt.Sprintf("its input comes from %v", op))
 	}
 	switch {
 	case len(r.input) > 1 && slices.ContainsFunc(r.input, func(s strand) bool { return w.first[s.run] != nil }):
-		return unsupported(r.cell.scope, "a skip connection", fmt.Sprintf("%v reads a Concat that is not the two directions of the layer below", r.steps[0].op))
+		return unsupported(r.cell.scope, "a skip connection or swapped directions", fmt.Sprintf("%v reads a Concat that is not the layer below, forward direction first", r.steps[0].op))
 	case r.depth == 0 && r.cell.place.direction == backward:
 		return unsupported(r.cell.scope, "an input of its own", fmt.Sprintf("%v does not read the forward direction's input in reverse", r.steps[0].op))
 	}

@@ -4,12 +4,15 @@ Run it in this folder with TensorFlow 1.14 and with 1.1, both on conda-forge.
 Each case is a folder laid out like those in the repository's testdata/cases.
 """
 
+# These releases run on Python 3.6, which lacks the newer type syntax.
+# ruff: noqa: UP006, UP035, UP045
+
 import json
 import os
 import shutil
 import sys
 import tempfile
-from typing import Any, Callable, Dict, List, Optional, Sequence
+from typing import Any, Callable, Dict, List, Optional, Sequence, Tuple
 
 import numpy as np
 import tensorflow as tf
@@ -24,6 +27,7 @@ BATCH, STEPS, FEATURES = 3, 4, 3
 LENGTHS = [3, 4, 1]
 ROOT = tempfile.mkdtemp()
 ONLY_LSTM = ["--chain", "lstm"]
+NO_META: Dict[str, Any] = {"meta": False, "flags": ["--forget-bias", "0.5"]}
 
 
 def case(
@@ -58,7 +62,10 @@ def case(
         for v in tf.trainable_variables():
             v.load(rng.normal(scale=0.7, size=v.get_shape().as_list()), sess)
         tf.train.Saver(saved).save(
-            sess, os.path.join(folder, "model"), write_meta_graph=meta, write_state=False
+            sess,
+            os.path.join(folder, "model"),
+            write_meta_graph=meta,
+            write_state=False,
         )
         if not refused:
             result = sess.run(y, {x: inputs["x"], n: LENGTHS})
@@ -91,12 +98,17 @@ def unrolled(run: Callable[[List[Tensor], Tensor], Any]) -> Build:
 
 
 def static(cell: Callable[[], Any]) -> Build:
-    return unrolled(lambda xs, n: rnn.static_rnn(cell(), xs, dtype=tf.float32, sequence_length=n))
+    return unrolled(
+        lambda xs, n: rnn.static_rnn(cell(), xs, dtype=tf.float32, sequence_length=n)
+    )
 
 
 def bidirectional(cell: Callable[[], Any], scope: Optional[str] = None) -> Build:
     return lambda x, n: tf.concat(
-        tf.nn.bidirectional_dynamic_rnn(cell(), cell(), x, n, dtype=tf.float32, scope=scope)[0], 2
+        tf.nn.bidirectional_dynamic_rnn(
+            cell(), cell(), x, n, dtype=tf.float32, scope=scope
+        )[0],
+        2,
     )
 
 
@@ -155,7 +167,9 @@ def adam() -> Any:
 
 
 def dropped(cell: Any, keep: Any, **options: Any) -> Any:
-    return rnn.DropoutWrapper(cell, input_keep_prob=keep, output_keep_prob=keep, **options)
+    return rnn.DropoutWrapper(
+        cell, input_keep_prob=keep, output_keep_prob=keep, **options
+    )
 
 
 def fed() -> Tensor:
@@ -170,7 +184,11 @@ def towers(run: Callable[[Callable[[], Any]], Build]) -> Build:
         with tf.name_scope("Train"):
             trained(scoped("Model", train), adam)(x, n)
         with tf.name_scope("Test"):
-            return scoped("Model", run(lambda: multi(lstm(reuse=True), lstm(2, reuse=True))), reuse=True)(x, n)
+            return scoped(
+                "Model",
+                run(lambda: multi(lstm(reuse=True), lstm(2, reuse=True))),
+                reuse=True,
+            )(x, n)
 
     return build
 
@@ -206,11 +224,16 @@ def by_hand(gates: str, bias: float = 1.0) -> Build:
     """A cell of the user's own, whose columns are in the order of gates."""
 
     def build(x: Tensor, n: Tensor) -> Tensor:
-        w, b = tf.get_variable("own/W", [FEATURES + 2, 8]), tf.get_variable("own/b", [8])
+        w, b = (
+            tf.get_variable("own/W", [FEATURES + 2, 8]),
+            tf.get_variable("own/b", [8]),
+        )
         h = c = tf.zeros([BATCH, 2])
         ys = []
         for step in tf.unstack(x, axis=1):
-            z = dict(zip(gates, tf.split(b + tf.matmul(tf.concat([step, h], 1), w), 4, 1)))
+            z = dict(
+                zip(gates, tf.split(b + tf.matmul(tf.concat([step, h], 1), w), 4, 1))
+            )
             c = tf.tanh(z["g"]) * tf.sigmoid(z["i"]) + tf.sigmoid(bias + z["f"]) * c
             h = tf.sigmoid(z["o"]) * tf.tanh(c)
             ys.append(h)
@@ -237,7 +260,10 @@ def full() -> Any:
 
 
 def flat_state() -> Any:
-    cells = [rnn.BasicLSTMCell(3, state_is_tuple=False), lstm(4, num_proj=2, state_is_tuple=False)]
+    cells = [
+        rnn.BasicLSTMCell(3, state_is_tuple=False),
+        lstm(4, num_proj=2, state_is_tuple=False),
+    ]
     return rnn.MultiRNNCell(cells, state_is_tuple=False)
 
 
@@ -254,45 +280,73 @@ def static_stacked(xs: List[Tensor], n: Tensor) -> Any:
 
 
 def every_release() -> None:
-    no_meta = {"meta": False, "flags": ["--forget-bias", "0.5"]}  # type: Dict[str, Any]
     for name, run in [("dynamic", dynamic), ("static", static)]:
         case(name + "-lengths", run(two), lengths=True)
         case(name + "-full-cell", trained(run(full), adam))
         case(name + "-flat-state", run(flat_state), lengths=True)
-        case(name + "-dropout", run(lambda: multi(dropped(lstm(), fed()), dropped(lstm(), fed()))))
+        case(
+            name + "-dropout",
+            run(lambda: multi(dropped(lstm(), fed()), dropped(lstm(), fed()))),
+        )
         case(name + "-towers", towers(run))
-        case(name + "-block", run(lambda: multi(*[rnn.LSTMBlockCell(3, use_peephole=True) for _ in "ab"])))
-        case(name + "-residual", run(lambda: rnn.ResidualWrapper(lstm())), refused="residual")
+        case(
+            name + "-block",
+            run(
+                lambda: multi(*[rnn.LSTMBlockCell(3, use_peephole=True) for _ in "ab"])
+            ),
+        )
+        case(
+            name + "-residual",
+            run(lambda: rnn.ResidualWrapper(lstm())),
+            refused="residual",
+        )
         case(name + "-zoneout", run(zoneout), refused="zoneout")
     case("static-bidirectional", static_bidirectional(two))
     case("static-bidirectional-lengths", static_bidirectional(two), lengths=True)
     case("static-stack-bidirectional", unrolled(static_stacked))
     case("static-stack-bidirectional-lengths", unrolled(static_stacked), lengths=True)
     case("bidirectional-stacks", trained(bidirectional(two), adam), lengths=True)
-    case("bidirectional-stacks-no-meta", bidirectional(two), lengths=True, **no_meta)
+    case("bidirectional-stacks-no-meta", bidirectional(two), lengths=True, **NO_META)
     case("stack-bidirectional", stacked, lengths=True)
-    case("stack-bidirectional-no-meta", stacked, lengths=True, **no_meta)
-    case("full-cell-no-meta", dynamic(lambda: lstm(4, use_peepholes=True, num_proj=2)), **no_meta)
+    case("stack-bidirectional-no-meta", stacked, lengths=True, **NO_META)
+    case(
+        "full-cell-no-meta",
+        dynamic(lambda: lstm(4, use_peepholes=True, num_proj=2)),
+        **NO_META,
+    )
     case("fused", fused("a", use_peephole=True, cell_clip=0.5), lengths=True)
-    case("fused-no-meta", fused("a", forget_bias=0.5), **no_meta)
+    case("fused-no-meta", fused("a", forget_bias=0.5), **NO_META)
     case("relu", dynamic(lambda: lstm(activation=tf.nn.relu)))
-    case("softsign", dynamic(lambda: lstm(activation=tf.nn.softsign)), refused="softsign")
-    case("partitioned", dynamic(lambda: lstm(20, num_proj=2, num_unit_shards=2, num_proj_shards=3)))
+    case(
+        "softsign", dynamic(lambda: lstm(activation=tf.nn.softsign)), refused="softsign"
+    )
+    case(
+        "partitioned",
+        dynamic(lambda: lstm(20, num_proj=2, num_unit_shards=2, num_proj_shards=3)),
+    )
     for meta in (True, False):
         for word, cell in [
             ("gru", lambda: rnn.GRUCell(4)),
             ("plain rnn", lambda: rnn.BasicRNNCell(4)),
             ("layer norm", lambda: rnn.LayerNormBasicLSTMCell(3)),
             ("coupled", lambda: rnn.CoupledInputForgetGateLSTMCell(4)),
-            ("attention", lambda: rnn.AttentionCellWrapper(lstm(), 2, state_is_tuple=True)),
+            (
+                "attention",
+                lambda: rnn.AttentionCellWrapper(lstm(), 2, state_is_tuple=True),
+            ),
             ("gru in a stack", lambda: multi(lstm(), rnn.GRUCell(3))),
         ]:
             name = word.replace(" ", "-") + ("" if meta else "-no-meta")
-            case(name, dynamic(cell), ONLY_LSTM + ["--forget-bias", "0.5"], word, meta=meta)
+            case(
+                name,
+                dynamic(cell),
+                ONLY_LSTM + ["--forget-bias", "0.5"],
+                word,
+                meta=meta,
+            )
 
 
 def latest_release() -> None:
-    no_meta = {"meta": False, "flags": ["--forget-bias", "0.5"]}  # type: Dict[str, Any]
     t = tf.train
     optimizers = [
         adam,
@@ -304,45 +358,92 @@ def latest_release() -> None:
         lambda: t.FtrlOptimizer(0.1),
         lambda: tf.contrib.opt.PowerSignOptimizer(),
     ]
-    case("optimizers", trained(dynamic(lstm), *optimizers), **no_meta)
+    case("optimizers", trained(dynamic(lstm), *optimizers), **NO_META)
     case("resource", scoped("m", trained(dynamic(two), adam), use_resource=True))
     rows = tf.fixed_size_partitioner(2, axis=0)
-    case("partitioned-trained", scoped("m", trained(dynamic(full), adam), partitioner=rows))
-    by_last_axis = lambda shape, dtype: [1] * (len(shape) - 1) + [3]  # noqa: E731
-    case("partitioned-columns", scoped("m", dynamic(lambda: lstm(50)), partitioner=by_last_axis))
+    case(
+        "partitioned-trained",
+        scoped("m", trained(dynamic(full), adam), partitioner=rows),
+    )
+
+    def by_last_axis(shape: Any, dtype: Any) -> List[int]:
+        return [1] * (len(shape) - 1) + [3]
+
+    case(
+        "partitioned-columns",
+        scoped("m", dynamic(lambda: lstm(50)), partitioner=by_last_axis),
+    )
     case("float16", dynamic(full), dtype=tf.float16, atol=5e-3)
     case("float64", dynamic(full), dtype=tf.float64)
     case("linear", dynamic(lambda: lstm(activation=tf.identity)))
     case("twelve-layers", dynamic(lambda: multi(*[lstm(2) for _ in range(12)])))
-    case("twelve-layers-no-meta", dynamic(lambda: multi(*[lstm(2) for _ in range(12)])), **no_meta)
-    case("relu-no-meta", dynamic(lambda: lstm(activation=tf.nn.relu)), meta=False,
-         flags=no_meta["flags"] + ["--activations", "sigmoid,relu"])
+    case(
+        "twelve-layers-no-meta",
+        dynamic(lambda: multi(*[lstm(2) for _ in range(12)])),
+        **NO_META,
+    )
+    case(
+        "relu-no-meta",
+        dynamic(lambda: lstm(activation=tf.nn.relu)),
+        meta=False,
+        flags=NO_META["flags"] + ["--activations", "sigmoid,relu"],
+    )
     variational = {"variational_recurrent": True, "input_size": 3, "dtype": tf.float32}
-    case("variational-dropout", dynamic(lambda: multi(*[dropped(lstm(), fed(), state_keep_prob=fed(), **variational) for _ in "ab"])))
+    case(
+        "variational-dropout",
+        dynamic(
+            lambda: multi(
+                *[
+                    dropped(lstm(), fed(), state_keep_prob=fed(), **variational)
+                    for _ in "ab"
+                ]
+            )
+        ),
+    )
     case("bidirectional-no-lengths", bidirectional(two))
 
     def thrice(run: Callable[[Callable[[], Any]], Build]) -> Build:
-        return shared(lstm, lambda cell: run(lambda: multi(*[dropped(cell(), fed())] * 3)))
+        return shared(
+            lstm, lambda cell: run(lambda: multi(*[dropped(cell(), fed())] * 3))
+        )
 
     case("one-cell-three-layers", thrice(dynamic))
     case("one-cell-three-layers-static", thrice(static), lengths=True)
     case("one-cell-both-directions", shared(lstm, bidirectional), lengths=True)
     case("one-cell-both-directions-static", shared(lstm, static_bidirectional))
     case("one-cell-everywhere", thrice(bidirectional), lengths=True)
-    case("one-cell-both-directions-no-meta", shared(lstm, bidirectional), refused="other direction", **no_meta)
+    case(
+        "one-cell-both-directions-no-meta",
+        shared(lstm, bidirectional),
+        refused="other direction",
+        **NO_META,
+    )
 
     def named() -> Any:
         return multi(lstm(name="first"), lstm(2, name="second"))
 
     case("named-cells", dynamic(named, "my-net.v2"))
-    case("named-cells-no-meta", dynamic(named, "my-net.v2"), **no_meta)
-    case("named-cell-no-meta", dynamic(lambda: lstm(name="memory"), "encoder"), **no_meta)
+    case("named-cells-no-meta", dynamic(named, "my-net.v2"), **NO_META)
+    case(
+        "named-cell-no-meta", dynamic(lambda: lstm(name="memory"), "encoder"), **NO_META
+    )
     case("renamed-by-saver", dynamic(two), rename={"rnn/multi": "export/multi"})
-    old_names = {"multi_rnn_cell/cell_": "MultiRNNCell/Cell", "lstm_cell": "LSTMCell", "bidirectional_rnn/fw": "BiRNN/FW",
-                 "bidirectional_rnn/bw": "BiRNN/BW", "projection/kernel": "W_P_0", "kernel": "W_0", "bias": "B",
-                 "w_i": "W_I", "w_f": "W_F", "w_o": "W_O"}
-    peepholes = bidirectional(lambda: multi(lstm(4, use_peepholes=True, num_proj=2), lstm()))
-    case("names-of-0.12", peepholes, rename=old_names, **no_meta)
+    old_names = {
+        "multi_rnn_cell/cell_": "MultiRNNCell/Cell",
+        "lstm_cell": "LSTMCell",
+        "bidirectional_rnn/fw": "BiRNN/FW",
+        "bidirectional_rnn/bw": "BiRNN/BW",
+        "projection/kernel": "W_P_0",
+        "kernel": "W_0",
+        "bias": "B",
+        "w_i": "W_I",
+        "w_f": "W_F",
+        "w_o": "W_O",
+    }
+    peepholes = bidirectional(
+        lambda: multi(lstm(4, use_peepholes=True, num_proj=2), lstm())
+    )
+    case("names-of-0.12", peepholes, rename=old_names, **NO_META)
     case("by-hand", by_hand("igfo", 0.25))
     case("by-hand-other-order", by_hand("ifgo"), refused="other equations")
 
@@ -355,19 +456,41 @@ def latest_release() -> None:
     case("head-shaped-like-a-cell", head, ONLY_LSTM)
 
     def maybe_dropout(x: Tensor, n: Tensor) -> Tensor:
-        return tf.layers.dropout(x, 0.5, training=tf.placeholder_with_default(False, []))
+        return tf.layers.dropout(
+            x, 0.5, training=tf.placeholder_with_default(False, [])
+        )
 
-    calls = then(dynamic(lstm, "net/z"), maybe_dropout, bidirectional(lstm, "net/y"), fused("net/x"), scoped("net/w", static(two)))
+    calls = then(
+        dynamic(lstm, "net/z"),
+        maybe_dropout,
+        bidirectional(lstm, "net/y"),
+        fused("net/x"),
+        scoped("net/w", static(two)),
+    )
     case("separate-calls", calls, ["--layer", "net"], lengths=True)
-    case("separate-calls-unasked", calls, refused="--chain lstm:net/z,lstm:net/y,lstm:net/x,lstm:net/w/rnn")
-    case("separate-calls-chain", then(dynamic(lstm, "b"), dynamic(two, "a")), ["--chain", "lstm:b,lstm:a"])
-    for name, between in [
-        ("relu", lambda x, n: tf.nn.relu(x)),
-        ("reversed", lambda x, n: tf.reverse(x, [1])),
-        ("transposed", lambda x, n: tf.transpose(x, [1, 0, 2])),
+    case(
+        "separate-calls-unasked",
+        calls,
+        refused="--chain lstm:net/z,lstm:net/y,lstm:net/x,lstm:net/w/rnn",
+    )
+    case(
+        "separate-calls-chain",
+        then(dynamic(lstm, "b"), dynamic(two, "a")),
+        ["--chain", "lstm:b,lstm:a"],
+    )
+    for name, word, between in [
+        ("relu", "relu", lambda x, n: tf.nn.relu(x)),
+        ("residual", "residual", lambda x, n: x + tf.ones_like(x)),
+        ("reversed", "another order", lambda x, n: tf.reverse(x, [1])),
+        ("transposed", "between layers", lambda x, n: tf.transpose(x, [1, 0, 2])),
     ]:
         build = then(dynamic(lstm, "net/a"), between, dynamic(lstm, "net/b"))
-        case("separate-calls-" + name, build, ["--layer", "net"], "one stack")
+        flags = (
+            ["--layer", "net"]
+            if name == "relu"
+            else ["--chain", "lstm:net/a,lstm:net/b"]
+        )
+        case("separate-calls-" + name, build, flags, word)
 
     def bottom_layer(x: Tensor, n: Tensor) -> Tensor:
         cells = [lstm(), lstm(2)]
@@ -381,36 +504,114 @@ def latest_release() -> None:
 
     for name, run in [("dynamic", dynamic), ("static", static)]:
         for label, word, cell in [
-            ("tanh-between", "tanh", lambda: multi(changed(lambda x, y: tf.tanh(y)), lstm())),
-            ("skip", "skip connection", lambda: multi(changed(lambda x, y: tf.concat([x, y], 1), 3), lstm())),
-            ("residual-below", "residual", lambda: multi(rnn.ResidualWrapper(lstm()), lstm())),
-            ("residual-around", "residual", lambda: rnn.ResidualWrapper(multi(lstm(), lstm()))),
-            ("residual-dropout", "residual", lambda: rnn.ResidualWrapper(dropped(lstm(), 0.5))),
+            (
+                "tanh-between",
+                "tanh",
+                lambda: multi(changed(lambda x, y: tf.tanh(y)), lstm()),
+            ),
+            (
+                "skip",
+                "skip connection",
+                lambda: multi(changed(lambda x, y: tf.concat([x, y], 1), 3), lstm()),
+            ),
+            (
+                "residual-below",
+                "residual",
+                lambda: multi(rnn.ResidualWrapper(lstm()), lstm()),
+            ),
+            (
+                "residual-around",
+                "residual",
+                lambda: rnn.ResidualWrapper(multi(lstm(), lstm())),
+            ),
+            (
+                "residual-dropout",
+                "residual",
+                lambda: rnn.ResidualWrapper(dropped(lstm(), 0.5)),
+            ),
             ("highway", "highway", lambda: rnn.HighwayWrapper(lstm())),
-            ("dense-between", "other ops", lambda: multi(rnn.OutputProjectionWrapper(lstm(), 3), lstm())),
-            ("late-input", "step for step", lambda: multi(Wrapper(lstm(), lambda x, y, old, new: (old.h, new)), lstm())),
-            ("state-as-input", "step for step", lambda: multi(Wrapper(lstm(), lambda x, y, old, new: (new.c, new)), lstm())),
-            ("swapped-state", "time steps", lambda: Wrapper(lstm(), lambda x, y, old, new: (y, rnn.LSTMStateTuple(new.h, new.c)))),
+            (
+                "dense-between",
+                "other ops",
+                lambda: multi(rnn.OutputProjectionWrapper(lstm(), 3), lstm()),
+            ),
+            (
+                "late-input",
+                "step for step",
+                lambda: multi(
+                    Wrapper(lstm(), lambda x, y, old, new: (old.h, new)), lstm()
+                ),
+            ),
+            (
+                "state-as-input",
+                "step for step",
+                lambda: multi(
+                    Wrapper(lstm(), lambda x, y, old, new: (new.c, new)), lstm()
+                ),
+            ),
+            (
+                "swapped-state",
+                "time steps",
+                lambda: Wrapper(
+                    lstm(), lambda x, y, old, new: (y, rnn.LSTMStateTuple(new.h, new.c))
+                ),
+            ),
         ]:
             case(name + "-" + label, run(cell), ONLY_LSTM, word)
-    case("scaled-output", dynamic(lambda: changed(lambda x, y: 2 * y)), refused="changes its output")
-    case("highway-no-meta", dynamic(lambda: multi(rnn.HighwayWrapper(lstm()), lstm())), ONLY_LSTM, "highway", meta=False)
-    case("dense-between-no-meta", dynamic(lambda: multi(rnn.OutputProjectionWrapper(lstm(), 3), lstm())),
-         ONLY_LSTM, "more weights", meta=False)
+    case(
+        "scaled-output",
+        dynamic(lambda: changed(lambda x, y: 2 * y)),
+        refused="changes its output",
+    )
+    case(
+        "highway-no-meta",
+        dynamic(lambda: multi(rnn.HighwayWrapper(lstm()), lstm())),
+        ONLY_LSTM,
+        "highway",
+        meta=False,
+    )
+    case(
+        "dense-between-no-meta",
+        dynamic(lambda: multi(rnn.OutputProjectionWrapper(lstm(), 3), lstm())),
+        ONLY_LSTM,
+        "more weights",
+        meta=False,
+    )
 
     def unreversed(x: Tensor, n: Tensor) -> Tensor:
-        return tf.concat([dynamic(lstm, "net/fw")(x, n), dynamic(lstm, "net/bw")(x, n)], 2)
+        return tf.concat(
+            [dynamic(lstm, "net/fw")(x, n), dynamic(lstm, "net/bw")(x, n)], 2
+        )
 
     def swapped(x: Tensor, n: Tensor) -> Tensor:
         fw, bw = tf.nn.bidirectional_dynamic_rnn(lstm(), lstm(), x, dtype=tf.float32)[0]
         return tf.concat([bw, fw], 2)
 
     case("backward-not-reversed", unreversed, refused="in reverse")
-    case("directions-swapped", then(scoped("s/cell_0", swapped), scoped("s/cell_1", swapped)), refused="concat")
+    case(
+        "directions-swapped",
+        then(scoped("s/cell_0", swapped), scoped("s/cell_1", swapped)),
+        refused="concat",
+    )
+
+    def sampling(x: Tensor, n: Tensor) -> Tensor:
+        """A training pass, and a decoder that feeds its own choice back through the same cells."""
+        cell, seq2seq = two(), tf.contrib.seq2seq
+        y = dynamic(lambda: cell)(x, n)
+        helper = seq2seq.GreedyEmbeddingHelper(
+            tf.eye(2, FEATURES), tf.zeros([1], tf.int32), 1
+        )
+        decoder = seq2seq.BasicDecoder(cell, helper, cell.zero_state(1, tf.float32))
+        seq2seq.dynamic_decode(decoder, impute_finished=True, maximum_iterations=3)
+        return y
+
+    case("decoder", sampling)
     case("keras-layer", lambda x, n: tf.keras.layers.LSTM(2)(x), refused="keras")
 
 
-def cudnn(name: str, layer: Callable[[], Any], size: int, refused: str, meta: bool = True) -> None:
+def cudnn(
+    name: str, layer: Callable[[], Any], size: int, refused: str, meta: bool = True
+) -> None:
     """Saves only the opaque buffer of a cuDNN layer, which takes no GPU."""
     folder = os.path.join(ROOT, name)
     os.mkdir(folder)
@@ -423,7 +624,14 @@ def cudnn(name: str, layer: Callable[[], Any], size: int, refused: str, meta: bo
     key = cell.kernel.op.name
     tf.reset_default_graph()
     with tf.Session() as sess:
-        sess.run(tf.raw_ops.SaveV2(prefix=prefix, tensor_names=[key], shape_and_slices=[""], tensors=[tf.ones([size])]))
+        sess.run(
+            tf.raw_ops.SaveV2(
+                prefix=prefix,
+                tensor_names=[key],
+                shape_and_slices=[""],
+                tensors=[tf.ones([size])],
+            )
+        )
     describe(folder, [], refused)
 
 
@@ -431,12 +639,26 @@ def other_formats() -> None:
     layers = tf.contrib.cudnn_rnn
     cudnn("cudnn-gru", lambda: layers.CudnnGRU(1, 3, name="net"), 72, "gru")
     cudnn("cudnn-gru-no-meta", lambda: layers.CudnnGRU(1, 3), 72, "gru", meta=False)
-    cudnn("cudnn-skip-input", lambda: layers.CudnnLSTM(1, 3, input_mode="skip_input"), 60, "skip_input")
+    cudnn(
+        "cudnn-skip-input",
+        lambda: layers.CudnnLSTM(1, 3, input_mode="skip_input"),
+        60,
+        "skip_input",
+    )
     cudnn("cudnn-wrong-size", lambda: layers.CudnnLSTM(1, 3), 60, "60 values")
-    for name, word, save in [
-        ("v1-format", "v1", lambda s, p: tf.train.Saver(write_version=1).save(s, p, write_state=False)),
-        ("object-based", "object-based", lambda s, p: tf.train.Checkpoint(v=tf.global_variables()[0]).write(p, s)),
-    ]:
+    savers: List[Tuple[str, str, Callable[[Any, str], Any]]] = [
+        (
+            "v1-format",
+            "v1",
+            lambda s, p: tf.train.Saver(write_version=1).save(s, p, write_state=False),
+        ),
+        (
+            "object-based",
+            "object-based",
+            lambda s, p: tf.train.Checkpoint(v=tf.global_variables()[0]).write(p, s),
+        ),
+    ]
+    for name, word, save in savers:
         folder = os.path.join(ROOT, name)
         os.mkdir(folder)
         tf.reset_default_graph()
