@@ -105,11 +105,11 @@ func (f *File) configure(parts []Part, opts Options) (rnn.Stack, []rnn.Setting, 
 		return nil, nil, err
 	}
 	if missing := missingFlags(parts, opts); missing != "" {
-		where := "the file does not record"
+		where := "is not recorded in the file"
 		if f.Sidecar != "" {
-			where = fmt.Sprintf("no %q records", f.Sidecar)
+			where = fmt.Sprintf("would be in %q, which is absent or does not show it", f.Sidecar)
 		}
-		return nil, nil, fmt.Errorf("%s a setting that changes the result; give the value that the model was built with. %s's default is%s",
+		return nil, nil, fmt.Errorf("a setting that changes the result %s; give the value that the model was built with. %s's default is%s",
 			where, f.Framework, missing)
 	}
 	applied := map[string]bool{}
