@@ -20,7 +20,21 @@ const (
 	HardSigmoid Function = "hard-sigmoid" // Alpha*x + Beta, clipped to [0, 1]
 )
 
-// An Activation is an elementwise function. Only [HardSigmoid] has an Alpha and a Beta.
+// The functions that only an [Activate] layer can apply.
+const (
+	Softmax    Function = "softmax"     // over the features
+	LogSoftmax Function = "log-softmax" // over the features
+	LeakyReLU  Function = "leaky-relu"  // Alpha*x below zero
+	ELU        Function = "elu"         // Alpha*(exp(x)-1) below zero
+	SELU       Function = "selu"
+	Softplus   Function = "softplus"
+	Softsign   Function = "softsign"
+	SiLU       Function = "silu"
+)
+
+var cellFunctions = []Function{Sigmoid, Tanh, ReLU, Linear, HardSigmoid}
+
+// An Activation is a function with its constants, which are zero if it has none.
 type Activation struct {
 	Function    Function
 	Alpha, Beta float32
@@ -82,19 +96,38 @@ func (a Activation) String() string {
 			return name
 		}
 	}
+	if a.Alpha == 0 && a.Beta == 0 {
+		return string(a.Function)
+	}
 	return fmt.Sprintf("%s(%v %v)", a.Function, a.Alpha, a.Beta)
 }
 
 func (a Activations) validate() error {
 	a = a.Resolved()
 	for _, f := range []Activation{a.Gate, a.Candidate, a.Output} {
-		if f.Function == HardSigmoid {
-			if !finite(f.Alpha) || !finite(f.Beta) {
-				return fmt.Errorf("%v needs a finite alpha and beta", f)
-			}
-		} else if f.Function == "" || activationsByName[string(f.Function)] != f {
-			return fmt.Errorf("unknown activation %q; use sigmoid, tanh, relu or linear, or hard-sigmoid with alpha and beta", f)
+		if !slices.Contains(cellFunctions, f.Function) {
+			return fmt.Errorf("a cell cannot apply the activation %q; use one of %v", f.Function, cellFunctions)
 		}
+		if err := f.validate(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a Activation) validate() error {
+	bare := Activation{Function: a.Function}
+	switch a.Function {
+	case HardSigmoid:
+		bare = a
+	case LeakyReLU, ELU:
+		bare.Alpha = a.Alpha
+	case Sigmoid, Tanh, ReLU, Linear, Softmax, LogSoftmax, SELU, Softplus, Softsign, SiLU:
+	default:
+		return fmt.Errorf("unknown activation %q", a.Function)
+	}
+	if !finite(a.Alpha) || !finite(a.Beta) || a != bare {
+		return fmt.Errorf("the activation %s cannot have alpha %v and beta %v", a.Function, a.Alpha, a.Beta)
 	}
 	return nil
 }

@@ -87,7 +87,7 @@ func (s Stack) Randomize(seed uint64) Stack {
 	rng := rand.New(rand.NewPCG(seed, 0))
 	for _, l := range s {
 		bound := float32(1 / math.Sqrt(float64(l.Cells[0].Hidden)))
-		for _, slot := range l.params().slots {
+		for _, slot := range Slots(l) {
 			fillUniform(*slot.Values, bound, rng)
 		}
 	}

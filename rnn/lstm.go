@@ -32,6 +32,10 @@ type LSTM struct {
 	// Separate makes each direction read only its own half of the bidirectional
 	// layer below: two whole stacks that meet at the top.
 	Separate bool
+	// ZeroMasked makes the output zero at masked steps. Otherwise each direction
+	// repeats its previous output there, which is zero before its first step.
+	// Backends never see a mask.
+	ZeroMasked bool
 }
 
 // A Cell is one direction of an [LSTM] in portable form. With σ, g and act its
@@ -122,31 +126,13 @@ func (c *Cell) Slots() []Slot {
 	}
 }
 
-func (l *LSTM) params() Params {
-	var p Params
-	for i := range l.Cells {
-		for _, s := range l.Cells[i].Slots() {
-			if len(*s.Values) > 0 {
-				p.slots = append(p.slots, s)
-			}
-		}
-	}
-	return p
-}
-
-func (l *LSTM) clone() Layer {
+func (l *LSTM) copy() Layer {
 	c := *l
 	c.Cells = slices.Clone(l.Cells)
-	for _, s := range c.params().slots {
-		*s.Values = slices.Clone(*s.Values)
-	}
 	return &c
 }
 
 func (l *LSTM) validate() error {
-	if l == nil {
-		return errors.New("the LSTM is nil")
-	}
 	if len(l.Cells) != 1 && len(l.Cells) != 2 {
 		return fmt.Errorf("LSTM %q has %d cells; it needs one for each direction, so 1 or 2", l.Name, len(l.Cells))
 	}
@@ -168,14 +154,8 @@ func (c *Cell) validateArrays() error {
 	if min(c.Input, c.Hidden, c.Output) < 1 || max(c.Input, c.Hidden, c.Output) > MaxSize {
 		return fmt.Errorf("input %d, hidden %d and output %d must each be from 1 to %d", c.Input, c.Hidden, c.Output, MaxSize)
 	}
-	for _, s := range c.Slots() {
-		want := int64(1)
-		for _, d := range s.Shape {
-			want *= int64(d)
-		}
-		if have := int64(len(*s.Values)); have != want && (have > 0 || s.Values == &c.Kernel) {
-			return fmt.Errorf("%q has %d values, but its shape %v needs %d", s.Name, have, s.Shape, want)
-		}
+	if err := checkSlots(c.Slots()); err != nil {
+		return err
 	}
 	if len(c.Projection) == 0 && c.Output != c.Hidden {
 		return fmt.Errorf("output size %d differs from hidden size %d, which needs a projection", c.Output, c.Hidden)

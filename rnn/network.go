@@ -7,6 +7,8 @@ package rnn
 import (
 	"errors"
 	"fmt"
+	"reflect"
+	"slices"
 )
 
 // A Network is a chain of layers, each feeding the next.
@@ -14,16 +16,15 @@ type Network struct {
 	Layers []Layer
 }
 
-// A Layer is one link of a [Network]. [*LSTM] is a Layer.
+// A Layer is one link of a [Network]. The kinds are [*Embedding], [*Masking], [*LSTM],
+// [*Dense], [*Activate], [*Last], [*Final], [*Repeat], [*Reverse] and [*Merge].
 type Layer interface {
 	// InputSize is the number of features that the layer reads at each step.
 	InputSize() int
 	// OutputSize is the number of features that it writes at each step.
 	OutputSize() int
 
-	validate() error
-	params() Params
-	clone() Layer
+	copy() Layer // shares the arrays
 }
 
 // Validate reports the first size or setting that is inconsistent. The other
@@ -32,12 +33,74 @@ func (n *Network) Validate() error {
 	if err := n.validateChain(); err != nil {
 		return err
 	}
+	if len(n.LSTMs()) == 0 {
+		return errors.New("the network has no LSTM layer")
+	}
+	var below Layer
+	steps := true
 	for i, layer := range n.Layers {
-		if l, ok := layer.(*LSTM); ok && l.Separate && (i == 0 || !bidirectional(l) || !bidirectional(n.Layers[i-1])) {
-			return fmt.Errorf("layer %d keeps its directions separate, so it and the layer below must be bidirectional LSTMs", i)
+		if err := checkPlace(layer, below, steps); err != nil {
+			return fmt.Errorf("layer %d: %w", i, err)
 		}
+		below, steps = layer, givesSteps(layer, steps)
 	}
 	return n.Params().checkNames()
+}
+
+// checkPlace checks that a layer can follow the one below, whose output may have steps.
+func checkPlace(layer, below Layer, steps bool) error {
+	switch l := layer.(type) {
+	case *Dense, *Activate, *Merge:
+		return nil
+	case *Repeat:
+		if steps {
+			return errors.New("a repeat needs a single vector; put last or final before it")
+		}
+		return nil
+	case *Embedding:
+		if below != nil {
+			return errors.New("an embedding takes token ids, so it must be the first layer")
+		}
+	case *Final:
+		if _, ok := below.(*LSTM); !ok {
+			return errors.New("final takes the state of an LSTM, so it must follow one directly")
+		}
+	case *LSTM:
+		if l.Separate && (!bidirectional(l) || !bidirectional(below)) {
+			return errors.New("it keeps its directions separate, so it and the layer below must be bidirectional LSTMs")
+		}
+	}
+	if !steps {
+		return errors.New("it needs a sequence, but an earlier last or final left a single vector; move that, or repeat the vector")
+	}
+	return nil
+}
+
+func givesSteps(layer Layer, takesSteps bool) bool {
+	switch layer.(type) {
+	case *Last, *Final:
+		return false
+	case *Repeat:
+		return true
+	}
+	return takesSteps
+}
+
+// ReturnsSequences reports whether the output is [batch, steps, size] rather than [batch, size].
+func (n *Network) ReturnsSequences() bool {
+	steps := true
+	for _, layer := range n.Layers {
+		steps = givesSteps(layer, steps)
+	}
+	return steps
+}
+
+// Vocabulary is the number of token ids that the network takes, or 0 if it takes features.
+func (n *Network) Vocabulary() int {
+	if l, ok := n.Layers[0].(*Embedding); ok {
+		return l.Vocabulary
+	}
+	return 0
 }
 
 func (n *Network) validateChain() error {
@@ -45,10 +108,10 @@ func (n *Network) validateChain() error {
 		return errors.New("the network has no layers")
 	}
 	for i, layer := range n.Layers {
-		if layer == nil {
+		if layer == nil || reflect.ValueOf(layer).IsNil() {
 			return fmt.Errorf("layer %d is nil", i)
 		}
-		if err := layer.validate(); err != nil {
+		if err := validateLayer(layer); err != nil {
 			return fmt.Errorf("layer %d: %w", i, err)
 		}
 		if i > 0 && n.Layers[i-1].OutputSize() != layer.InputSize() {
@@ -84,7 +147,10 @@ func (n *Network) LSTMs() Stack {
 func (n *Network) Clone() *Network {
 	c := &Network{Layers: make([]Layer, len(n.Layers))}
 	for i, layer := range n.Layers {
-		c.Layers[i] = layer.clone()
+		c.Layers[i] = layer.copy()
+	}
+	for _, s := range c.Params().slots {
+		*s.Values = slices.Clone(*s.Values)
 	}
 	return c
 }

@@ -16,7 +16,11 @@ type Params struct {
 func (n *Network) Params() Params {
 	var p Params
 	for _, layer := range n.Layers {
-		p.slots = append(p.slots, layer.params().slots...)
+		for _, s := range Slots(layer) {
+			if len(*s.Values) > 0 {
+				p.slots = append(p.slots, s)
+			}
+		}
 	}
 	return p
 }
@@ -84,7 +88,7 @@ func (p Params) checkNames() error {
 	seen := make(map[string]bool, p.Len())
 	for _, s := range p.slots {
 		if seen[s.Name] {
-			return fmt.Errorf("two parameters are named %q; give each cell a name of its own", s.Name)
+			return fmt.Errorf("two parameters are named %q; give each layer and cell a name of its own", s.Name)
 		}
 		seen[s.Name] = true
 	}
