@@ -51,6 +51,11 @@ type Engine struct {
 
 // New compiles a valid network.
 func New(net *rnn.Network, o Options) (*Engine, error) {
+	for i, layer := range net.Layers {
+		if _, ok := layer.(*rnn.LSTM); !ok {
+			return nil, fmt.Errorf("layer %d is a %T, which cannot run yet", i, layer)
+		}
+	}
 	name, kernels := cmp.Or(o.Backend, "auto"), ""
 	switch name {
 	case "auto", "cpu", "cudnn":

@@ -61,6 +61,9 @@ func encodeNetwork(net *rnn.Network) (string, []array.Named, error) {
 		if !ok {
 			return "", nil, fmt.Errorf("layer %d is a %T, which a .lstm file cannot hold", i, layer)
 		}
+		if l.ZeroMasked {
+			return "", nil, fmt.Errorf("layer %d zeroes its masked steps, which a .lstm file cannot hold", i)
+		}
 		stored := storedLSTM{Kind: lstmKind, Name: l.Name, Separate: l.Separate}
 		for _, c := range l.Cells {
 			if !utf8.ValidString(l.Name) || !utf8.ValidString(c.Name) {
