@@ -84,14 +84,27 @@ func (g Geometry) Zeros(name string) Stack {
 // Randomize draws every weight uniformly from ±1/√Hidden, as PyTorch does, and
 // returns s. Equal seeds give equal weights on every platform.
 func (s Stack) Randomize(seed uint64) Stack {
+	s.Network().Randomize(seed)
+	return s
+}
+
+// Randomize is [Stack.Randomize] for a network. A dense layer's weights are within
+// ±1/√Input, and an embedding's within ±√3, which gives them a variance of 1.
+func (n *Network) Randomize(seed uint64) *Network {
 	rng := rand.New(rand.NewPCG(seed, 0))
-	for _, l := range s {
-		bound := float32(1 / math.Sqrt(float64(l.Cells[0].Hidden)))
-		for _, slot := range Slots(l) {
-			fillUniform(*slot.Values, bound, rng)
+	for _, layer := range n.Layers {
+		bound := math.Sqrt(3)
+		switch l := layer.(type) {
+		case *LSTM:
+			bound = 1 / math.Sqrt(float64(l.Cells[0].Hidden))
+		case *Dense:
+			bound = 1 / math.Sqrt(float64(l.Input))
+		}
+		for _, slot := range Slots(layer) {
+			fillUniform(*slot.Values, float32(bound), rng)
 		}
 	}
-	return s
+	return n
 }
 
 // RandomCall is [Stack.NewCall] with X drawn uniformly from ±1.

@@ -3,7 +3,9 @@ package rnn
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
+	"strings"
 )
 
 // An Embedding turns token ids into features. It can only be the first layer.
@@ -11,7 +13,7 @@ type Embedding struct {
 	Name             string
 	Vocabulary, Size int
 	Table            []float32 // [Vocabulary, Size], the parameter Name + "/embeddings"
-	MaskZero         bool      // masks the steps whose id is 0, as [Masking] does
+	MaskZero         bool      // masks the steps whose id is 0, as [Masking] does, but keeps their features
 }
 
 // A Masking layer masks the steps whose features all equal Value, in place of any
@@ -119,6 +121,9 @@ func (l *Merge) InputSize() int { return 2 * l.Size }
 
 // OutputSize implements [Layer].
 func (l *Merge) OutputSize() int { return l.Size }
+
+// Kind names a layer's type in lower case, such as "lstm" or "dense".
+func Kind(layer Layer) string { return strings.ToLower(reflect.TypeOf(layer).Elem().Name()) }
 
 // Slots lists every array that a layer can have.
 func Slots(layer Layer) []Slot {

@@ -33,7 +33,8 @@ type LSTM struct {
 	// layer below: two whole stacks that meet at the top.
 	Separate bool
 	// ZeroMasked makes the output zero at masked steps. Otherwise each direction
-	// repeats its previous output there, which is zero before its first step.
+	// repeats its previous output there, which is its h: before its first step that
+	// is the initial h, so that a sequence gives the same output in chunks.
 	// Backends never see a mask.
 	ZeroMasked bool
 }

@@ -64,16 +64,20 @@ func RandomStack(rng *rand.Rand, oneWay bool, variants []Variant) rnn.Stack {
 		}
 		layer := g.Zeros(fmt.Sprint("layer", k))[0]
 		layer.Separate = separate
-		for i := range layer.Cells {
-			for _, v := range variants {
-				if rng.IntN(4) == 0 {
-					v.Apply(&layer.Cells[i])
-				}
-			}
-		}
+		vary(rng, layer, variants)
 		stack, g.Input = append(stack, layer), layer.OutputSize()
 	}
 	return stack.Randomize(rng.Uint64())
+}
+
+func vary(rng *rand.Rand, layer *rnn.LSTM, variants []Variant) {
+	for i := range layer.Cells {
+		for _, v := range variants {
+			if rng.IntN(4) == 0 {
+				v.Apply(&layer.Cells[i])
+			}
+		}
+	}
 }
 
 // RandomState draws a state from ±1.

@@ -1,4 +1,4 @@
-// Package rnntest holds a plain float64 LSTM and the suite that every backend passes.
+// Package rnntest holds a plain float64 reference, random networks, and the suite that every backend passes.
 package rnntest
 
 import (
@@ -33,7 +33,7 @@ func (p referenceProgram) Run(ctx context.Context, call rnn.Call) error {
 			sequence[t] = widen(call.X, b*call.Steps+t, in)
 		}
 		for k, layer := range p.stack {
-			sequence = runLayer(layer, sequence, call.Initial.Layer(k), call.Final[k], b, call.Batch)
+			sequence = runLayer(layer, sequence, nil, call.Initial.Layer(k), call.Final[k], b, call.Batch)
 		}
 		for t, y := range sequence {
 			narrow(call.Y[(b*call.Steps+t)*out:], y)
@@ -42,8 +42,8 @@ func (p referenceProgram) Run(ctx context.Context, call rnn.Call) error {
 	return nil
 }
 
-// runLayer runs sequence b of a batch through one layer.
-func runLayer(layer *rnn.LSTM, xs [][]float64, initial, final rnn.LayerState, b, batch int) [][]float64 {
+// runLayer runs sequence b of a batch through one layer. The mask may be nil.
+func runLayer(layer *rnn.LSTM, xs [][]float64, masked []bool, initial, final rnn.LayerState, b, batch int) [][]float64 {
 	ys := make([][]float64, len(xs))
 	for direction := range layer.Cells {
 		cell, row := &layer.Cells[direction], direction*batch+b
@@ -52,7 +52,12 @@ func runLayer(layer *rnn.LSTM, xs [][]float64, initial, final rnn.LayerState, b,
 			if direction == 1 {
 				t = len(xs) - 1 - t
 			}
-			h = step(cell, xs[t][layer.InputOffset(direction):][:cell.Input], h, c)
+			if masked == nil || !masked[t] {
+				h = step(cell, xs[t][layer.InputOffset(direction):][:cell.Input], h, c)
+			} else if layer.ZeroMasked {
+				ys[t] = append(ys[t], make([]float64, len(h))...)
+				continue
+			}
 			ys[t] = append(ys[t], h...)
 		}
 		narrow(final.H[row*cell.Output:], h)
@@ -111,6 +116,18 @@ func activate(a rnn.Activation, v float64) float64 {
 		return max(v, 0)
 	case rnn.HardSigmoid:
 		return min(max(float64(a.Alpha)*v+float64(a.Beta), 0), 1)
+	case rnn.LeakyReLU:
+		return max(v, 0) + float64(a.Alpha)*min(v, 0)
+	case rnn.ELU:
+		return max(v, 0) + float64(a.Alpha)*math.Expm1(min(v, 0))
+	case rnn.SELU:
+		return 1.0507009873554805 * (max(v, 0) + 1.6732632423543772*math.Expm1(min(v, 0)))
+	case rnn.Softplus:
+		return max(v, 0) + math.Log1p(math.Exp(-math.Abs(v)))
+	case rnn.Softsign:
+		return v / (1 + math.Abs(v))
+	case rnn.SiLU:
+		return v / (1 + math.Exp(-v))
 	default:
 		return v
 	}
