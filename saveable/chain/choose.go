@@ -3,55 +3,75 @@ package chain
 import (
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
+
+	"github.com/lstmrt/lstmrt/rnn"
 )
 
-// choose returns the parts that run, bottom first.
-func (f *File) choose(opts Options) ([]Part, error) {
+// A plan is a network whose weights may be yet to load.
+type plan struct {
+	layers []rnn.Layer
+	parts  []Part
+	loads  []func() error
+	used   map[string]bool // tensors
+}
+
+// addPart puts an LSTM on top of the layers so far.
+func (p *plan) addPart(part Part) error {
+	if part.Err != nil {
+		return part.Err
+	}
+	if n := len(p.parts); n > 0 && p.top() == p.parts[n-1].Layers[len(p.parts[n-1].Layers)-1] {
+		if err := part.detourFrom(p.parts[n-1]); err != nil {
+			return err
+		}
+	}
+	for _, name := range part.Tensors {
+		p.used[name] = true
+	}
+	if part.Load != nil {
+		p.loads = append(p.loads, part.Load)
+	}
+	p.parts, p.layers = append(p.parts, part), append(p.layers, part.Layers.Network().Layers...)
+	return nil
+}
+
+// top is the last layer so far, or nil.
+func (p *plan) top() rnn.Layer {
+	if len(p.layers) == 0 {
+		return nil
+	}
+	return p.layers[len(p.layers)-1]
+}
+
+// choose returns what runs.
+func (f *File) choose(opts Options) (*plan, error) {
+	parts := f.Parts
 	switch {
 	case opts.Layer != "" && opts.Chain != "":
 		return nil, errors.New("--layer and --chain both say what to run; give only one of them")
+	case f.Whole != nil && opts.Layer == "" && opts.Chain == "":
+		return f.whole(opts)
 	case len(lstms(f.Parts)) == 0:
 		return nil, fmt.Errorf("found no LSTM; the file holds %s", f.contents())
-	case opts.Layer != "":
-		return f.named(opts.Layer, opts)
 	case opts.Chain != "":
 		return f.chained(opts)
-	case len(f.Parts) > 1 || len(f.otherWeights()) > 0:
+	case opts.Layer != "":
+		var err error
+		if parts, err = f.named(opts.Layer, opts); err != nil {
+			return nil, err
+		}
+	case len(f.Parts)+len(f.Matrices)+len(f.otherWeights()) > 1:
 		return nil, fmt.Errorf("the file holds %s, and no --chain or --layer says what to run%s", f.contents(), f.offers(f.Parts, opts))
 	}
-	return f.Parts, nil
-}
-
-func (f *File) chained(opts Options) ([]Part, error) {
-	var parts []Part
-	for step := range strings.SplitSeq(opts.Chain, ",") {
-		step = strings.TrimSpace(step)
-		kind, name, hasName := strings.Cut(step, ":")
-		var next []Part
-		switch {
-		case kind != "lstm":
-			return nil, fmt.Errorf("the --chain step %q is not supported; the steps are lstm and lstm:NAME%s", step, f.offers(f.Parts, opts))
-		case hasName:
-			var err error
-			if next, err = f.named(strings.TrimSpace(name), opts); err != nil {
-				return nil, err
-			}
-		default:
-			if next = lstms(f.Parts); len(next) > 1 {
-				return nil, fmt.Errorf("the --chain step lstm needs a name, because the file holds %s%s", describe(next), f.offers(next, opts))
-			}
+	p := &plan{used: map[string]bool{}}
+	for _, part := range parts {
+		p.layers = append(p.layers, part.Before...)
+		if err := p.addPart(part); err != nil {
+			return nil, err
 		}
-		taken := tensorsOf(parts)
-		for _, p := range next {
-			if slices.ContainsFunc(p.Tensors, func(name string) bool { return taken[name] }) {
-				return nil, fmt.Errorf("--chain has the weights of %q twice; name each LSTM once", p.Name)
-			}
-		}
-		parts = append(parts, next...)
+		p.layers = append(p.layers, part.After...)
 	}
-	return parts, nil
+	return p, nil
 }
 
 // named returns the LSTM that a name stands for: several parts only if the file

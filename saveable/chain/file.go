@@ -1,14 +1,14 @@
 package chain
 
 import (
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
-// A File is what a format's reader found in a file of weights alone.
+// A File is what a format's reader found in a file.
 type File struct {
 	Name      string // for messages
 	Format    string // as in [rnn.Checkpoint]
@@ -24,6 +24,16 @@ type File struct {
 	// Find returns the parts that a user's name stands for. If it is nil, they
 	// are the part of that name or else those below it, as "a.b" and "a/b" are below "a".
 	Find func(name string) []Part
+
+	// Matrices lists the embeddings and dense layers, in the model's order if that is known.
+	Matrices []Matrix
+	// Read returns the values of one of the Tensors, as they are stored. It is called
+	// only for the matrices that run, and for their biases.
+	Read func(tensor string) ([]float32, error)
+
+	// Whole is set if the file records how its parts connect. It loads the model that
+	// runs without --layer and --chain, or names the layer that is not supported.
+	Whole func() (*rnn.Network, error)
 }
 
 // A Part is one recurrent network in a file: all its layers and directions.
@@ -40,6 +50,9 @@ type Part struct {
 	Layers rnn.Stack
 	// Load, if not nil, puts the weights into Layers. Only parts that run are loaded.
 	Load func() error
+	// Before and After are the rest of what the file calls this layer, such as a
+	// reversal, a merge or a final step. They run with --layer; a --chain spells its own.
+	Before, After []rnn.Layer
 	// Sources says where each cell's settings came from, by the cell's name.
 	Sources map[string]Sources
 	// Settings lists any further settings that the part was read with.
@@ -69,29 +82,26 @@ func (p Part) detourFrom(below ...Part) error {
 // Assemble builds the network that the options ask for. If the file is sound but
 // cannot run as asked, the error is an [*rnn.RefusedError].
 func (f *File) Assemble(opts Options) (*rnn.Checkpoint, error) {
-	parts, err := f.choose(opts)
+	p, err := f.choose(opts)
 	if err != nil {
 		return nil, f.Refuse(err)
 	}
-	stack, settings, err := f.configure(parts, opts)
+	settings, err := f.configure(p.parts, opts)
 	if err != nil {
 		return nil, f.Refuse(err)
 	}
-	for _, p := range parts {
-		if p.Load == nil {
-			continue
-		}
-		if err := p.Load(); err != nil {
+	for _, load := range p.loads {
+		if err := load(); err != nil {
 			return nil, err
 		}
 	}
-	network := stack.Network()
+	network := &rnn.Network{Layers: p.layers}
 	if err := network.Validate(); err != nil {
 		return nil, f.Refuse(err)
 	}
-	tensors, used := slices.Clone(f.Tensors), tensorsOf(parts)
+	tensors := slices.Clone(f.Tensors)
 	for i := range tensors {
-		if used[tensors[i].Name] {
+		if p.used[tensors[i].Name] {
 			tensors[i].Role = rnn.Used
 		}
 	}
@@ -104,36 +114,58 @@ func (f *File) Refuse(why error) error {
 	for _, p := range f.Parts {
 		contents.Settings = append(contents.Settings, f.recorded(p)...)
 	}
-	return &rnn.RefusedError{Contents: contents, Err: fmt.Errorf("%q: %w", f.Name, why)}
+	steps, _ := f.suggest()
+	return &rnn.RefusedError{Contents: contents, Err: refusal{fmt.Errorf("%q: %w", f.Name, why), steps}}
+}
+
+// A refusal carries the chain that would fit.
+type refusal struct {
+	error
+	steps string
+}
+
+func (r refusal) Unwrap() error { return r.error }
+
+// Suggested returns a --chain that fits the shapes in the file that err refuses, or "".
+// It is a guess for the user to confirm: shapes show no activation and no last step.
+func Suggested(err error) string {
+	r, _ := errors.AsType[refusal](err)
+	return r.steps
 }
 
 func (f *File) find(name string) []Part {
 	if f.Find != nil {
 		return f.Find(name)
 	}
-	var below []Part
+	var found []Part
 	for _, p := range f.Parts {
 		if p.Name == name {
 			return []Part{p}
 		}
-		if strings.HasPrefix(p.Name, name+".") || strings.HasPrefix(p.Name, name+"/") {
-			below = append(below, p)
+		if below(p.Name, name) {
+			found = append(found, p)
 		}
 	}
-	return below
+	return found
 }
 
-// otherWeights lists the weights that belong to no part.
+// otherWeights lists the weights that belong to no part and no matrix.
 func (f *File) otherWeights() []rnn.Tensor {
-	claimed := tensorsOf(f.Parts)
+	claimed := f.claimed()
 	return slices.DeleteFunc(slices.Clone(f.Tensors), func(t rnn.Tensor) bool {
 		return t.Role == rnn.Optimizer || claimed[t.Name]
 	})
 }
 
-func tensorsOf(parts []Part) map[string]bool {
+// claimed has the tensors of all parts and matrices.
+func (f *File) claimed() map[string]bool {
 	names := map[string]bool{}
-	for _, p := range parts {
+	for _, m := range f.Matrices {
+		for _, name := range m.tensors() {
+			names[name] = true
+		}
+	}
+	for _, p := range f.Parts {
 		for _, name := range p.Tensors {
 			names[name] = true
 		}

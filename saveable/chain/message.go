@@ -27,19 +27,33 @@ func describe(parts []Part) string {
 	return list(items, ", ")
 }
 
-// contents names the file's parts and its other weights.
+// contents names the file's parts, its matrices and its other weights.
 func (f *File) contents() string {
-	var others []string
+	var groups, others []string
 	for _, t := range f.otherWeights() {
 		others = append(others, fmt.Sprintf("%q %v", t.Name, t.Shape))
 	}
-	switch {
-	case len(others) == 0:
-		return cmp.Or(describe(f.Parts), "no weights")
-	case len(f.Parts) == 0:
-		return "the weights " + list(others, ", ")
+	if len(f.Parts) > 0 {
+		groups = append(groups, describe(f.Parts))
 	}
-	return describe(f.Parts) + " and the weights " + list(others, ", ")
+	if len(f.Matrices) > 0 {
+		groups = append(groups, describeMatrices(f.Matrices))
+	}
+	if len(others) > 0 {
+		groups = append(groups, "the weights "+list(others, ", "))
+	}
+	return cmp.Or(strings.Join(groups, " and "), "no weights")
+}
+
+// proposal offers the chain that fits the shapes, if it has more than one step.
+func (f *File) proposal(opts Options) (steps, text string) {
+	steps, parts := f.suggest()
+	if len(splitSteps(steps)) < 2 {
+		return "", ""
+	}
+	return steps, "\nThis chain fits the shapes. They do not show activations, or whether only one step is kept, " +
+		"so check it against the model's code, and add steps such as last, final, relu and softmax:\n  --chain " +
+		Quote(steps) + missingFlags(parts, opts)
 }
 
 // offers ends a refusal with a line for each LSTM among the parts: the flags
@@ -57,18 +71,22 @@ func (f *File) offers(parts []Part, opts Options) string {
 		}
 		runnable = append(runnable, p)
 	}
+	proposed, proposal := f.proposal(opts)
 	if run := longestRun(runnable); len(run) > 1 {
 		var steps []string
 		for _, p := range run {
 			steps = append(steps, "lstm:"+p.Name)
 		}
-		lines = append(lines, "--chain "+Quote(strings.Join(steps, ","))+missingFlags(run, opts))
+		if joinSteps(steps) == proposed {
+			proposal = ""
+		}
+		lines = append(lines, "--chain "+Quote(joinSteps(steps))+missingFlags(run, opts))
 	}
 	only := len(lstms(f.Parts)) == 1
 	for _, p := range runnable {
 		flags := "--layer " + Quote(p.Name)
 		switch {
-		case only && p.Name == lstms(f.Parts)[0].Name:
+		case f.Whole == nil && only && p.Name == lstms(f.Parts)[0].Name:
 			flags = "--chain lstm"
 		case p.Name == "":
 			flags = "--chain lstm:"
@@ -84,7 +102,7 @@ func (f *File) offers(parts []Part, opts Options) string {
 	if len(lines) == 0 {
 		return text
 	}
-	text += "\nThese flags run an LSTM and leave the other weights out"
+	text += proposal + "\nThese flags run an LSTM and leave the other weights out"
 	if missingFlags(runnable, opts) != "" {
 		text += fmt.Sprintf(", with %s's default for what the file does not record", f.Framework)
 	}

@@ -7,6 +7,7 @@ type Options struct {
 	Chain       string   // --chain
 	ForgetBias  *float32 // --forget-bias
 	Activations string   // --activations, as GATE,CELL
+	Group       string   // --group, in an HDF5 file
 
 	// The geometry of an opaque cuDNN buffer.
 	InputSize, HiddenSize, Layers int

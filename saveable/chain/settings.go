@@ -85,38 +85,28 @@ func cells(parts ...Part) iter.Seq2[*rnn.Cell, Sources] {
 	}
 }
 
-// configure joins the parts into one stack and applies the flags to it.
-func (f *File) configure(parts []Part, opts Options) (rnn.Stack, []rnn.Setting, error) {
+// configure applies the flags to the parts that run.
+func (f *File) configure(parts []Part, opts Options) ([]rnn.Setting, error) {
 	var stack rnn.Stack
-	for i, p := range parts {
-		if p.Err != nil {
-			return nil, nil, p.Err
-		}
-		if err := p.detourFrom(parts[max(i-1, 0)]); err != nil {
-			return nil, nil, err
-		}
-		if i > 0 && stack.OutputSize() != p.Layers.InputSize() {
-			return nil, nil, fmt.Errorf("%q takes %d features, but %q, before it in the chain, gives %d",
-				p.Name, p.Layers.InputSize(), parts[i-1].Name, stack.OutputSize())
-		}
+	for _, p := range parts {
 		stack = append(stack, p.Layers...)
 	}
 	if err := opts.CheckGeometry(stack); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if missing := missingFlags(parts, opts); missing != "" {
 		where := "is not recorded in the file"
 		if f.Sidecar != "" {
 			where = fmt.Sprintf("would be in %q, which is absent or does not show it", f.Sidecar)
 		}
-		return nil, nil, fmt.Errorf("a setting that changes the result %s; give the value that the model was built with. %s's default is%s",
+		return nil, fmt.Errorf("a setting that changes the result %s; give the value that the model was built with. %s's default is%s",
 			where, f.Framework, missing)
 	}
 	applied := map[string]bool{}
 	for _, flag := range cellFlags {
 		var err error
 		if applied[flag.name], err = f.apply(flag, parts, opts); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
 	settings := f.settings(parts...)
@@ -125,7 +115,7 @@ func (f *File) configure(parts []Part, opts Options) (rnn.Stack, []rnn.Setting, 
 			settings[i].Source = "--" + s.Name
 		}
 	}
-	return stack, settings, nil
+	return settings, nil
 }
 
 // apply gives a flag's value to the cells that record none. If there is no such

@@ -1,0 +1,94 @@
+package chain
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/lstmrt/lstmrt/rnn"
+)
+
+// searchLimit bounds the work of a suggestion, whose orders grow factorially.
+const searchLimit = 1 << 16
+
+// A link is one way to use a part or a matrix in a chain.
+type link struct {
+	step          string
+	owner         int // equal for the two ways to use one matrix
+	input, output int // input is 0 for an embedding
+	part          *Part
+}
+
+// suggest returns the longest chain that the shapes allow, and its LSTMs. Among equals
+// it prefers the usual order: an embedding, LSTMs, dense layers, each as the file lists them.
+func (f *File) suggest() (steps string, parts []Part) {
+	if f.Whole != nil {
+		return "", nil
+	}
+	s := search{links: f.links(), taken: map[int]bool{}}
+	s.extend(nil)
+	var spelled []string
+	for _, l := range s.best {
+		if spelled = append(spelled, l.step); l.part != nil {
+			parts = append(parts, *l.part)
+		}
+	}
+	return joinSteps(spelled), parts
+}
+
+func (f *File) links() []link {
+	var likely, lstm, dense, unlikely []link
+	for i, p := range f.Parts {
+		if p.Other == "" && p.Err == nil {
+			lstm = append(lstm, link{"lstm:" + p.Name, -1 - i, p.Layers.InputSize(), p.Layers.OutputSize(), &f.Parts[i]})
+		}
+	}
+	loose := f.otherWeights()
+	for i, m := range f.Matrices[:min(len(f.Matrices), rnn.MaxLayers)] {
+		embedding := link{step: "embedding:" + m.Name, owner: i, output: m.Columns}
+		if m.Kind == Embedding || m.Kind == Either && strings.Contains(strings.ToLower(m.Name), "emb") {
+			likely = append(likely, embedding)
+			continue
+		}
+		if m.Kind == Either {
+			unlikely = append(unlikely, embedding)
+		}
+		l := link{step: "dense:" + m.Name, owner: i}
+		l.input, l.output = m.sizes()
+		if at := slices.IndexFunc(loose, func(t rnn.Tensor) bool { return isBias(t, l.output) }); at >= 0 && m.Name == bare(m.Weight) && m.Bias == "" {
+			l.step += "+" + bare(loose[at].Name)
+			loose = slices.Delete(loose, at, at+1)
+		}
+		dense = append(dense, l)
+	}
+	return slices.Concat(likely, lstm, unlikely, dense)
+}
+
+type search struct {
+	links, best []link
+	taken       map[int]bool
+	tried       int
+}
+
+func (s *search) extend(chain []link) {
+	if len(chain) > len(s.best) && slices.ContainsFunc(chain, func(l link) bool { return l.part != nil }) {
+		s.best = slices.Clone(chain)
+	}
+	for _, l := range s.links {
+		if s.tried++; s.tried > searchLimit {
+			return
+		}
+		if !s.taken[l.owner] && (len(chain) == 0 || l.follows(chain[len(chain)-1])) {
+			s.taken[l.owner] = true
+			s.extend(append(chain, l))
+			s.taken[l.owner] = false
+		}
+	}
+}
+
+// follows also heeds what the file shows about two LSTMs.
+func (l link) follows(below link) bool {
+	if l.part != nil && below.part != nil && (l.part.detourFrom(*below.part) != nil || below.part.Follows == l.part.Name && l.part.Name != "") {
+		return false
+	}
+	return l.input == below.output
+}
