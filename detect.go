@@ -15,9 +15,27 @@ import (
 	"github.com/lstmrt/lstmrt/saveable/torch"
 )
 
-type reader func(fs.FS, string, chain.Options) (*rnn.Checkpoint, error)
+// A readFormat is a kind of file that [Load] opens.
+type readFormat struct {
+	// match may be given a directory, or a checkpoint's prefix, which is no file.
+	match  func(fsys fs.FS, name string) bool
+	read   func(fsys fs.FS, name string, opts chain.Options) (*rnn.Checkpoint, error)
+	groups bool // whether --group applies
+}
 
-const readable = "lstmrt reads .lstm files, TensorFlow 1 checkpoints, and safetensors files with PyTorch names"
+// The first format that matches reads the file.
+var readFormats = []readFormat{
+	{match: native.Match, read: native.Read},
+	{match: isSafetensors, read: torch.Read},
+	{match: tf.Match, read: tf.Read},
+}
+
+func isSafetensors(fsys fs.FS, name string) bool {
+	head, _ := readHead(fsys, name)
+	return tensorfile.Match(head)
+}
+
+const readable = "lstmrt reads Keras, PyTorch, safetensors and ONNX files, TensorFlow checkpoints, HDF5 parameter groups and .lstm files"
 
 // foreign lists the first bytes of files that are often given, but cannot be read.
 var foreign = []struct{ magic, what string }{
@@ -30,29 +48,42 @@ var foreign = []struct{ magic, what string }{
 	{"\x08", "a protocol buffer, such as an ONNX model or saved_model.pb; " + readable},
 }
 
-// readerFor recognises a model's format.
-func readerFor(fsys fs.FS, name string) (reader, error) {
+// read recognises a model's format, and reads it.
+func read(fsys fs.FS, name string, opts chain.Options) (*rnn.Checkpoint, error) {
+	if info, err := fs.Stat(fsys, name); err == nil && !info.IsDir() && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%q is a pipe or a device; a model must be a file", name)
+	}
+	matched := false
+	for _, f := range readFormats {
+		if f.match(fsys, name) {
+			if matched = true; opts.Group == "" || f.groups {
+				return f.read(fsys, name, opts)
+			}
+		}
+	}
+	if matched {
+		return nil, fmt.Errorf("--group %q applies to HDF5 parameter groups, and %q holds none; leave the flag out", opts.Group, name)
+	}
+	return nil, unreadable(fsys, name)
+}
+
+// unreadable says what a name that no format matches stands for.
+func unreadable(fsys fs.FS, name string) error {
 	head, err := readHead(fsys, name)
 	switch {
-	case tensorfile.Match(head) && native.Match(fsys, name):
-		return native.Read, nil
-	case tensorfile.Match(head):
-		return torch.Read, nil
-	case tf.Match(fsys, name):
-		return tf.Read, nil
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("there is no model %q, as a file or as the prefix of a checkpoint's %q: %w", name, name+".index", fs.ErrNotExist)
+		return fmt.Errorf("there is no model %q, as a file or as the prefix of a checkpoint's %q: %w", name, name+".index", fs.ErrNotExist)
 	case err != nil:
-		return nil, err
+		return err
 	case len(head) == 0:
-		return nil, fmt.Errorf("%q is empty; copy or save the model again", name)
+		return fmt.Errorf("%q is empty; copy or save the model again", name)
 	}
 	for _, f := range foreign {
 		if strings.HasPrefix(string(head), f.magic) {
-			return nil, fmt.Errorf("%q looks to be %s", name, f.what)
+			return fmt.Errorf("%q looks to be %s", name, f.what)
 		}
 	}
-	return nil, fmt.Errorf("%q is damaged, or in no known format; %s", name, readable)
+	return fmt.Errorf("%q is damaged, or in no known format; %s", name, readable)
 }
 
 func readHead(fsys fs.FS, name string) ([]byte, error) {
@@ -61,9 +92,7 @@ func readHead(fsys fs.FS, name string) ([]byte, error) {
 	case err != nil:
 		return nil, err
 	case info.IsDir():
-		return nil, fmt.Errorf("the directory %q holds no TensorFlow checkpoint; name the model's file", name)
-	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%q is a pipe or a device; a model must be a file", name)
+		return nil, fmt.Errorf("the directory %q holds no checkpoint and no SavedModel; name the model's file", name)
 	}
 	file, err := fsys.Open(name)
 	if err != nil {

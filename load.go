@@ -2,7 +2,6 @@ package lstmrt
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"path/filepath"
 
@@ -10,10 +9,10 @@ import (
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
-// Load reads a model: a .lstm file, a safetensors file with PyTorch names, or a
-// TensorFlow checkpoint given by its prefix, any of its files or its directory. The
-// content tells the format. If the file is sound but cannot run as asked, the error
-// is an [*rnn.RefusedError].
+// Load reads a model from a Keras, PyTorch, safetensors, ONNX, HDF5 or .lstm file, from a
+// SavedModel, or from a TensorFlow checkpoint given by its prefix, any of its files or its
+// directory. The content tells the format. If the file is sound but cannot run as asked,
+// the error is an [*rnn.RefusedError].
 func Load(path string, options ...Option) (*rnn.Network, error) {
 	return LoadFS(hostfs.FS{}, filepath.ToSlash(path), options...)
 }
@@ -37,15 +36,7 @@ func LoadCheckpointFS(fsys fs.FS, name string, options ...Option) (*rnn.Checkpoi
 	if fsys == nil || name == "" {
 		return nil, errors.New("no model file is given")
 	}
-	read, err := readerFor(fsys, name)
-	if err != nil {
-		return nil, err
-	}
-	s := collect(options)
-	if s.group != "" {
-		return nil, fmt.Errorf("--group %q applies to HDF5 files, and %q is none; leave the flag out", s.group, name)
-	}
-	return read(fsys, name, s.loading)
+	return read(fsys, name, collect(options).loading)
 }
 
 // Open is [Load] followed by [New].

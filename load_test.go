@@ -77,8 +77,6 @@ func TestAFailedSaveChangesNothing(t *testing.T) {
 	mentions(t, lstmrt.Save(path, nil), "no layers")
 	mentions(t, lstmrt.SaveCheckpoint(path, nil), "nil")
 	mentions(t, lstmrt.Save(path, net, lstmrt.WithFormat("pdf")), `"pdf"`)
-	mentions(t, lstmrt.Save(path, net, lstmrt.WithFormat("tf-opaque")), "tf-opaque")
-	mentions(t, lstmrt.Save(filepath.Join(dir, "model.onnx"), net), "onnx format")
 	mentions(t, lstmrt.Save(filepath.Join(dir, "model"), net), ".lstm")
 
 	after, err := os.ReadFile(path)

@@ -11,9 +11,9 @@ type Option func(*settings)
 
 type settings struct {
 	loading   chain.Options
-	group     string
 	computing engine.Options
 	format    string
+	advise    func(string)
 }
 
 func collect(options []Option) settings {
@@ -29,8 +29,8 @@ func collect(options []Option) settings {
 // WithLayer loads one LSTM of a file alone, by its scope or prefix.
 func WithLayer(name string) Option { return func(s *settings) { s.loading.Layer = name } }
 
-// WithChain builds the model from a file's weights out of comma-separated steps:
-// "lstm" for its only LSTM, or "lstm:NAME".
+// WithChain builds the model from a file's weights out of comma-separated steps,
+// such as "embedding:words,lstm:encoder,final,dense:head,softmax". docs/formats.md lists them.
 func WithChain(steps string) Option { return func(s *settings) { s.loading.Chain = steps } }
 
 // WithForgetBias gives the forget bias of a file that does not record it.
@@ -52,9 +52,9 @@ func WithLayers(n int) Option { return func(s *settings) { s.loading.Layers = n 
 // WithBidirectional says that an opaque cuDNN buffer holds two directions.
 func WithBidirectional() Option { return func(s *settings) { s.loading.Bidirectional = true } }
 
-// WithGroup names the group of an HDF5 file that holds the weights. It is an error
-// with a file of any other format.
-func WithGroup(name string) Option { return func(s *settings) { s.group = name } }
+// WithGroup names the group of an HDF5 file that holds the weights, for loading or
+// saving. Loading a file of any other format with it is an error.
+func WithGroup(name string) Option { return func(s *settings) { s.loading.Group = name } }
 
 // WithBackend picks "auto", "cpu", "gonum" or "cudnn". Only auto, the default, moves
 // from the GPU to the CPU; see [Model.Placement].
@@ -77,3 +77,7 @@ func WithoutGPUGraphs() Option { return func(s *settings) { s.computing.GPU.NoGr
 
 // WithFormat names the format to save in, whatever the file's extension.
 func WithFormat(name string) Option { return func(s *settings) { s.format = name } }
+
+// WithAdvice has a successful save call advise with each thing that the user of the
+// file must set or rebuild, because its format does not record it.
+func WithAdvice(advise func(string)) Option { return func(s *settings) { s.advise = advise } }

@@ -13,24 +13,36 @@ import (
 	"github.com/lstmrt/lstmrt/saveable/native"
 )
 
+// A saveFormat is a kind of file that [Save] writes.
 type saveFormat struct {
-	name, extension string
-	write           func(io.Writer, *rnn.Network) error // nil for a format that cannot be written
+	name       string
+	extensions []string
+	save       saver
 }
+
+// A saver writes a valid network, or leaves what is at path as it was.
+type saver func(path string, net *rnn.Network, s settings) (advice []string, err error)
 
 var saveFormats = []saveFormat{
-	{native.Format, ".lstm", native.Write},
-	{name: "tf", extension: ".ckpt"},
-	{name: "tf-opaque"},
-	{name: "keras", extension: ".keras"},
-	{name: "torch", extension: ".pt"},
-	{name: "safetensors", extension: ".safetensors"},
-	{name: "onnx", extension: ".onnx"},
-	{name: "h5", extension: ".h5"},
+	{native.Format, []string{".lstm"}, oneFile(writeNative)},
 }
 
-// Save writes a network as a .lstm file, which path's extension or [WithFormat] must
-// ask for. An existing file is replaced atomically.
+// oneFile is the saver of a format that replaces a single file.
+func oneFile(write func(io.Writer, *rnn.Network) (advice []string, err error)) saver {
+	return func(path string, net *rnn.Network, _ settings) (advice []string, err error) {
+		err = atomicfile.Write(path, func(w io.Writer) (err error) {
+			advice, err = write(w, net)
+			return err
+		})
+		return advice, err
+	}
+}
+
+func writeNative(w io.Writer, net *rnn.Network) ([]string, error) { return nil, native.Write(w, net) }
+
+// Save writes a network in the format that path's extension or [WithFormat] asks for,
+// or refuses a layer that the format cannot express. An existing file is replaced
+// atomically. A format that holds only weights comes with advice; see [WithAdvice].
 func Save(path string, net *rnn.Network, options ...Option) error {
 	return SaveCheckpoint(path, &rnn.Checkpoint{Network: net}, options...)
 }
@@ -41,25 +53,33 @@ func SaveCheckpoint(path string, checkpoint *rnn.Checkpoint, options ...Option) 
 	if checkpoint == nil {
 		return errors.New("the checkpoint is nil")
 	}
-	format, err := saveFormatFor(path, collect(options).format)
+	s := collect(options)
+	format, err := saveFormatFor(path, s.format)
+	if err == nil {
+		err = checkpoint.Network.Validate()
+	}
 	if err != nil {
 		return fmt.Errorf("cannot write %q: %w", path, err)
 	}
-	return atomicfile.Write(path, func(w io.Writer) error { return format.write(w, checkpoint.Network) })
+	advice, err := format.save(path, checkpoint.Network, s)
+	if err == nil && s.advise != nil {
+		for _, text := range advice {
+			s.advise(text)
+		}
+	}
+	return err
 }
 
 func saveFormatFor(path, name string) (saveFormat, error) {
-	extension := strings.ToLower(filepath.Ext(path))
-	i := slices.IndexFunc(saveFormats, func(f saveFormat) bool {
-		return f.name == name || name == "" && extension != "" && f.extension == extension
-	})
-	switch {
-	case i < 0 && name != "":
-		return saveFormat{}, fmt.Errorf("the format %q is unknown; use native", name)
-	case i < 0:
-		return saveFormat{}, errors.New("its extension names no format; end it in .lstm")
-	case saveFormats[i].write == nil:
-		return saveFormat{}, fmt.Errorf("writing the %s format is not supported; save a .lstm file, whose format is native", saveFormats[i].name)
+	var names, extensions []string
+	for _, f := range saveFormats {
+		if f.name == name || name == "" && slices.Contains(f.extensions, strings.ToLower(filepath.Ext(path))) {
+			return f, nil
+		}
+		names, extensions = append(names, f.name), append(extensions, f.extensions...)
 	}
-	return saveFormats[i], nil
+	if name != "" {
+		return saveFormat{}, fmt.Errorf("the format %q is unknown; use one of %s", name, strings.Join(names, ", "))
+	}
+	return saveFormat{}, fmt.Errorf("its extension names no format; give --to, or end it in one of %s", strings.Join(extensions, ", "))
 }

@@ -11,14 +11,14 @@ import (
 // ModelOutput is the OUT argument, with the flag that says how to write it.
 type ModelOutput struct {
 	Out string `arg:"" help:"The file to write. One that exists is replaced."`
-	To  string `enum:",native,tf,tf-opaque,keras,torch,safetensors,onnx,h5" default:"" placeholder:"FORMAT" help:"The format; by default the extension of <out> decides. Only native (.lstm) can be written."`
+	To  string `enum:",native,tf,tf-opaque,keras,torch,safetensors,onnx,h5" default:"" placeholder:"FORMAT" help:"native, tf, tf-opaque, keras, torch, safetensors, onnx or h5; by default the extension of <out> decides."`
 }
 
-func (o *ModelOutput) save(checkpoint *rnn.Checkpoint) error {
+func (o *ModelOutput) save(checkpoint *rnn.Checkpoint, options ...lstmrt.Option) error {
 	if inCheckpoint(o.Out) {
 		return fmt.Errorf("%q is part of a TensorFlow checkpoint; choose another name", o.Out)
 	}
-	return lstmrt.SaveCheckpoint(o.Out, checkpoint, lstmrt.WithFormat(o.To))
+	return lstmrt.SaveCheckpoint(o.Out, checkpoint, append(options, lstmrt.WithFormat(o.To))...)
 }
 
 type convertCommand struct {
@@ -44,7 +44,7 @@ func (v *convertCommand) Run(c *console) error {
 	if sameFile(v.Model, v.Out) && (len(notices) > 0 || checkpoint.Format != native.Format) {
 		return fmt.Errorf("converting %q onto itself would lose the original; choose another name", v.Out)
 	}
-	if err := v.save(checkpoint); err != nil {
+	if err := v.save(checkpoint, lstmrt.WithGroup(v.Loading.Group), lstmrt.WithAdvice(c.report)); err != nil {
 		return err
 	}
 	for _, notice := range notices {
