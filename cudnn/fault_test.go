@@ -196,6 +196,21 @@ func TestOnlyMethodsThatAgreeAreChosen(t *testing.T) {
 	}
 }
 
+func TestABusyCardIsNotTuned(t *testing.T) {
+	standin.Need(t)
+	defer func(old time.Duration) { quickCall = old }(quickCall)
+	quickCall = 0
+	stack := smallStack()
+	p := compile(t, open(t, Options{}), stack)
+	standin.SlowStandard(10 * busyStep)
+	for range settled {
+		rnntest.Check(t, p, stack, stack.RandomCall(2, 3, 1))
+	}
+	if plan := p.plans[shape{2, 3}]; plan.graph != nil || plan.scratch.method != p.standard {
+		t.Error("another method was chosen")
+	}
+}
+
 func TestASettledCallIsOneLaunchAndOneSynchronization(t *testing.T) {
 	stack := append(smallStack(), rnn.Geometry{Input: 5, Hidden: 7, Layers: 2}.Zeros("top").Randomize(1)...)
 	for options, want := range map[Options][]string{

@@ -5,6 +5,7 @@ package cudnn
 import (
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/lstmrt/lstmrt/cudnn/standin"
 	"github.com/lstmrt/lstmrt/rnn"
@@ -13,6 +14,9 @@ import (
 
 // settled is enough calls of one shape for tuning and capture to have happened.
 const settled = callsBeforeCapture + 2
+
+// However slow the machine is, tests see the tuned paths.
+func init() { quickCall = time.Hour }
 
 // open opens the card or the stand-in for the length of a test.
 func open(t testing.TB, options Options) *Backend {

@@ -76,6 +76,15 @@ func packedOffsets(lengths []int32) []int {
 	return firsts
 }
 
+// cellSteps is proportional to the kernels that the standard algorithm launches.
+func (p *plan) cellSteps() int {
+	cells := 0
+	for _, s := range p.segments {
+		cells += s.Layers * s.Directions()
+	}
+	return cells * int(p.lengths[0])
+}
+
 func (s *segment) width() int { return s.Directions() * s.Output() }
 
 func (p *plan) layOut(total int) {

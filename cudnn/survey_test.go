@@ -189,10 +189,19 @@ func TestSurveyMemory(t *testing.T) {
 		}
 	}
 	t.Logf("after 2 layers of 256 units at batch 32 and 100 steps: %s, of which the workspace is %s", used(), mebibytes(p.plans[shape{32, 100}].scratch.work.len))
-	if err := p.Close(); err != nil {
+	graphs := compile(t, &Backend{options: Options{NoTuning: true}, card: b.card}, randomStack(rnn.Geometry{Input: 3, Hidden: 5, Layers: 2}))
+	for steps := 200; steps < 200+maxPlans; steps++ {
+		for range settled {
+			if err := graphs.Run(t.Context(), rnn.Geometry{Input: 3, Hidden: 5, Layers: 2}.Zeros("").NewCall(1, steps)); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	t.Logf("with %d graphs of the standard algorithm, of 2 layers and over 200 steps: %s", len(graphs.plans), used())
+	if err := errors.Join(p.Close(), graphs.Close()); err != nil {
 		t.Fatal(err)
 	}
-	t.Logf("after closing the program: %s", used())
+	t.Logf("after closing the programs: %s", used())
 }
 
 func TestSurveyAlgorithms(t *testing.T) {

@@ -3,6 +3,7 @@
 package cudnn
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -20,6 +21,12 @@ const (
 	callsBeforeTuning  = 2
 	callsBeforeCapture = 3
 )
+
+// Where a step of one cell takes busyStep, the card is busy and no other method gains
+// much. Trying them all would only hold up the call, unless that is a quickCall.
+const busyStep = 100 * time.Microsecond
+
+var quickCall = 5 * time.Millisecond
 
 // agreement is how far another method's results may lie from the standard algorithm's.
 const agreement = 1e-5
@@ -67,15 +74,16 @@ func (p *Program) choose(plan *plan, c *choice) error {
 			return err
 		}
 	}
+	var err error
 	if plan.uses == callsBeforeCapture && c.replayed != nil {
-		if err := plan.useCheckedGraph(c.replayed); !dispensable(err) {
-			return err
-		}
+		err = plan.useCheckedGraph(c.replayed)
+	} else {
+		err = plan.use(c.direct)
 	}
-	if err := plan.use(c.direct); !dispensable(err) || c.direct == p.standard {
-		return err
+	if dispensable(err) {
+		return plan.use(p.standard)
 	}
-	return plan.use(p.standard)
+	return err
 }
 
 // dispensable reports a failure that only rules out the method that was tried.
@@ -89,6 +97,9 @@ func (p *Program) tune(c *choice, plan *plan) error {
 	if err != nil {
 		return err
 	}
+	if took, err := plan.time(); err != nil || took > max(quickCall, time.Duration(plan.cellSteps())*busyStep) {
+		return err
+	}
 	methods := []*method{p.standard}
 	if !p.options.NoTuning {
 		for _, algorithm := range persistentAlgorithms {
@@ -97,20 +108,23 @@ func (p *Program) tune(c *choice, plan *plan) error {
 			}
 		}
 	}
-	direct, err := plan.fastest(methods, false, want)
+	direct, err := plan.fastest(p.ctx, methods, false, want)
 	if direct != nil {
 		c.direct = direct
 	}
 	if err == nil && !p.options.NoGraphs {
-		c.replayed, err = plan.fastest(methods, true, want)
+		c.replayed, err = plan.fastest(p.ctx, methods, true, want)
 	}
 	return err
 }
 
 // fastest returns the fastest method that gives the wanted result, or nil.
-func (p *plan) fastest(methods []*method, graph bool, want []float32) (winner *method, _ error) {
+func (p *plan) fastest(ctx context.Context, methods []*method, graph bool, want []float32) (winner *method, _ error) {
 	best := time.Duration(math.MaxInt64)
 	for _, m := range methods {
+		if err := ctx.Err(); err != nil {
+			return winner, err
+		}
 		var took time.Duration
 		err := p.try(m, graph, want)
 		if err == nil {
