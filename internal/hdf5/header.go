@@ -2,7 +2,6 @@ package hdf5
 
 // The kinds of message in an object header.
 const (
-	msgNil           = 0x00
 	msgDataspace     = 0x01
 	msgLinkInfo      = 0x02
 	msgDatatype      = 0x03
@@ -36,7 +35,6 @@ type header struct {
 
 type message struct {
 	kind, flags int
-	address     uint64 // of data
 	data        []byte
 }
 
@@ -93,8 +91,7 @@ func (f *file) readMessages(h *header, block extent) (more []extent, err error) 
 		}
 		kind, size, flags := c.u16(), c.u16(), c.u8()
 		c.skip(3)
-		m := message{kind: kind, flags: flags, address: block.address + block.size - uint64(len(c.data))}
-		m.data = c.bytes(size)
+		m := message{kind, flags, c.bytes(size)}
 		h.messages = append(h.messages, m)
 		if kind == msgContinuation {
 			next := m.cursor()

@@ -2,7 +2,6 @@ package hdf5
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 )
@@ -63,7 +62,7 @@ func (o *Object) links() (map[string]link, error) {
 // Children returns the names of a group's members, sorted.
 func (o *Object) Children() ([]string, error) {
 	links, err := o.links()
-	return slices.Sorted(maps.Keys(links)), err
+	return sortedKeys(links), err
 }
 
 // Get returns the object at a path below a group, following soft links.
