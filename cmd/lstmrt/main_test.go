@@ -90,8 +90,7 @@ func TestConvert(t *testing.T) {
 		t.Errorf("converting again changed the file, or said %q", r.err)
 	}
 	convert("a.lstm", "a.lstm").succeeds(t)
-	convert("a.lstm", "a.onnx").fails(t, failure, "onnx format")
-	convert("a.lstm", "c.lstm", "--to", "keras").fails(t, failure, "keras format")
+	convert("a.lstm", "a.pdf").fails(t, failure, "names no format")
 	convert("model.ckpt-3", "model.ckpt-3.index", "--to", "native").fails(t, failure, "part of a TensorFlow checkpoint")
 	convert("torch/model.safetensors", "torch/model.safetensors", "--to", "native").fails(t, failure, "onto itself")
 }

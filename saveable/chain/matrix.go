@@ -81,7 +81,11 @@ func below(name, scope string) bool {
 func (f *File) matrix(name string, kind Kind) (Matrix, error) {
 	found := f.matrices(name)
 	fit := slices.DeleteFunc(slices.Clone(found), func(m Matrix) bool { return m.Kind != kind && m.Kind != Either })
+	// A scope may hold a bias that the reader could not pair with the matrix.
+	loose := slices.IndexFunc(f.otherWeights(), func(t rnn.Tensor) bool { return below(t.Name, bare(name)) })
 	switch {
+	case len(fit) == 1 && kind == Dense && fit[0].Bias == "" && loose >= 0:
+		return Matrix{}, fmt.Errorf("%q also holds %q; name the tensors, as in dense:%s or dense:W+B", name, f.otherWeights()[loose].Name, Quote(fit[0].Weight))
 	case len(fit) == 1:
 		return fit[0], nil
 	case len(found) == 0:

@@ -39,6 +39,25 @@ func joinSteps(steps []string) string {
 	return strings.Join(escaped, ",")
 }
 
+// Named lists the names that --layer and --chain give to a kind of step: "lstm", "dense" or "embedding".
+func (o Options) Named(kind string) []string {
+	var names []string
+	if kind == "lstm" && o.Layer != "" {
+		names = append(names, o.Layer)
+	}
+	for _, step := range splitSteps(o.Chain) {
+		if stepKind, name := parseStep(step); stepKind == kind && name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func parseStep(step string) (kind, argument string) {
+	kind, argument, _ = strings.Cut(step, ":")
+	return strings.TrimSpace(kind), strings.TrimSpace(argument)
+}
+
 // A builder turns steps into a plan.
 type builder struct {
 	plan
@@ -73,8 +92,7 @@ func (b *builder) refuse(why error) error {
 }
 
 func (b *builder) add(step string) error {
-	kind, argument, _ := strings.Cut(step, ":")
-	kind, argument = strings.TrimSpace(kind), strings.TrimSpace(argument)
+	kind, argument := parseStep(step)
 	err := b.checkPlace(kind)
 	switch {
 	case err != nil:

@@ -15,10 +15,11 @@ import (
 type cell struct {
 	scope string
 	place place
+	ours  bool // its name is one that lstmrt gives, and TensorFlow does not
 	// kernel and projection are blocks of rows. The others hold at most one tensor.
-	kernel, projection, bias weights
-	peepholes                [3]weights
-	tensors                  weights // all the above, or all that a foreign cell has
+	kernel, projection, bias, recurrentBias weights
+	peepholes                               [3]weights
+	tensors                                 weights // all the above, or all that a foreign cell has
 
 	other string // what it is, if it is no LSTM
 	err   error  // why it cannot run
@@ -38,9 +39,9 @@ func (r *reader) findCells() {
 	for _, t := range r.weights {
 		switch c := r.spelledCell(t); {
 		case c == nil:
-		case r.meta.feedsGates(c) || lstmClass.MatchString(class(c.scope)):
+		case r.meta.feedsGates(c) || lstmClass.MatchString(class(c.scope)) || c.ours:
 			r.cells = append(r.cells, c)
-		case c.err != nil || denseClass.MatchString(class(c.scope)) || r.meta.computesWith(c) != nil:
+		case c.err != nil || slices.Contains(r.opts.Named("dense"), c.scope) || denseClass.MatchString(class(c.scope)) || r.meta.computesWith(c) != nil:
 		case c.place.layerScope == parent(c.scope) && c.place.layerScope != "" || len(c.peepholes[0]) > 0:
 			r.cells = append(r.cells, c)
 		// Only a graph can tell a cell with a name of its own from a dense layer.
@@ -75,6 +76,10 @@ func (r *reader) spelledCell(t *bundle.Tensor) *cell {
 		c.kernel, c.bias, c.projection = take(s.kernel), take(s.bias), take(s.projection)
 		for i, name := range s.peepholes {
 			c.peepholes[i] = take(name)
+		}
+		if r.params {
+			c.recurrentBias = take("recurrent_bias")
+			r.recognise(c)
 		}
 		c.err = c.measure()
 		return c
@@ -120,7 +125,7 @@ func (c *cell) measure() error {
 	if c.input = kernel[0] - c.output; c.input < 1 || c.output < 1 {
 		return fmt.Errorf("%q has %d rows, which leaves none for the input beside the %d for the cell's output", c.kernel[0].Name, kernel[0], c.output)
 	}
-	if len(c.bias) == 0 {
+	if len(c.bias) == 0 && !c.ours {
 		return fmt.Errorf("%q has no bias beside it; save all the variables of the cell", c.kernel[0].Name)
 	}
 	check := func(w weights, shape ...int) error {
@@ -129,7 +134,7 @@ func (c *cell) measure() error {
 		}
 		return nil
 	}
-	err := cmp.Or(check(c.bias, kernel[1]), check(c.projection, c.hidden, c.output))
+	err := cmp.Or(check(c.bias, kernel[1]), check(c.recurrentBias, kernel[1]), check(c.projection, c.hidden, c.output))
 	for _, p := range c.peepholes {
 		if err = cmp.Or(err, check(p, c.hidden)); len(p) != len(c.peepholes[0]) {
 			return fmt.Errorf("%q has only some of the three peepholes; save all the variables of the cell", c.scope)
@@ -211,6 +216,8 @@ func (c *cell) portable(metaName string) (rnn.Cell, chain.Sources) {
 		portable.ForgetBias, portable.Activations = s.forgetBias, s.activations
 		portable.CellClip, portable.ProjectionClip = s.cellClip, s.projectionClip
 		return portable, chain.Sources{ForgetBias: metaName, Activations: metaName, Clips: metaName}
+	case c.ours:
+		portable.ForgetBias = 0
 	case class(c.scope) == cudnnCellClass:
 		portable.ForgetBias = 0
 		return portable, chain.Sources{}
@@ -225,7 +232,7 @@ func (c *cell) portable(metaName string) (rnn.Cell, chain.Sources) {
 }
 
 // load reads the cell's weights.
-func (c *cell) load(b *bundle.Bundle, into *rnn.Cell) (err error) {
+func (c *cell) load(b store, into *rnn.Cell) (err error) {
 	read := func(values *[]float32, w weights) {
 		if err == nil && len(w) > 0 {
 			*values, err = b.Read(w...)
@@ -233,6 +240,7 @@ func (c *cell) load(b *bundle.Bundle, into *rnn.Cell) (err error) {
 	}
 	read(&into.Kernel, c.kernel)
 	read(&into.Bias, c.bias)
+	read(&into.RecurrentBias, c.recurrentBias)
 	read(&into.Projection, c.projection)
 	read(&into.InputPeephole, c.peepholes[0])
 	read(&into.ForgetPeephole, c.peepholes[1])

@@ -24,8 +24,8 @@ var (
 	latestLine   = regexp.MustCompile(`(?m)^\W*model_checkpoint_path\s*:\s*["'](.*)["']`)
 )
 
-// locate returns the prefix of the checkpoint that a user's name stands for.
-func locate(fsys fs.FS, name string) (string, error) {
+// Locate returns the prefix of the checkpoint that a user's name stands for, object-based or not.
+func Locate(fsys fs.FS, name string) (string, error) {
 	if isFile(fsys, name+".index") {
 		return name, nil
 	}
@@ -75,7 +75,7 @@ func locateIn(fsys fs.FS, dir string) (string, error) {
 	for _, name := range named {
 		prefix := path.Join(dir, name)
 		if isFile(fsys, prefix+".index") || bundle.IsTable(fsys, prefix) {
-			return locate(fsys, prefix)
+			return Locate(fsys, prefix)
 		}
 	}
 	switch {
@@ -83,11 +83,9 @@ func locateIn(fsys fs.FS, dir string) (string, error) {
 		return "", fmt.Errorf("%q names %q as the latest checkpoint, but its .index is not there; give the prefix of one that is: %q",
 			path.Join(dir, stateFile), path.Base(named[0]), present)
 	case len(present) == 1:
-		return locate(fsys, path.Join(dir, present[0]))
+		return Locate(fsys, path.Join(dir, present[0]))
 	case len(present) > 1:
 		return "", fmt.Errorf("no %s file in %q names the latest checkpoint; give the prefix of one: %q", stateFile, dir, present)
-	case isFile(fsys, path.Join(dir, "variables/variables.index")):
-		return "", fmt.Errorf("%q is a SavedModel, which is not supported; its weights alone are the checkpoint variables/variables in it", dir)
 	}
 	return "", fmt.Errorf("the directory %q holds %w", dir, errNoCheckpoint)
 }

@@ -10,11 +10,12 @@ import (
 // A meta is a checkpoint's graph, indexed by the names that its variables are saved under.
 type meta struct {
 	*tfgraph.Graph
-	savedAs   map[*tfgraph.Node]string   // by variable
-	variables map[string]*tfgraph.Node   // by saved name
-	users     map[string][]*tfgraph.Node // the ops that take a variable as their weights
-	sizers    []*tfgraph.Node            // the cuDNN ops that state a geometry
-	cudnn     map[string][]*run          // by buffer
+	savedAs    map[*tfgraph.Node]string   // by variable
+	variables  map[string]*tfgraph.Node   // by saved name
+	users      map[string][]*tfgraph.Node // the ops that take a variable as their weights
+	transposed map[string]bool            // the variables whose transpose is an op's weights
+	sizers     []*tfgraph.Node            // the cuDNN ops that state a geometry
+	cudnn      map[string][]*run          // by buffer
 
 	tracer
 	sums     map[*step][]sum         // the additions of a step's output to something
@@ -30,7 +31,7 @@ var partitionSuffix = regexp.MustCompile(`/part_\d+$`)
 func newMeta(g *tfgraph.Graph) *meta {
 	m := &meta{
 		Graph: g, savedAs: map[*tfgraph.Node]string{}, variables: map[string]*tfgraph.Node{},
-		users: map[string][]*tfgraph.Node{}, cudnn: map[string][]*run{},
+		users: map[string][]*tfgraph.Node{}, cudnn: map[string][]*run{}, transposed: map[string]bool{},
 		tracer: tracer{outputs: map[tfgraph.Value]strand{}, traced: map[query][]strand{}},
 		sums:   map[*step][]sum{}, recorded: map[*step]bool{}, altered: map[*step]*tfgraph.Node{},
 	}
@@ -64,12 +65,25 @@ func (m *meta) nameVariables(saved weights) {
 		if n.Is("Variable") {
 			m.variables[m.savedAs[n]] = n
 		}
+		if n.Is("MatMul") {
+			m.noteTransposed(n)
+		}
 		// Gradients multiply by the transposed kernel.
 		if i, ok := weightInputs[n.Op]; ok && !n.Bool("transpose_a", false) && !n.Bool("transpose_b", false) {
 			if names := m.weightNames(n.In(i)); len(names) > 0 {
 				m.users[names[0]] = append(m.users[names[0]], n)
 			}
 		}
+	}
+}
+
+func (m *meta) noteTransposed(product *tfgraph.Node) {
+	factor, transposed := product.Arg(1), product.Bool("transpose_b", false)
+	if factor.Is("Transpose") && slices.Equal(factor.In(1).Ints(), []int{1, 0}) {
+		factor, transposed = factor.Arg(0), !transposed
+	}
+	if names := m.weightNames(factor); transposed && len(names) == 1 {
+		m.transposed[names[0]] = true
 	}
 }
 

@@ -92,7 +92,7 @@ func (r *reader) addSecondForm(d *draft, opaque draft, t *bundle.Tensor) {
 	}
 	d.Tensors = append(d.Tensors, t.Name)
 	if load := d.Load; load != nil {
-		d.Load = func() error { return cmp.Or(load(), r.bundle.Verify(t)) }
+		d.Load = func() error { return cmp.Or(load(), r.store.Verify(t)) }
 	}
 }
 
@@ -114,7 +114,7 @@ func (r *reader) fillOpaque(p *chain.Part, t *bundle.Tensor) error {
 	}
 	p.Layers = stack
 	p.Load = func() error {
-		values, err := r.bundle.Read(t)
+		values, err := r.store.Read(t)
 		if err != nil {
 			return err
 		}

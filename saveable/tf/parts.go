@@ -221,7 +221,7 @@ func (r *reader) fill(p *chain.Part, layers []layer) {
 	p.Load = func() error {
 		for k, l := range layers {
 			for i, c := range l.cells {
-				if err := c.load(r.bundle, &stack[k].Cells[i]); err != nil {
+				if err := c.load(r.store, &stack[k].Cells[i]); err != nil {
 					return err
 				}
 			}

@@ -1,4 +1,4 @@
-// Package tf reads the checkpoints of TensorFlow 0.12 to 1.15.
+// Package tf reads and writes the checkpoints of TensorFlow 0.12 to 1.15.
 //
 // The variables' names say which cells there are. The graph in the .meta file, if
 // there is one, gives their settings and must show that they are plain LSTM
@@ -20,17 +20,29 @@ import (
 // objectGraph is the tensor that marks an object-based checkpoint.
 const objectGraph = "_CHECKPOINTABLE_OBJECT_GRAPH"
 
+// Format is the name of the format in an [rnn.Checkpoint].
+const Format = "tf"
+
 // Match reports whether name is a checkpoint's prefix, one of its files or its
-// directory. It is also true of a checkpoint that [Read] will find incomplete.
+// directory. It is also true of a checkpoint that [Read] will find incomplete,
+// but not of an object-based checkpoint or a SavedModel.
 func Match(fsys fs.FS, name string) bool {
-	_, err := locate(fsys, name)
-	return !errors.Is(err, errNoCheckpoint)
+	prefix, err := Locate(fsys, name)
+	if err != nil {
+		return !errors.Is(err, errNoCheckpoint)
+	}
+	b, err := bundle.Open(fsys, prefix)
+	return err != nil || !objectBased(b)
+}
+
+func objectBased(b *bundle.Bundle) bool {
+	return slices.ContainsFunc(b.Tensors, func(t *bundle.Tensor) bool { return t.Name == objectGraph })
 }
 
 // Read loads the checkpoint that name stands for, as in [Match]. If it is sound
 // but cannot run as asked, the error is an [*rnn.RefusedError].
 func Read(fsys fs.FS, name string, opts chain.Options) (*rnn.Checkpoint, error) {
-	prefix, err := locate(fsys, name)
+	prefix, err := Locate(fsys, name)
 	if err != nil {
 		return nil, err
 	}
@@ -38,34 +50,54 @@ func Read(fsys fs.FS, name string, opts chain.Options) (*rnn.Checkpoint, error) 
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{bundle: b, opts: opts, metaName: prefix + ".meta"}
-	file := &chain.File{Name: prefix, Format: "tf", Framework: "TensorFlow", Sidecar: r.metaName, Find: r.find}
-	file.Tensors, r.weights = classify(b.Tensors)
-	if slices.ContainsFunc(b.Tensors, func(t *bundle.Tensor) bool { return t.Name == objectGraph }) {
-		return nil, file.Refuse(errors.New("object-based checkpoints, which TensorFlow 2 and tf.train.Checkpoint write, are not supported; save with tf.train.Saver"))
+	if objectBased(b) {
+		return nil, fmt.Errorf("%q is an object-based checkpoint, which the Keras reader opens", prefix)
 	}
+	r := &reader{store: b, opts: opts, metaName: prefix + ".meta"}
 	graph, err := readGraph(fsys, r.metaName)
 	if err != nil {
 		return nil, err
 	}
-	r.meta = newMeta(graph)
-	r.meta.nameVariables(r.weights)
-	r.findCells()
-	r.meta.findRuns(r.cells)
-	r.findParts()
-	file.Parts = r.meta.link(r.drafts)
-	return file.Assemble(opts)
+	return r.assemble(&chain.File{Name: prefix, Format: Format, Sidecar: r.metaName}, b.Tensors, graph)
+}
+
+// A store holds the values of variables.
+type store interface {
+	Read(...*bundle.Tensor) ([]float32, error)
+	Verify(*bundle.Tensor) error
 }
 
 // A reader holds what is known of one checkpoint.
 type reader struct {
-	bundle   *bundle.Bundle
+	store    store
+	params   bool // the names may also be those of [rnn.Params]
 	opts     chain.Options
 	metaName string
 	meta     *meta
 	weights  weights
 	cells    []*cell
 	drafts   []draft
+}
+
+func (r *reader) assemble(file *chain.File, tensors []*bundle.Tensor, graph *tfgraph.Graph) (*rnn.Checkpoint, error) {
+	file.Tensors, r.weights = classify(tensors)
+	r.meta = newMeta(graph)
+	r.meta.nameVariables(r.weights)
+	r.findCells()
+	r.meta.findRuns(r.cells)
+	r.findParts()
+	file.Framework = "TensorFlow"
+	if slices.ContainsFunc(r.cells, func(c *cell) bool { return c.ours }) {
+		file.Framework = "lstmrt"
+	}
+	file.Parts, file.Find, file.Matrices = r.meta.link(r.drafts), r.find, r.matrices()
+	file.Read = func(name string) ([]float32, error) {
+		if t := r.weights.get(name); t != nil {
+			return r.store.Read(t)
+		}
+		return nil, fmt.Errorf("%q is training state, and no weight", name)
+	}
+	return file.Assemble(r.opts)
 }
 
 // readGraph returns an empty graph if there is no .meta.
