@@ -8,44 +8,44 @@
 // func runAVX2(j *struct{})
 // Requires: AVX, AVX2, CMOV, FMA3, MMX+
 TEXT ·runAVX2(SB), $536-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
 	MOVQ     j+0(FP), AX
-	VSTMXCSR 80(SP)
-	MOVL     80(SP), CX
-	ORL      $0x00008040, CX
-	MOVL     CX, 84(SP)
-	VLDMXCSR 84(SP)
 	LEAQ     152(SP), CX
 	ANDQ     $-64, CX
-	MOVQ     CX, 64(SP)
-	MOVQ     $+128, 72(SP)
+	MOVQ     CX, 72(SP)
+	MOVQ     $+128, 80(SP)
 	MOVBQZX  job_backward+0(AX), CX
-	MOVQ     CX, 24(SP)
-	MOVQ     $+0, (SP)
+	MOVQ     CX, 32(SP)
+	MOVQ     $+0, 8(SP)
 
 step1:
-	MOVQ $+0, 8(SP)
+	MOVQ $+0, 16(SP)
 
 panel2:
-	MOVQ    8(SP), CX
+	MOVQ    16(SP), CX
 	MOVQ    job_panels+0(AX), DX
 	DECQ    DX
 	SUBQ    CX, DX
-	CMPQ    24(SP), $+0
+	CMPQ    32(SP), $+0
 	CMOVQNE DX, CX
 	ADDQ    job_firstPanel+0(AX), CX
 	SHLQ    $0x05, CX
-	MOVQ    CX, 32(SP)
+	MOVQ    CX, 40(SP)
 	MOVQ    job_columns+0(AX), DX
 	SUBQ    CX, DX
 	MOVQ    $+32, CX
 	CMPQ    DX, CX
 	CMOVQGT CX, DX
-	MOVQ    DX, 40(SP)
-	MOVQ    $+0, 16(SP)
+	MOVQ    DX, 48(SP)
+	MOVQ    $+0, 24(SP)
 
 tile3:
 	MOVQ    job_rows+0(AX), CX
-	SUBQ    16(SP), CX
+	SUBQ    24(SP), CX
 	CMPQ    CX, $+3
 	JLE     skip4
 	INCQ    CX
@@ -55,13 +55,13 @@ tile3:
 	CMOVQGT DX, CX
 
 skip4:
-	MOVQ    CX, 56(SP)
+	MOVQ    CX, 64(SP)
 	MOVQ    $+32, CX
 	MOVQ    $-32, DX
 	MOVQ    $+0, BX
-	CMPQ    24(SP), $+0
+	CMPQ    32(SP), $+0
 	CMOVQNE DX, CX
-	MOVQ    16(SP), DX
+	MOVQ    24(SP), DX
 	CMPQ    DX, $+0
 	MOVQ    $+8, SI
 	CMOVQGT SI, BX
@@ -75,39 +75,39 @@ skip4:
 	CMPQ    DX, $+9
 	MOVQ    $+0, DX
 	CMOVQGT DX, CX
-	ADDQ    32(SP), CX
-	MOVQ    CX, 48(SP)
+	ADDQ    40(SP), CX
+	MOVQ    CX, 56(SP)
 	CMPQ    job_cell+0(AX), $+0
 	JNE     skip5
-	MOVQ    (SP), CX
+	MOVQ    8(SP), CX
 	MOVQ    job_sums+grid_data+0(AX), DX
 	IMULQ   job_sums+grid_step+0(AX), CX
 	ADDQ    job_sums+grid_at+0(AX), CX
 	LEAQ    (DX)(CX*4), DX
 	MOVQ    job_sums+grid_row+0(AX), CX
-	MOVQ    16(SP), BX
+	MOVQ    24(SP), BX
 	IMULQ   CX, BX
-	ADDQ    32(SP), BX
+	ADDQ    40(SP), BX
 	LEAQ    (DX)(BX*4), DX
 	SHLQ    $0x02, CX
-	MOVQ    DX, 64(SP)
-	MOVQ    CX, 72(SP)
+	MOVQ    DX, 72(SP)
+	MOVQ    CX, 80(SP)
 
 skip5:
-	MOVQ  (SP), CX
+	MOVQ  8(SP), CX
 	MOVQ  job_start+grid_data+0(AX), DX
 	IMULQ job_start+grid_step+0(AX), CX
 	ADDQ  job_start+grid_at+0(AX), CX
 	LEAQ  (DX)(CX*4), DX
 	MOVQ  job_start+grid_row+0(AX), CX
-	MOVQ  16(SP), BX
+	MOVQ  24(SP), BX
 	IMULQ CX, BX
-	ADDQ  32(SP), BX
+	ADDQ  40(SP), BX
 	LEAQ  (DX)(BX*4), DX
 	SHLQ  $0x02, CX
-	CMPQ  40(SP), $+24
+	CMPQ  48(SP), $+24
 	JLE   skip7
-	CMPQ  56(SP), $+1
+	CMPQ  64(SP), $+1
 	JNE   skip8
 
 	// Tile of 1 by 4 vectors.
@@ -125,18 +125,18 @@ term9:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip10
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -206,8 +206,8 @@ skip10:
 	VADDPS  Y5, Y1, Y1
 	VADDPS  Y6, Y2, Y2
 	VADDPS  Y7, Y3, Y3
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -215,7 +215,7 @@ skip10:
 	JMP     multiplied6
 
 skip8:
-	CMPQ 56(SP), $+2
+	CMPQ 64(SP), $+2
 	JNE  skip17
 
 	// Tile of 2 by 4 vectors.
@@ -234,20 +234,20 @@ term18:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip19
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
 	LEAQ  (SI)(DI*4), DI
 	MOVQ  8(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -277,8 +277,8 @@ skip19:
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
 	JLS     term18
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -291,7 +291,7 @@ skip19:
 	JMP     multiplied6
 
 skip17:
-	CMPQ 56(SP), $+3
+	CMPQ 64(SP), $+3
 	JNE  skip22
 
 	// Tile of 3 by 4 vectors.
@@ -315,13 +315,13 @@ term23:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip24
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
@@ -330,11 +330,11 @@ term23:
 	LEAQ  (SI)(R8*4), R8
 	MOVQ  16(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
-	MOVQ  48(SP), R9
+	MOVQ  56(SP), R9
 	IMULQ DX, R9
 	SHLQ  $0x02, R9
 	ADDQ  term_weights+0(CX), R9
@@ -373,8 +373,8 @@ skip24:
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
 	JLS     term23
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -393,9 +393,9 @@ skip24:
 
 skip22:
 skip7:
-	CMPQ 40(SP), $+16
+	CMPQ 48(SP), $+16
 	JLE  skip27
-	CMPQ 56(SP), $+1
+	CMPQ 64(SP), $+1
 	JNE  skip28
 
 	// Tile of 1 by 3 vectors.
@@ -417,18 +417,18 @@ term29:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip30
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -483,15 +483,15 @@ skip30:
 	VADDPS  Y3, Y0, Y0
 	VADDPS  Y4, Y1, Y1
 	VADDPS  Y5, Y2, Y2
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
 	JMP     multiplied6
 
 skip28:
-	CMPQ 56(SP), $+2
+	CMPQ 64(SP), $+2
 	JNE  skip34
 
 	// Tile of 2 by 3 vectors.
@@ -514,20 +514,20 @@ term35:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip36
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
 	LEAQ  (SI)(DI*4), DI
 	MOVQ  8(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -592,8 +592,8 @@ skip36:
 	VADDPS  Y9, Y3, Y3
 	VADDPS  Y10, Y4, Y4
 	VADDPS  Y11, Y5, Y5
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -604,7 +604,7 @@ skip36:
 	JMP     multiplied6
 
 skip34:
-	CMPQ 56(SP), $+3
+	CMPQ 64(SP), $+3
 	JNE  skip40
 
 	// Tile of 3 by 3 vectors.
@@ -625,13 +625,13 @@ term41:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip42
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
@@ -640,7 +640,7 @@ term41:
 	LEAQ  (SI)(R8*4), R8
 	MOVQ  16(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -671,8 +671,8 @@ skip42:
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
 	JLS     term41
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -688,9 +688,9 @@ skip42:
 
 skip40:
 skip27:
-	CMPQ 40(SP), $+8
+	CMPQ 48(SP), $+8
 	JLE  skip45
-	CMPQ 56(SP), $+1
+	CMPQ 64(SP), $+1
 	JNE  skip46
 
 	// Tile of 1 by 2 vectors.
@@ -708,18 +708,18 @@ term47:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip48
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -766,14 +766,14 @@ skip48:
 	VADDPS  Y7, Y3, Y3
 	VADDPS  Y2, Y0, Y0
 	VADDPS  Y3, Y1, Y1
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	JMP     multiplied6
 
 skip46:
-	CMPQ 56(SP), $+2
+	CMPQ 64(SP), $+2
 	JNE  skip52
 
 	// Tile of 2 by 2 vectors.
@@ -792,20 +792,20 @@ term53:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip54
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
 	LEAQ  (SI)(DI*4), DI
 	MOVQ  8(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -859,8 +859,8 @@ skip54:
 	VADDPS  Y5, Y1, Y1
 	VADDPS  Y6, Y2, Y2
 	VADDPS  Y7, Y3, Y3
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	ADDQ    DX, CX
@@ -869,7 +869,7 @@ skip54:
 	JMP     multiplied6
 
 skip52:
-	CMPQ 56(SP), $+3
+	CMPQ 64(SP), $+3
 	JNE  skip58
 
 	// Tile of 3 by 2 vectors.
@@ -893,13 +893,13 @@ term59:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip60
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
@@ -908,7 +908,7 @@ term59:
 	LEAQ  (SI)(R8*4), R8
 	MOVQ  16(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -973,8 +973,8 @@ skip60:
 	VADDPS  Y9, Y3, Y3
 	VADDPS  Y10, Y4, Y4
 	VADDPS  Y11, Y5, Y5
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	ADDQ    DX, CX
@@ -987,9 +987,9 @@ skip60:
 
 skip58:
 skip45:
-	CMPQ 40(SP), $+0
+	CMPQ 48(SP), $+0
 	JLE  skip64
-	CMPQ 56(SP), $+1
+	CMPQ 64(SP), $+1
 	JNE  skip65
 
 	// Tile of 1 by 1 vectors.
@@ -1003,18 +1003,18 @@ term66:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip67
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -1053,13 +1053,13 @@ skip67:
 	VADDPS  Y2, Y0, Y0
 	VADDPS  Y3, Y1, Y1
 	VADDPS  Y1, Y0, Y0
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Y0, (CX)
 	JMP     multiplied6
 
 skip65:
-	CMPQ 56(SP), $+2
+	CMPQ 64(SP), $+2
 	JNE  skip71
 
 	// Tile of 2 by 1 vectors.
@@ -1078,20 +1078,20 @@ term72:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip73
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
 	LEAQ  (SI)(DI*4), DI
 	MOVQ  8(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -1148,15 +1148,15 @@ skip73:
 	VADDPS  Y7, Y3, Y3
 	VADDPS  Y2, Y0, Y0
 	VADDPS  Y3, Y1, Y1
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Y0, (CX)
 	ADDQ    DX, CX
 	VMOVUPS Y1, (CX)
 	JMP     multiplied6
 
 skip71:
-	CMPQ 56(SP), $+3
+	CMPQ 64(SP), $+3
 	JNE  skip77
 
 	// Tile of 3 by 1 vectors.
@@ -1180,13 +1180,13 @@ term78:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip79
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
@@ -1195,7 +1195,7 @@ term78:
 	LEAQ  (SI)(R8*4), R8
 	MOVQ  16(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -1265,8 +1265,8 @@ skip79:
 	VADDPS  Y3, Y0, Y0
 	VADDPS  Y4, Y1, Y1
 	VADDPS  Y5, Y2, Y2
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Y0, (CX)
 	ADDQ    DX, CX
 	VMOVUPS Y1, (CX)
@@ -1281,9 +1281,9 @@ multiplied6:
 	JEQ  skip83
 
 	// The cell.
-	MOVQ    64(SP), CX
-	MOVQ    32(SP), DX
-	MOVQ    40(SP), BX
+	MOVQ    72(SP), CX
+	MOVQ    40(SP), DX
+	MOVQ    48(SP), BX
 	SHRQ    $0x02, DX
 	SHRQ    $0x02, BX
 	MOVQ    job_cell+0(AX), SI
@@ -1291,25 +1291,25 @@ multiplied6:
 	LEAQ    ramp<>+32(SB), DI
 	NEGQ    R8
 	VMOVUPS (DI)(R8*4), Y0
-	MOVQ    (SP), DI
+	MOVQ    8(SP), DI
 	MOVQ    job_c+view_data+0(AX), R8
 	IMULQ   job_c+view_step+0(AX), DI
 	ADDQ    job_c+view_at+0(AX), DI
 	LEAQ    (R8)(DI*4), R8
 	MOVQ    job_c+view_offsets+0(AX), DI
-	MOVQ    16(SP), R9
+	MOVQ    24(SP), R9
 	LEAQ    (DI)(R9*8), DI
 	LEAQ    (R8)(DX*4), R8
-	MOVQ    (SP), R9
+	MOVQ    8(SP), R9
 	MOVQ    job_out+view_data+0(AX), R10
 	IMULQ   job_out+view_step+0(AX), R9
 	ADDQ    job_out+view_at+0(AX), R9
 	LEAQ    (R10)(R9*4), R10
 	MOVQ    job_out+view_offsets+0(AX), R9
-	MOVQ    16(SP), R11
+	MOVQ    24(SP), R11
 	LEAQ    (R9)(R11*8), R9
 	LEAQ    (R10)(DX*4), R10
-	MOVQ    56(SP), DX
+	MOVQ    64(SP), DX
 
 row84:
 	MOVQ    (DI), R11
@@ -1472,7 +1472,7 @@ skip88:
 	MOVQ        gating_peepholes+0(SI), R12
 	TESTQ       R12, R12
 	JEQ         skip89
-	MOVQ        32(SP), R13
+	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12), Y1, Y2
 
@@ -1643,7 +1643,7 @@ done94:
 	MOVQ        gating_peepholes+0(SI), R12
 	TESTQ       R12, R12
 	JEQ         skip98
-	MOVQ        32(SP), R13
+	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12)(BX*8), Y1, Y3
 
@@ -1739,7 +1739,7 @@ done99:
 	MOVQ         gating_peepholes+0(SI), R12
 	TESTQ        R12, R12
 	JEQ          skip103
-	MOVQ         32(SP), R13
+	MOVQ         40(SP), R13
 	LEAQ         (R12)(R13*4), R12
 	LEAQ         (R12)(BX*8), R12
 	VFMADD231PS  (R12)(BX*4), Y1, Y2
@@ -1921,25 +1921,25 @@ done112:
 	JNE  row84
 
 skip83:
-	MOVQ     56(SP), CX
-	MOVQ     16(SP), DX
+	MOVQ     64(SP), CX
+	MOVQ     24(SP), DX
 	ADDQ     CX, DX
-	MOVQ     DX, 16(SP)
+	MOVQ     DX, 24(SP)
 	CMPQ     DX, job_rows+0(AX)
 	JLT      tile3
-	MOVQ     8(SP), CX
+	MOVQ     16(SP), CX
 	ADDQ     $+1, CX
-	MOVQ     CX, 8(SP)
+	MOVQ     CX, 16(SP)
 	CMPQ     CX, job_panels+0(AX)
 	JLT      panel2
 	MOVBQZX  job_alternate+0(AX), CX
-	XORQ     CX, 24(SP)
-	MOVQ     (SP), CX
+	XORQ     CX, 32(SP)
+	MOVQ     8(SP), CX
 	ADDQ     $+1, CX
-	MOVQ     CX, (SP)
+	MOVQ     CX, 8(SP)
 	CMPQ     CX, job_steps+0(AX)
 	JLT      step1
-	VLDMXCSR 80(SP)
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -2005,3 +2005,453 @@ GLOBL fbfb8aa3b<>(SB), RODATA|NOPTR, $4
 
 DATA f80000000<>+0(SB)/4, $0x80000000
 GLOBL f80000000<>(SB), RODATA|NOPTR, $4
+
+// func activateAVX2(a *struct{}, values []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·activateAVX2(SB), $8-32
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a+0(FP), AX
+	MOVQ     values_base+8(FP), CX
+	MOVQ     values_len+16(FP), DX
+	MOVQ     DX, DX
+
+vector115:
+	CMPQ         DX, $+8
+	JLT          tail114
+	VMOVUPS      (CX), Y0
+	CMPB         activation_sigmoid+0(AX), $0x00
+	JEQ          skip117
+	VBROADCASTSS fc2b00000<>+0(SB), Y1
+	VBROADCASTSS f42b00000<>+0(SB), Y2
+	VMAXPS       Y0, Y1, Y0
+	VMINPS       Y0, Y2, Y0
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y1
+	VBROADCASTSS f4b40007f<>+0(SB), Y2
+	VMOVAPS      Y2, Y3
+	VFMADD231PS  Y1, Y0, Y3
+	VSUBPS       Y2, Y3, Y2
+	VFMSUB213PS  Y2, Y1, Y0
+	VPSLLD       $0x17, Y3, Y3
+	VBROADCASTSS f3aaf6433<>+0(SB), Y1
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS f3d6357f7<>+0(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS f3e75fd26<>+0(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS f3f317218<>+0(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VMULPS       Y3, Y0, Y0
+	VBROADCASTSS f3f800000<>+0(SB), Y2
+	VADDPS       Y2, Y3, Y2
+	VFMADD231PS  Y1, Y0, Y2
+	VBROADCASTSS f3f800000<>+0(SB), Y0
+	VDIVPS       Y2, Y0, Y0
+	JMP          done116
+
+skip117:
+	CMPB         activation_tanh+0(AX), $0x00
+	JEQ          skip119
+	VBROADCASTSS fc1200000<>+0(SB), Y1
+	VBROADCASTSS f41200000<>+0(SB), Y2
+	VMAXPS       Y0, Y1, Y0
+	VMINPS       Y0, Y2, Y0
+	VBROADCASTSS f4038aa3b<>+0(SB), Y1
+	VBROADCASTSS f4b40007f<>+0(SB), Y2
+	VMOVAPS      Y2, Y3
+	VFMADD231PS  Y1, Y0, Y3
+	VSUBPS       Y2, Y3, Y2
+	VFMSUB213PS  Y2, Y1, Y0
+	VPSLLD       $0x17, Y3, Y3
+	VBROADCASTSS f3aaf6433<>+0(SB), Y1
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS f3d6357f7<>+0(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS f3e75fd26<>+0(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VBROADCASTSS f3f317218<>+0(SB), Y2
+	VFMADD213PS  Y2, Y0, Y1
+	VMULPS       Y3, Y0, Y0
+	VBROADCASTSS f3f800000<>+0(SB), Y2
+	VSUBPS       Y2, Y3, Y2
+	VFMADD231PS  Y1, Y0, Y2
+	VBROADCASTSS f40000000<>+0(SB), Y0
+	VADDPS       Y0, Y2, Y0
+	VDIVPS       Y0, Y2, Y0
+	JMP          done118
+
+skip119:
+	VBROADCASTSS activation_beta+0(AX), Y1
+	VBROADCASTSS activation_alpha+0(AX), Y2
+	VFMADD231PS  Y2, Y0, Y1
+	VBROADCASTSS activation_low+0(AX), Y0
+	VBROADCASTSS activation_high+0(AX), Y2
+	VMAXPS       Y1, Y0, Y0
+	VMINPS       Y0, Y2, Y0
+
+done118:
+done116:
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	SUBQ    $+8, DX
+	JMP     vector115
+
+tail114:
+	TESTQ        DX, DX
+	JEQ          skip120
+	MOVQ         DX, BX
+	LEAQ         ramp<>+32(SB), DX
+	NEGQ         BX
+	VMOVUPS      (DX)(BX*4), Y0
+	VBROADCASTSS fff800000<>+0(SB), Y1
+	VMASKMOVPS   (CX), Y0, Y2
+	VBLENDVPS    Y0, Y2, Y1, Y2
+	CMPB         activation_sigmoid+0(AX), $0x00
+	JEQ          skip122
+	VBROADCASTSS fc2b00000<>+0(SB), Y1
+	VBROADCASTSS f42b00000<>+0(SB), Y3
+	VMAXPS       Y2, Y1, Y1
+	VMINPS       Y1, Y3, Y1
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y2
+	VBROADCASTSS f4b40007f<>+0(SB), Y3
+	VMOVAPS      Y3, Y4
+	VFMADD231PS  Y2, Y1, Y4
+	VSUBPS       Y3, Y4, Y3
+	VFMSUB213PS  Y3, Y2, Y1
+	VPSLLD       $0x17, Y4, Y4
+	VBROADCASTSS f3aaf6433<>+0(SB), Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y3
+	VFMADD213PS  Y3, Y1, Y2
+	VBROADCASTSS f3d6357f7<>+0(SB), Y3
+	VFMADD213PS  Y3, Y1, Y2
+	VBROADCASTSS f3e75fd26<>+0(SB), Y3
+	VFMADD213PS  Y3, Y1, Y2
+	VBROADCASTSS f3f317218<>+0(SB), Y3
+	VFMADD213PS  Y3, Y1, Y2
+	VMULPS       Y4, Y1, Y1
+	VBROADCASTSS f3f800000<>+0(SB), Y3
+	VADDPS       Y3, Y4, Y3
+	VFMADD231PS  Y2, Y1, Y3
+	VBROADCASTSS f3f800000<>+0(SB), Y1
+	VDIVPS       Y3, Y1, Y1
+	JMP          done121
+
+skip122:
+	CMPB         activation_tanh+0(AX), $0x00
+	JEQ          skip124
+	VBROADCASTSS fc1200000<>+0(SB), Y1
+	VBROADCASTSS f41200000<>+0(SB), Y3
+	VMAXPS       Y2, Y1, Y1
+	VMINPS       Y1, Y3, Y1
+	VBROADCASTSS f4038aa3b<>+0(SB), Y2
+	VBROADCASTSS f4b40007f<>+0(SB), Y3
+	VMOVAPS      Y3, Y4
+	VFMADD231PS  Y2, Y1, Y4
+	VSUBPS       Y3, Y4, Y3
+	VFMSUB213PS  Y3, Y2, Y1
+	VPSLLD       $0x17, Y4, Y4
+	VBROADCASTSS f3aaf6433<>+0(SB), Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y3
+	VFMADD213PS  Y3, Y1, Y2
+	VBROADCASTSS f3d6357f7<>+0(SB), Y3
+	VFMADD213PS  Y3, Y1, Y2
+	VBROADCASTSS f3e75fd26<>+0(SB), Y3
+	VFMADD213PS  Y3, Y1, Y2
+	VBROADCASTSS f3f317218<>+0(SB), Y3
+	VFMADD213PS  Y3, Y1, Y2
+	VMULPS       Y4, Y1, Y1
+	VBROADCASTSS f3f800000<>+0(SB), Y3
+	VSUBPS       Y3, Y4, Y3
+	VFMADD231PS  Y2, Y1, Y3
+	VBROADCASTSS f40000000<>+0(SB), Y1
+	VADDPS       Y1, Y3, Y1
+	VDIVPS       Y1, Y3, Y1
+	JMP          done123
+
+skip124:
+	VBROADCASTSS activation_beta+0(AX), Y1
+	VBROADCASTSS activation_alpha+0(AX), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS activation_low+0(AX), Y2
+	VBROADCASTSS activation_high+0(AX), Y3
+	VMAXPS       Y1, Y2, Y1
+	VMINPS       Y1, Y3, Y1
+
+done123:
+done121:
+	VMASKMOVPS Y1, Y0, (CX)
+
+skip120:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+DATA fff800000<>+0(SB)/4, $0xff800000
+GLOBL fff800000<>(SB), RODATA|NOPTR, $4
+
+// func rectifyAVX2(r *struct{}, values []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·rectifyAVX2(SB), $8-32
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         r+0(FP), AX
+	MOVQ         values_base+8(FP), CX
+	MOVQ         values_len+16(FP), DX
+	VBROADCASTSS rectifier_above+0(AX), Y0
+	VBROADCASTSS rectifier_below+0(AX), Y1
+	MOVQ         DX, DX
+
+vector126:
+	CMPQ         DX, $+8
+	JLT          tail125
+	VMOVUPS      (CX), Y2
+	VBROADCASTSS f00000000<>+0(SB), Y3
+	VMINPS       Y2, Y3, Y4
+	CMPB         rectifier_exponential+0(AX), $0x00
+	JEQ          skip127
+	VBROADCASTSS fc2b00000<>+0(SB), Y5
+	VBROADCASTSS f42b00000<>+0(SB), Y6
+	VMAXPS       Y4, Y5, Y4
+	VMINPS       Y4, Y6, Y4
+	VBROADCASTSS f3fb8aa3b<>+0(SB), Y5
+	VBROADCASTSS f4b40007f<>+0(SB), Y6
+	VMOVAPS      Y6, Y7
+	VFMADD231PS  Y5, Y4, Y7
+	VSUBPS       Y6, Y7, Y6
+	VFMSUB213PS  Y6, Y5, Y4
+	VPSLLD       $0x17, Y7, Y7
+	VBROADCASTSS f3aaf6433<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS f3d6357f7<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS f3e75fd26<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS f3f317218<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VMULPS       Y7, Y4, Y4
+	VBROADCASTSS f3f800000<>+0(SB), Y6
+	VSUBPS       Y6, Y7, Y6
+	VFMADD231PS  Y5, Y4, Y6
+	VMOVAPS      Y6, Y4
+
+skip127:
+	VMAXPS      Y2, Y3, Y2
+	VMULPS      Y0, Y2, Y2
+	VFMADD231PS Y1, Y4, Y2
+	VMOVUPS     Y2, (CX)
+	ADDQ        $+32, CX
+	SUBQ        $+8, DX
+	JMP         vector126
+
+tail125:
+	TESTQ        DX, DX
+	JEQ          skip128
+	MOVQ         DX, BX
+	LEAQ         ramp<>+32(SB), DX
+	NEGQ         BX
+	VMOVUPS      (DX)(BX*4), Y2
+	VBROADCASTSS fff800000<>+0(SB), Y3
+	VMASKMOVPS   (CX), Y2, Y4
+	VBLENDVPS    Y2, Y4, Y3, Y4
+	VBROADCASTSS f00000000<>+0(SB), Y3
+	VMINPS       Y4, Y3, Y5
+	CMPB         rectifier_exponential+0(AX), $0x00
+	JEQ          skip129
+	VBROADCASTSS fc2b00000<>+0(SB), Y6
+	VBROADCASTSS f42b00000<>+0(SB), Y7
+	VMAXPS       Y5, Y6, Y5
+	VMINPS       Y5, Y7, Y5
+	VBROADCASTSS f3fb8aa3b<>+0(SB), Y6
+	VBROADCASTSS f4b40007f<>+0(SB), Y7
+	VMOVAPS      Y7, Y8
+	VFMADD231PS  Y6, Y5, Y8
+	VSUBPS       Y7, Y8, Y7
+	VFMSUB213PS  Y7, Y6, Y5
+	VPSLLD       $0x17, Y8, Y8
+	VBROADCASTSS f3aaf6433<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y7
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS f3d6357f7<>+0(SB), Y7
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS f3e75fd26<>+0(SB), Y7
+	VFMADD213PS  Y7, Y5, Y6
+	VBROADCASTSS f3f317218<>+0(SB), Y7
+	VFMADD213PS  Y7, Y5, Y6
+	VMULPS       Y8, Y5, Y5
+	VBROADCASTSS f3f800000<>+0(SB), Y7
+	VSUBPS       Y7, Y8, Y7
+	VFMADD231PS  Y6, Y5, Y7
+	VMOVAPS      Y7, Y5
+
+skip129:
+	VMAXPS      Y4, Y3, Y3
+	VMULPS      Y0, Y3, Y0
+	VFMADD231PS Y1, Y5, Y0
+	VMASKMOVPS  Y0, Y2, (CX)
+
+skip128:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+DATA f00000000<>+0(SB)/4, $0x00000000
+GLOBL f00000000<>(SB), RODATA|NOPTR, $4
+
+DATA f3fb8aa3b<>+0(SB)/4, $0x3fb8aa3b
+GLOBL f3fb8aa3b<>(SB), RODATA|NOPTR, $4
+
+// func exponentiateAVX2(row []float32, logs bool) (total float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·exponentiateAVX2(SB), $8-36
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         row_base+0(FP), AX
+	MOVQ         row_len+8(FP), CX
+	MOVB         logs+24(FP), DL
+	VBROADCASTSS fff800000<>+0(SB), Y0
+	VMOVAPS      Y0, Y0
+	MOVQ         AX, BX
+	MOVQ         CX, SI
+
+vector131:
+	CMPQ    SI, $+8
+	JLT     tail130
+	VMOVUPS (BX), Y1
+	VMAXPS  Y1, Y0, Y0
+	ADDQ    $+32, BX
+	SUBQ    $+8, SI
+	JMP     vector131
+
+tail130:
+	TESTQ        SI, SI
+	JEQ          skip132
+	MOVQ         SI, DI
+	LEAQ         ramp<>+32(SB), SI
+	NEGQ         DI
+	VMOVUPS      (SI)(DI*4), Y1
+	VBROADCASTSS fff800000<>+0(SB), Y2
+	VMASKMOVPS   (BX), Y1, Y3
+	VBLENDVPS    Y1, Y3, Y2, Y3
+	VMAXPS       Y3, Y0, Y0
+
+skip132:
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VMAXPS       Y1, Y0, Y0
+	VPERMILPS    $0x4e, Y0, Y1
+	VMAXPS       Y1, Y0, Y0
+	VPERMILPS    $0xb1, Y0, Y1
+	VMAXPS       Y1, Y0, Y0
+	VBROADCASTSS f00000000<>+0(SB), Y1
+	VMOVAPS      Y1, Y1
+	MOVQ         CX, CX
+
+vector134:
+	CMPQ         CX, $+8
+	JLT          tail133
+	VMOVUPS      (AX), Y2
+	VSUBPS       Y0, Y2, Y2
+	VBROADCASTSS fc2b00000<>+0(SB), Y3
+	VBROADCASTSS f42b00000<>+0(SB), Y4
+	VMAXPS       Y2, Y3, Y3
+	VMINPS       Y3, Y4, Y3
+	VBROADCASTSS f3fb8aa3b<>+0(SB), Y4
+	VBROADCASTSS f4b40007f<>+0(SB), Y5
+	VMOVAPS      Y5, Y6
+	VFMADD231PS  Y4, Y3, Y6
+	VSUBPS       Y5, Y6, Y5
+	VFMSUB213PS  Y5, Y4, Y3
+	VPSLLD       $0x17, Y6, Y6
+	VBROADCASTSS f3aaf6433<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3d6357f7<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3e75fd26<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3f317218<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VMULPS       Y6, Y3, Y3
+	VFMADD231PS  Y4, Y3, Y6
+	VADDPS       Y6, Y1, Y1
+	TESTB        DL, DL
+	JNE          skip135
+	VMOVAPS      Y6, Y2
+
+skip135:
+	VMOVUPS Y2, (AX)
+	ADDQ    $+32, AX
+	SUBQ    $+8, CX
+	JMP     vector134
+
+tail133:
+	TESTQ        CX, CX
+	JEQ          skip136
+	MOVQ         CX, BX
+	LEAQ         ramp<>+32(SB), CX
+	NEGQ         BX
+	VMOVUPS      (CX)(BX*4), Y2
+	VBROADCASTSS fff800000<>+0(SB), Y3
+	VMASKMOVPS   (AX), Y2, Y4
+	VBLENDVPS    Y2, Y4, Y3, Y4
+	VSUBPS       Y0, Y4, Y4
+	VBROADCASTSS fc2b00000<>+0(SB), Y0
+	VBROADCASTSS f42b00000<>+0(SB), Y3
+	VMAXPS       Y4, Y0, Y0
+	VMINPS       Y0, Y3, Y0
+	VBROADCASTSS f3fb8aa3b<>+0(SB), Y3
+	VBROADCASTSS f4b40007f<>+0(SB), Y5
+	VMOVAPS      Y5, Y6
+	VFMADD231PS  Y3, Y0, Y6
+	VSUBPS       Y5, Y6, Y5
+	VFMSUB213PS  Y5, Y3, Y0
+	VPSLLD       $0x17, Y6, Y6
+	VBROADCASTSS f3aaf6433<>+0(SB), Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y5
+	VFMADD213PS  Y5, Y0, Y3
+	VBROADCASTSS f3d6357f7<>+0(SB), Y5
+	VFMADD213PS  Y5, Y0, Y3
+	VBROADCASTSS f3e75fd26<>+0(SB), Y5
+	VFMADD213PS  Y5, Y0, Y3
+	VBROADCASTSS f3f317218<>+0(SB), Y5
+	VFMADD213PS  Y5, Y0, Y3
+	VMULPS       Y6, Y0, Y0
+	VFMADD231PS  Y3, Y0, Y6
+	VADDPS       Y6, Y1, Y1
+	TESTB        DL, DL
+	JNE          skip137
+	VMOVAPS      Y6, Y4
+
+skip137:
+	VMASKMOVPS Y4, Y2, (AX)
+
+skip136:
+	VPERM2F128 $0x01, Y1, Y1, Y0
+	VADDPS     Y0, Y1, Y1
+	VPERMILPS  $0x4e, Y1, Y0
+	VADDPS     Y0, Y1, Y1
+	VPERMILPS  $0xb1, Y1, Y0
+	VADDPS     Y0, Y1, Y1
+	VMOVSS     X1, total+32(FP)
+	VLDMXCSR   (SP)
+	VZEROUPPER
+	RET

@@ -8,44 +8,44 @@
 // func runAVX512(j *struct{})
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
 TEXT ·runAVX512(SB), $1688-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
 	MOVQ     j+0(FP), AX
-	VSTMXCSR 80(SP)
-	MOVL     80(SP), CX
-	ORL      $0x00008040, CX
-	MOVL     CX, 84(SP)
-	VLDMXCSR 84(SP)
 	LEAQ     152(SP), CX
 	ANDQ     $-64, CX
-	MOVQ     CX, 64(SP)
-	MOVQ     $+256, 72(SP)
+	MOVQ     CX, 72(SP)
+	MOVQ     $+256, 80(SP)
 	MOVBQZX  job_backward+0(AX), CX
-	MOVQ     CX, 24(SP)
-	MOVQ     $+0, (SP)
+	MOVQ     CX, 32(SP)
+	MOVQ     $+0, 8(SP)
 
 step1:
-	MOVQ $+0, 8(SP)
+	MOVQ $+0, 16(SP)
 
 panel2:
-	MOVQ    8(SP), CX
+	MOVQ    16(SP), CX
 	MOVQ    job_panels+0(AX), DX
 	DECQ    DX
 	SUBQ    CX, DX
-	CMPQ    24(SP), $+0
+	CMPQ    32(SP), $+0
 	CMOVQNE DX, CX
 	ADDQ    job_firstPanel+0(AX), CX
 	SHLQ    $0x06, CX
-	MOVQ    CX, 32(SP)
+	MOVQ    CX, 40(SP)
 	MOVQ    job_columns+0(AX), DX
 	SUBQ    CX, DX
 	MOVQ    $+64, CX
 	CMPQ    DX, CX
 	CMOVQGT CX, DX
-	MOVQ    DX, 40(SP)
-	MOVQ    $+0, 16(SP)
+	MOVQ    DX, 48(SP)
+	MOVQ    $+0, 24(SP)
 
 tile3:
 	MOVQ    job_rows+0(AX), CX
-	SUBQ    16(SP), CX
+	SUBQ    24(SP), CX
 	CMPQ    CX, $+6
 	JLE     skip4
 	INCQ    CX
@@ -55,13 +55,13 @@ tile3:
 	CMOVQGT DX, CX
 
 skip4:
-	MOVQ    CX, 56(SP)
+	MOVQ    CX, 64(SP)
 	MOVQ    $+64, CX
 	MOVQ    $-64, DX
 	MOVQ    $+0, BX
-	CMPQ    24(SP), $+0
+	CMPQ    32(SP), $+0
 	CMOVQNE DX, CX
-	MOVQ    16(SP), DX
+	MOVQ    24(SP), DX
 	CMPQ    DX, $+0
 	MOVQ    $+16, SI
 	CMOVQGT SI, BX
@@ -75,39 +75,39 @@ skip4:
 	CMPQ    DX, $+18
 	MOVQ    $+0, DX
 	CMOVQGT DX, CX
-	ADDQ    32(SP), CX
-	MOVQ    CX, 48(SP)
+	ADDQ    40(SP), CX
+	MOVQ    CX, 56(SP)
 	CMPQ    job_cell+0(AX), $+0
 	JNE     skip5
-	MOVQ    (SP), CX
+	MOVQ    8(SP), CX
 	MOVQ    job_sums+grid_data+0(AX), DX
 	IMULQ   job_sums+grid_step+0(AX), CX
 	ADDQ    job_sums+grid_at+0(AX), CX
 	LEAQ    (DX)(CX*4), DX
 	MOVQ    job_sums+grid_row+0(AX), CX
-	MOVQ    16(SP), BX
+	MOVQ    24(SP), BX
 	IMULQ   CX, BX
-	ADDQ    32(SP), BX
+	ADDQ    40(SP), BX
 	LEAQ    (DX)(BX*4), DX
 	SHLQ    $0x02, CX
-	MOVQ    DX, 64(SP)
-	MOVQ    CX, 72(SP)
+	MOVQ    DX, 72(SP)
+	MOVQ    CX, 80(SP)
 
 skip5:
-	MOVQ  (SP), CX
+	MOVQ  8(SP), CX
 	MOVQ  job_start+grid_data+0(AX), DX
 	IMULQ job_start+grid_step+0(AX), CX
 	ADDQ  job_start+grid_at+0(AX), CX
 	LEAQ  (DX)(CX*4), DX
 	MOVQ  job_start+grid_row+0(AX), CX
-	MOVQ  16(SP), BX
+	MOVQ  24(SP), BX
 	IMULQ CX, BX
-	ADDQ  32(SP), BX
+	ADDQ  40(SP), BX
 	LEAQ  (DX)(BX*4), DX
 	SHLQ  $0x02, CX
-	CMPQ  40(SP), $+48
+	CMPQ  48(SP), $+48
 	JLE   skip7
-	CMPQ  56(SP), $+1
+	CMPQ  64(SP), $+1
 	JNE   skip8
 
 	// Tile of 1 by 4 vectors.
@@ -133,18 +133,18 @@ term9:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip10
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -254,8 +254,8 @@ skip10:
 	VADDPS  Z5, Z1, Z1
 	VADDPS  Z6, Z2, Z2
 	VADDPS  Z7, Z3, Z3
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -263,7 +263,7 @@ skip10:
 	JMP     multiplied6
 
 skip8:
-	CMPQ 56(SP), $+2
+	CMPQ 64(SP), $+2
 	JNE  skip17
 
 	// Tile of 2 by 4 vectors.
@@ -290,20 +290,20 @@ term18:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip19
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
 	LEAQ  (SI)(DI*4), DI
 	MOVQ  8(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -379,8 +379,8 @@ skip19:
 	VADDPS  Z13, Z5, Z5
 	VADDPS  Z14, Z6, Z6
 	VADDPS  Z15, Z7, Z7
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -393,7 +393,7 @@ skip19:
 	JMP     multiplied6
 
 skip17:
-	CMPQ 56(SP), $+3
+	CMPQ 64(SP), $+3
 	JNE  skip23
 
 	// Tile of 3 by 4 vectors.
@@ -417,13 +417,13 @@ term24:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip25
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
@@ -432,11 +432,11 @@ term24:
 	LEAQ  (SI)(R8*4), R8
 	MOVQ  16(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
-	MOVQ  48(SP), R9
+	MOVQ  56(SP), R9
 	IMULQ DX, R9
 	SHLQ  $0x02, R9
 	ADDQ  term_weights+0(CX), R9
@@ -477,8 +477,8 @@ skip25:
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
 	JLS     term24
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -496,7 +496,7 @@ skip25:
 	JMP     multiplied6
 
 skip23:
-	CMPQ 56(SP), $+4
+	CMPQ 64(SP), $+4
 	JNE  skip28
 
 	// Tile of 4 by 4 vectors.
@@ -525,13 +525,13 @@ term29:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip30
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
@@ -542,11 +542,11 @@ term29:
 	LEAQ  (SI)(R9*4), R9
 	MOVQ  24(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
-	MOVQ  48(SP), R10
+	MOVQ  56(SP), R10
 	IMULQ DX, R10
 	SHLQ  $0x02, R10
 	ADDQ  term_weights+0(CX), R10
@@ -592,8 +592,8 @@ skip30:
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
 	JLS     term29
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -616,7 +616,7 @@ skip30:
 	JMP     multiplied6
 
 skip28:
-	CMPQ 56(SP), $+5
+	CMPQ 64(SP), $+5
 	JNE  skip33
 
 	// Tile of 5 by 4 vectors.
@@ -650,13 +650,13 @@ term34:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip35
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
@@ -669,11 +669,11 @@ term34:
 	LEAQ  (SI)(R10*4), R10
 	MOVQ  32(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
-	MOVQ  48(SP), R11
+	MOVQ  56(SP), R11
 	IMULQ DX, R11
 	SHLQ  $0x02, R11
 	ADDQ  term_weights+0(CX), R11
@@ -724,8 +724,8 @@ skip35:
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
 	JLS     term34
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -753,7 +753,7 @@ skip35:
 	JMP     multiplied6
 
 skip33:
-	CMPQ 56(SP), $+6
+	CMPQ 64(SP), $+6
 	JNE  skip38
 
 	// Tile of 6 by 4 vectors.
@@ -792,13 +792,13 @@ term39:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip40
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
@@ -813,11 +813,11 @@ term39:
 	LEAQ  (SI)(R11*4), R11
 	MOVQ  40(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
-	MOVQ  48(SP), R12
+	MOVQ  56(SP), R12
 	IMULQ DX, R12
 	SHLQ  $0x02, R12
 	ADDQ  term_weights+0(CX), R12
@@ -873,8 +873,8 @@ skip40:
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
 	JLS     term39
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -908,9 +908,9 @@ skip40:
 
 skip38:
 skip7:
-	CMPQ 40(SP), $+32
+	CMPQ 48(SP), $+32
 	JLE  skip43
-	CMPQ 56(SP), $+1
+	CMPQ 64(SP), $+1
 	JNE  skip44
 
 	// Tile of 1 by 3 vectors.
@@ -932,18 +932,18 @@ term45:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip46
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -998,15 +998,15 @@ skip46:
 	VADDPS  Z3, Z0, Z0
 	VADDPS  Z4, Z1, Z1
 	VADDPS  Z5, Z2, Z2
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
 	JMP     multiplied6
 
 skip44:
-	CMPQ 56(SP), $+2
+	CMPQ 64(SP), $+2
 	JNE  skip50
 
 	// Tile of 2 by 3 vectors.
@@ -1029,20 +1029,20 @@ term51:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip52
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
 	LEAQ  (SI)(DI*4), DI
 	MOVQ  8(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -1107,8 +1107,8 @@ skip52:
 	VADDPS  Z9, Z3, Z3
 	VADDPS  Z10, Z4, Z4
 	VADDPS  Z11, Z5, Z5
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -1119,7 +1119,7 @@ skip52:
 	JMP     multiplied6
 
 skip50:
-	CMPQ 56(SP), $+3
+	CMPQ 64(SP), $+3
 	JNE  skip56
 
 	// Tile of 3 by 3 vectors.
@@ -1149,13 +1149,13 @@ term57:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip58
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
@@ -1164,7 +1164,7 @@ term57:
 	LEAQ  (SI)(R8*4), R8
 	MOVQ  16(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -1244,8 +1244,8 @@ skip58:
 	VADDPS  Z15, Z6, Z6
 	VADDPS  Z16, Z7, Z7
 	VADDPS  Z17, Z8, Z8
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -1260,7 +1260,7 @@ skip58:
 	JMP     multiplied6
 
 skip56:
-	CMPQ 56(SP), $+4
+	CMPQ 64(SP), $+4
 	JNE  skip62
 
 	// Tile of 4 by 3 vectors.
@@ -1285,13 +1285,13 @@ term63:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip64
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
@@ -1302,7 +1302,7 @@ term63:
 	LEAQ  (SI)(R9*4), R9
 	MOVQ  24(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -1337,8 +1337,8 @@ skip64:
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
 	JLS     term63
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -1357,7 +1357,7 @@ skip64:
 	JMP     multiplied6
 
 skip62:
-	CMPQ 56(SP), $+5
+	CMPQ 64(SP), $+5
 	JNE  skip67
 
 	// Tile of 5 by 3 vectors.
@@ -1386,13 +1386,13 @@ term68:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip69
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
@@ -1405,7 +1405,7 @@ term68:
 	LEAQ  (SI)(R10*4), R10
 	MOVQ  32(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -1444,8 +1444,8 @@ skip69:
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
 	JLS     term68
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -1468,7 +1468,7 @@ skip69:
 	JMP     multiplied6
 
 skip67:
-	CMPQ 56(SP), $+6
+	CMPQ 64(SP), $+6
 	JNE  skip72
 
 	// Tile of 6 by 3 vectors.
@@ -1501,13 +1501,13 @@ term73:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip74
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
@@ -1522,7 +1522,7 @@ term73:
 	LEAQ  (SI)(R11*4), R11
 	MOVQ  40(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -1565,8 +1565,8 @@ skip74:
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
 	JLS     term73
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -1594,9 +1594,9 @@ skip74:
 
 skip72:
 skip43:
-	CMPQ 40(SP), $+16
+	CMPQ 48(SP), $+16
 	JLE  skip77
-	CMPQ 56(SP), $+1
+	CMPQ 64(SP), $+1
 	JNE  skip78
 
 	// Tile of 1 by 2 vectors.
@@ -1614,18 +1614,18 @@ term79:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip80
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -1672,14 +1672,14 @@ skip80:
 	VADDPS  Z7, Z3, Z3
 	VADDPS  Z2, Z0, Z0
 	VADDPS  Z3, Z1, Z1
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	JMP     multiplied6
 
 skip78:
-	CMPQ 56(SP), $+2
+	CMPQ 64(SP), $+2
 	JNE  skip84
 
 	// Tile of 2 by 2 vectors.
@@ -1706,20 +1706,20 @@ term85:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip86
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
 	LEAQ  (SI)(DI*4), DI
 	MOVQ  8(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -1797,8 +1797,8 @@ skip86:
 	VADDPS  Z5, Z1, Z1
 	VADDPS  Z6, Z2, Z2
 	VADDPS  Z7, Z3, Z3
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	ADDQ    DX, CX
@@ -1807,7 +1807,7 @@ skip86:
 	JMP     multiplied6
 
 skip84:
-	CMPQ 56(SP), $+3
+	CMPQ 64(SP), $+3
 	JNE  skip90
 
 	// Tile of 3 by 2 vectors.
@@ -1831,13 +1831,13 @@ term91:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip92
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
@@ -1846,7 +1846,7 @@ term91:
 	LEAQ  (SI)(R8*4), R8
 	MOVQ  16(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -1911,8 +1911,8 @@ skip92:
 	VADDPS  Z9, Z3, Z3
 	VADDPS  Z10, Z4, Z4
 	VADDPS  Z11, Z5, Z5
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	ADDQ    DX, CX
@@ -1924,7 +1924,7 @@ skip92:
 	JMP     multiplied6
 
 skip90:
-	CMPQ 56(SP), $+4
+	CMPQ 64(SP), $+4
 	JNE  skip96
 
 	// Tile of 4 by 2 vectors.
@@ -1953,13 +1953,13 @@ term97:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip98
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
@@ -1970,7 +1970,7 @@ term97:
 	LEAQ  (SI)(R9*4), R9
 	MOVQ  24(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -2046,8 +2046,8 @@ skip98:
 	VADDPS  Z13, Z5, Z5
 	VADDPS  Z14, Z6, Z6
 	VADDPS  Z15, Z7, Z7
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	ADDQ    DX, CX
@@ -2062,7 +2062,7 @@ skip98:
 	JMP     multiplied6
 
 skip96:
-	CMPQ 56(SP), $+5
+	CMPQ 64(SP), $+5
 	JNE  skip102
 
 	// Tile of 5 by 2 vectors.
@@ -2096,13 +2096,13 @@ term103:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip104
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
@@ -2115,7 +2115,7 @@ term103:
 	LEAQ  (SI)(R10*4), R10
 	MOVQ  32(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -2202,8 +2202,8 @@ skip104:
 	VADDPS  Z17, Z7, Z7
 	VADDPS  Z18, Z8, Z8
 	VADDPS  Z19, Z9, Z9
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	ADDQ    DX, CX
@@ -2221,7 +2221,7 @@ skip104:
 	JMP     multiplied6
 
 skip102:
-	CMPQ 56(SP), $+6
+	CMPQ 64(SP), $+6
 	JNE  skip108
 
 	// Tile of 6 by 2 vectors.
@@ -2248,13 +2248,13 @@ term109:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip110
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
@@ -2269,7 +2269,7 @@ term109:
 	LEAQ  (SI)(R11*4), R11
 	MOVQ  40(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -2305,8 +2305,8 @@ skip110:
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
 	JLS     term109
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	ADDQ    DX, CX
@@ -2328,9 +2328,9 @@ skip110:
 
 skip108:
 skip77:
-	CMPQ 40(SP), $+0
+	CMPQ 48(SP), $+0
 	JLE  skip113
-	CMPQ 56(SP), $+1
+	CMPQ 64(SP), $+1
 	JNE  skip114
 
 	// Tile of 1 by 1 vectors.
@@ -2344,18 +2344,18 @@ term115:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip116
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -2394,13 +2394,13 @@ skip116:
 	VADDPS  Z2, Z0, Z0
 	VADDPS  Z3, Z1, Z1
 	VADDPS  Z1, Z0, Z0
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
 	JMP     multiplied6
 
 skip114:
-	CMPQ 56(SP), $+2
+	CMPQ 64(SP), $+2
 	JNE  skip120
 
 	// Tile of 2 by 1 vectors.
@@ -2419,20 +2419,20 @@ term121:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip122
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
 	LEAQ  (SI)(DI*4), DI
 	MOVQ  8(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -2489,15 +2489,15 @@ skip122:
 	VADDPS  Z7, Z3, Z3
 	VADDPS  Z2, Z0, Z0
 	VADDPS  Z3, Z1, Z1
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
 	ADDQ    DX, CX
 	VMOVUPS Z1, (CX)
 	JMP     multiplied6
 
 skip120:
-	CMPQ 56(SP), $+3
+	CMPQ 64(SP), $+3
 	JNE  skip126
 
 	// Tile of 3 by 1 vectors.
@@ -2521,13 +2521,13 @@ term127:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip128
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
@@ -2536,7 +2536,7 @@ term127:
 	LEAQ  (SI)(R8*4), R8
 	MOVQ  16(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -2606,8 +2606,8 @@ skip128:
 	VADDPS  Z3, Z0, Z0
 	VADDPS  Z4, Z1, Z1
 	VADDPS  Z5, Z2, Z2
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
 	ADDQ    DX, CX
 	VMOVUPS Z1, (CX)
@@ -2616,7 +2616,7 @@ skip128:
 	JMP     multiplied6
 
 skip126:
-	CMPQ 56(SP), $+4
+	CMPQ 64(SP), $+4
 	JNE  skip132
 
 	// Tile of 4 by 1 vectors.
@@ -2645,13 +2645,13 @@ term133:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip134
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
@@ -2662,7 +2662,7 @@ term133:
 	LEAQ  (SI)(R9*4), R9
 	MOVQ  24(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -2745,8 +2745,8 @@ skip134:
 	VADDPS  Z5, Z1, Z1
 	VADDPS  Z6, Z2, Z2
 	VADDPS  Z7, Z3, Z3
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
 	ADDQ    DX, CX
 	VMOVUPS Z1, (CX)
@@ -2757,7 +2757,7 @@ skip134:
 	JMP     multiplied6
 
 skip132:
-	CMPQ 56(SP), $+5
+	CMPQ 64(SP), $+5
 	JNE  skip138
 
 	// Tile of 5 by 1 vectors.
@@ -2791,13 +2791,13 @@ term139:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip140
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
@@ -2810,7 +2810,7 @@ term139:
 	LEAQ  (SI)(R10*4), R10
 	MOVQ  32(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -2906,8 +2906,8 @@ skip140:
 	VADDPS  Z7, Z2, Z2
 	VADDPS  Z8, Z3, Z3
 	VADDPS  Z9, Z4, Z4
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
 	ADDQ    DX, CX
 	VMOVUPS Z1, (CX)
@@ -2920,7 +2920,7 @@ skip140:
 	JMP     multiplied6
 
 skip138:
-	CMPQ 56(SP), $+6
+	CMPQ 64(SP), $+6
 	JNE  skip144
 
 	// Tile of 6 by 1 vectors.
@@ -2947,13 +2947,13 @@ term145:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
 	JEQ   skip146
-	MOVQ  (SP), BX
+	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
 	ADDQ  term_view+view_at+0(CX), BX
 	LEAQ  (SI)(BX*4), SI
 	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  16(SP), DI
+	MOVQ  24(SP), DI
 	LEAQ  (BX)(DI*8), BX
 	LEAQ  (SI)(DX*4), SI
 	MOVQ  (BX), DI
@@ -2968,7 +2968,7 @@ term145:
 	LEAQ  (SI)(R11*4), R11
 	MOVQ  40(BX), BX
 	LEAQ  (SI)(BX*4), BX
-	MOVQ  32(SP), SI
+	MOVQ  40(SP), SI
 	IMULQ DX, SI
 	SHLQ  $0x02, SI
 	ADDQ  term_weights+0(CX), SI
@@ -3039,8 +3039,8 @@ skip146:
 	VADDPS  Z9, Z3, Z3
 	VADDPS  Z10, Z4, Z4
 	VADDPS  Z11, Z5, Z5
-	MOVQ    64(SP), CX
-	MOVQ    72(SP), DX
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
 	ADDQ    DX, CX
 	VMOVUPS Z1, (CX)
@@ -3061,9 +3061,9 @@ multiplied6:
 	JEQ  skip150
 
 	// The cell.
-	MOVQ         64(SP), CX
-	MOVQ         32(SP), DX
-	MOVQ         40(SP), BX
+	MOVQ         72(SP), CX
+	MOVQ         40(SP), DX
+	MOVQ         48(SP), BX
 	SHRQ         $0x02, DX
 	SHRQ         $0x02, BX
 	MOVQ         job_cell+0(AX), SI
@@ -3071,25 +3071,25 @@ multiplied6:
 	BTSQ         BX, DI
 	DECQ         DI
 	KMOVW        DI, K1
-	MOVQ         (SP), DI
+	MOVQ         8(SP), DI
 	MOVQ         job_c+view_data+0(AX), R8
 	IMULQ        job_c+view_step+0(AX), DI
 	ADDQ         job_c+view_at+0(AX), DI
 	LEAQ         (R8)(DI*4), R8
 	MOVQ         job_c+view_offsets+0(AX), DI
-	MOVQ         16(SP), R9
+	MOVQ         24(SP), R9
 	LEAQ         (DI)(R9*8), DI
 	LEAQ         (R8)(DX*4), R8
-	MOVQ         (SP), R9
+	MOVQ         8(SP), R9
 	MOVQ         job_out+view_data+0(AX), R10
 	IMULQ        job_out+view_step+0(AX), R9
 	ADDQ         job_out+view_at+0(AX), R9
 	LEAQ         (R10)(R9*4), R10
 	MOVQ         job_out+view_offsets+0(AX), R9
-	MOVQ         16(SP), R11
+	MOVQ         24(SP), R11
 	LEAQ         (R9)(R11*8), R9
 	LEAQ         (R10)(DX*4), R10
-	MOVQ         56(SP), DX
+	MOVQ         64(SP), DX
 	VBROADCASTSS f3f800000<>+0(SB), Z0
 	VBROADCASTSS f40000000<>+0(SB), Z1
 	VBROADCASTSS f4b40007f<>+0(SB), Z2
@@ -3214,7 +3214,7 @@ skip155:
 	MOVQ        gating_peepholes+0(SI), R12
 	TESTQ       R12, R12
 	JEQ         skip156
-	MOVQ        32(SP), R13
+	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12), Z14, Z15
 
@@ -3341,7 +3341,7 @@ done161:
 	MOVQ        gating_peepholes+0(SI), R12
 	TESTQ       R12, R12
 	JEQ         skip165
-	MOVQ        32(SP), R13
+	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12)(BX*8), Z14, Z16
 
@@ -3415,7 +3415,7 @@ done166:
 	MOVQ         gating_peepholes+0(SI), R12
 	TESTQ        R12, R12
 	JEQ          skip170
-	MOVQ         32(SP), R13
+	MOVQ         40(SP), R13
 	LEAQ         (R12)(R13*4), R12
 	LEAQ         (R12)(BX*8), R12
 	VFMADD231PS  (R12)(BX*4), Z14, Z15
@@ -3553,25 +3553,25 @@ done179:
 	JNE  row151
 
 skip150:
-	MOVQ     56(SP), CX
-	MOVQ     16(SP), DX
+	MOVQ     64(SP), CX
+	MOVQ     24(SP), DX
 	ADDQ     CX, DX
-	MOVQ     DX, 16(SP)
+	MOVQ     DX, 24(SP)
 	CMPQ     DX, job_rows+0(AX)
 	JLT      tile3
-	MOVQ     8(SP), CX
+	MOVQ     16(SP), CX
 	ADDQ     $+1, CX
-	MOVQ     CX, 8(SP)
+	MOVQ     CX, 16(SP)
 	CMPQ     CX, job_panels+0(AX)
 	JLT      panel2
 	MOVBQZX  job_alternate+0(AX), CX
-	XORQ     CX, 24(SP)
-	MOVQ     (SP), CX
+	XORQ     CX, 32(SP)
+	MOVQ     8(SP), CX
 	ADDQ     $+1, CX
-	MOVQ     CX, (SP)
+	MOVQ     CX, 8(SP)
 	CMPQ     CX, job_steps+0(AX)
 	JLT      step1
-	VLDMXCSR 80(SP)
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -3619,3 +3619,421 @@ GLOBL f3f317218<>(SB), RODATA|NOPTR, $4
 
 DATA f80000000<>+0(SB)/4, $0x80000000
 GLOBL f80000000<>(SB), RODATA|NOPTR, $4
+
+// func activateAVX512(a *struct{}, values []float32)
+// Requires: AVX, AVX512F
+TEXT ·activateAVX512(SB), $8-32
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         a+0(FP), AX
+	MOVQ         values_base+8(FP), CX
+	MOVQ         values_len+16(FP), DX
+	VBROADCASTSS f3f800000<>+0(SB), Z0
+	VBROADCASTSS f40000000<>+0(SB), Z1
+	VBROADCASTSS f4b40007f<>+0(SB), Z2
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Z3
+	VBROADCASTSS f4038aa3b<>+0(SB), Z4
+	VBROADCASTSS f42b00000<>+0(SB), Z5
+	VBROADCASTSS fc2b00000<>+0(SB), Z6
+	VBROADCASTSS f41200000<>+0(SB), Z7
+	VBROADCASTSS fc1200000<>+0(SB), Z8
+	VBROADCASTSS f3aaf6433<>+0(SB), Z9
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Z10
+	VBROADCASTSS f3d6357f7<>+0(SB), Z11
+	VBROADCASTSS f3e75fd26<>+0(SB), Z12
+	VBROADCASTSS f3f317218<>+0(SB), Z13
+	MOVQ         DX, DX
+
+vector182:
+	CMPQ        DX, $+16
+	JLT         tail181
+	VMOVUPS     (CX), Z14
+	CMPB        activation_sigmoid+0(AX), $0x00
+	JEQ         skip184
+	VMAXPS      Z14, Z6, Z14
+	VMINPS      Z14, Z5, Z14
+	VMOVAPS     Z2, Z15
+	VFMADD231PS Z3, Z14, Z15
+	VSUBPS      Z2, Z15, Z16
+	VFMSUB213PS Z16, Z3, Z14
+	VPSLLD      $0x17, Z15, Z15
+	VMOVAPS     Z9, Z16
+	VFMADD213PS Z10, Z14, Z16
+	VFMADD213PS Z11, Z14, Z16
+	VFMADD213PS Z12, Z14, Z16
+	VFMADD213PS Z13, Z14, Z16
+	VMULPS      Z15, Z14, Z14
+	VADDPS      Z0, Z15, Z15
+	VFMADD231PS Z16, Z14, Z15
+	VDIVPS      Z15, Z0, Z14
+	JMP         done183
+
+skip184:
+	CMPB        activation_tanh+0(AX), $0x00
+	JEQ         skip186
+	VMAXPS      Z14, Z8, Z14
+	VMINPS      Z14, Z7, Z14
+	VMOVAPS     Z2, Z15
+	VFMADD231PS Z4, Z14, Z15
+	VSUBPS      Z2, Z15, Z16
+	VFMSUB213PS Z16, Z4, Z14
+	VPSLLD      $0x17, Z15, Z15
+	VMOVAPS     Z9, Z16
+	VFMADD213PS Z10, Z14, Z16
+	VFMADD213PS Z11, Z14, Z16
+	VFMADD213PS Z12, Z14, Z16
+	VFMADD213PS Z13, Z14, Z16
+	VMULPS      Z15, Z14, Z14
+	VSUBPS      Z0, Z15, Z15
+	VFMADD231PS Z16, Z14, Z15
+	VADDPS      Z1, Z15, Z14
+	VDIVPS      Z14, Z15, Z14
+	JMP         done185
+
+skip186:
+	VBROADCASTSS activation_beta+0(AX), Z15
+	VBROADCASTSS activation_alpha+0(AX), Z16
+	VFMADD231PS  Z16, Z14, Z15
+	VBROADCASTSS activation_low+0(AX), Z14
+	VBROADCASTSS activation_high+0(AX), Z16
+	VMAXPS       Z15, Z14, Z14
+	VMINPS       Z14, Z16, Z14
+
+done185:
+done183:
+	VMOVUPS Z14, (CX)
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	JMP     vector182
+
+tail181:
+	TESTQ        DX, DX
+	JEQ          skip187
+	MOVQ         $+0, BX
+	BTSQ         DX, BX
+	DECQ         BX
+	KMOVW        BX, K1
+	VBROADCASTSS fff800000<>+0(SB), Z14
+	VMOVUPS.Z    (CX), K1, Z15
+	VBLENDMPS    Z15, Z14, K1, Z15
+	CMPB         activation_sigmoid+0(AX), $0x00
+	JEQ          skip189
+	VMAXPS       Z15, Z6, Z1
+	VMINPS       Z1, Z5, Z1
+	VMOVAPS      Z2, Z4
+	VFMADD231PS  Z3, Z1, Z4
+	VSUBPS       Z2, Z4, Z2
+	VFMSUB213PS  Z2, Z3, Z1
+	VPSLLD       $0x17, Z4, Z4
+	VMOVAPS      Z9, Z2
+	VFMADD213PS  Z10, Z1, Z2
+	VFMADD213PS  Z11, Z1, Z2
+	VFMADD213PS  Z12, Z1, Z2
+	VFMADD213PS  Z13, Z1, Z2
+	VMULPS       Z4, Z1, Z1
+	VADDPS       Z0, Z4, Z3
+	VFMADD231PS  Z2, Z1, Z3
+	VDIVPS       Z3, Z0, Z0
+	JMP          done188
+
+skip189:
+	CMPB        activation_tanh+0(AX), $0x00
+	JEQ         skip191
+	VMAXPS      Z15, Z8, Z3
+	VMINPS      Z3, Z7, Z3
+	VMOVAPS     Z2, Z5
+	VFMADD231PS Z4, Z3, Z5
+	VSUBPS      Z2, Z5, Z2
+	VFMSUB213PS Z2, Z4, Z3
+	VPSLLD      $0x17, Z5, Z5
+	VMOVAPS     Z9, Z2
+	VFMADD213PS Z10, Z3, Z2
+	VFMADD213PS Z11, Z3, Z2
+	VFMADD213PS Z12, Z3, Z2
+	VFMADD213PS Z13, Z3, Z2
+	VMULPS      Z5, Z3, Z3
+	VSUBPS      Z0, Z5, Z0
+	VFMADD231PS Z2, Z3, Z0
+	VADDPS      Z1, Z0, Z1
+	VDIVPS      Z1, Z0, Z0
+	JMP         done190
+
+skip191:
+	VBROADCASTSS activation_beta+0(AX), Z0
+	VBROADCASTSS activation_alpha+0(AX), Z1
+	VFMADD231PS  Z1, Z15, Z0
+	VBROADCASTSS activation_low+0(AX), Z1
+	VBROADCASTSS activation_high+0(AX), Z2
+	VMAXPS       Z0, Z1, Z0
+	VMINPS       Z0, Z2, Z0
+
+done190:
+done188:
+	VMOVUPS Z0, K1, (CX)
+
+skip187:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+DATA fff800000<>+0(SB)/4, $0xff800000
+GLOBL fff800000<>(SB), RODATA|NOPTR, $4
+
+// func rectifyAVX512(r *struct{}, values []float32)
+// Requires: AVX, AVX512F
+TEXT ·rectifyAVX512(SB), $8-32
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         r+0(FP), AX
+	MOVQ         values_base+8(FP), CX
+	MOVQ         values_len+16(FP), DX
+	VBROADCASTSS rectifier_above+0(AX), Z0
+	VBROADCASTSS rectifier_below+0(AX), Z1
+	VBROADCASTSS f3f800000<>+0(SB), Z2
+	VBROADCASTSS f40000000<>+0(SB), Z3
+	VBROADCASTSS f4b40007f<>+0(SB), Z3
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Z4
+	VBROADCASTSS f4038aa3b<>+0(SB), Z4
+	VBROADCASTSS f42b00000<>+0(SB), Z4
+	VBROADCASTSS fc2b00000<>+0(SB), Z5
+	VBROADCASTSS f41200000<>+0(SB), Z6
+	VBROADCASTSS fc1200000<>+0(SB), Z6
+	VBROADCASTSS f3aaf6433<>+0(SB), Z6
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Z7
+	VBROADCASTSS f3d6357f7<>+0(SB), Z8
+	VBROADCASTSS f3e75fd26<>+0(SB), Z9
+	VBROADCASTSS f3f317218<>+0(SB), Z10
+	MOVQ         DX, DX
+
+vector193:
+	CMPQ         DX, $+16
+	JLT          tail192
+	VMOVUPS      (CX), Z11
+	VBROADCASTSS f00000000<>+0(SB), Z12
+	VMINPS       Z11, Z12, Z13
+	CMPB         rectifier_exponential+0(AX), $0x00
+	JEQ          skip194
+	VMAXPS       Z13, Z5, Z13
+	VMINPS       Z13, Z4, Z13
+	VBROADCASTSS f3fb8aa3b<>+0(SB), Z14
+	VMOVAPS      Z3, Z15
+	VFMADD231PS  Z14, Z13, Z15
+	VSUBPS       Z3, Z15, Z16
+	VFMSUB213PS  Z16, Z14, Z13
+	VPSLLD       $0x17, Z15, Z15
+	VMOVAPS      Z6, Z14
+	VFMADD213PS  Z7, Z13, Z14
+	VFMADD213PS  Z8, Z13, Z14
+	VFMADD213PS  Z9, Z13, Z14
+	VFMADD213PS  Z10, Z13, Z14
+	VMULPS       Z15, Z13, Z13
+	VSUBPS       Z2, Z15, Z15
+	VFMADD231PS  Z14, Z13, Z15
+	VMOVAPS      Z15, Z13
+
+skip194:
+	VMAXPS      Z11, Z12, Z11
+	VMULPS      Z0, Z11, Z11
+	VFMADD231PS Z1, Z13, Z11
+	VMOVUPS     Z11, (CX)
+	ADDQ        $+64, CX
+	SUBQ        $+16, DX
+	JMP         vector193
+
+tail192:
+	TESTQ        DX, DX
+	JEQ          skip195
+	MOVQ         $+0, BX
+	BTSQ         DX, BX
+	DECQ         BX
+	KMOVW        BX, K1
+	VBROADCASTSS fff800000<>+0(SB), Z11
+	VMOVUPS.Z    (CX), K1, Z12
+	VBLENDMPS    Z12, Z11, K1, Z12
+	VBROADCASTSS f00000000<>+0(SB), Z11
+	VMINPS       Z12, Z11, Z13
+	CMPB         rectifier_exponential+0(AX), $0x00
+	JEQ          skip196
+	VMAXPS       Z13, Z5, Z5
+	VMINPS       Z5, Z4, Z5
+	VBROADCASTSS f3fb8aa3b<>+0(SB), Z4
+	VMOVAPS      Z3, Z13
+	VFMADD231PS  Z4, Z5, Z13
+	VSUBPS       Z3, Z13, Z3
+	VFMSUB213PS  Z3, Z4, Z5
+	VPSLLD       $0x17, Z13, Z13
+	VMOVAPS      Z6, Z3
+	VFMADD213PS  Z7, Z5, Z3
+	VFMADD213PS  Z8, Z5, Z3
+	VFMADD213PS  Z9, Z5, Z3
+	VFMADD213PS  Z10, Z5, Z3
+	VMULPS       Z13, Z5, Z5
+	VSUBPS       Z2, Z13, Z2
+	VFMADD231PS  Z3, Z5, Z2
+	VMOVAPS      Z2, Z13
+
+skip196:
+	VMAXPS      Z12, Z11, Z2
+	VMULPS      Z0, Z2, Z0
+	VFMADD231PS Z1, Z13, Z0
+	VMOVUPS     Z0, K1, (CX)
+
+skip195:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+DATA f00000000<>+0(SB)/4, $0x00000000
+GLOBL f00000000<>(SB), RODATA|NOPTR, $4
+
+DATA f3fb8aa3b<>+0(SB)/4, $0x3fb8aa3b
+GLOBL f3fb8aa3b<>(SB), RODATA|NOPTR, $4
+
+// func exponentiateAVX512(row []float32, logs bool) (total float32)
+// Requires: AVX, AVX512F
+TEXT ·exponentiateAVX512(SB), $8-36
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         row_base+0(FP), AX
+	MOVQ         row_len+8(FP), CX
+	MOVB         logs+24(FP), DL
+	VBROADCASTSS fff800000<>+0(SB), Z0
+	VMOVAPS      Z0, Z0
+	MOVQ         AX, BX
+	MOVQ         CX, SI
+
+vector198:
+	CMPQ    SI, $+16
+	JLT     tail197
+	VMOVUPS (BX), Z1
+	VMAXPS  Z1, Z0, Z0
+	ADDQ    $+64, BX
+	SUBQ    $+16, SI
+	JMP     vector198
+
+tail197:
+	TESTQ        SI, SI
+	JEQ          skip199
+	MOVQ         $+0, DI
+	BTSQ         SI, DI
+	DECQ         DI
+	KMOVW        DI, K1
+	VBROADCASTSS fff800000<>+0(SB), Z1
+	VMOVUPS.Z    (BX), K1, Z2
+	VBLENDMPS    Z2, Z1, K1, Z2
+	VMAXPS       Z2, Z0, Z0
+
+skip199:
+	VSHUFF32X4   $0x4e, Z0, Z0, Z1
+	VMAXPS       Z1, Z0, Z0
+	VSHUFF32X4   $0xb1, Z0, Z0, Z1
+	VMAXPS       Z1, Z0, Z0
+	VPERMILPS    $0x4e, Z0, Z1
+	VMAXPS       Z1, Z0, Z0
+	VPERMILPS    $0xb1, Z0, Z1
+	VMAXPS       Z1, Z0, Z0
+	VBROADCASTSS f00000000<>+0(SB), Z1
+	VMOVAPS      Z1, Z1
+	VBROADCASTSS f3f800000<>+0(SB), Z2
+	VBROADCASTSS f40000000<>+0(SB), Z2
+	VBROADCASTSS f4b40007f<>+0(SB), Z2
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Z3
+	VBROADCASTSS f4038aa3b<>+0(SB), Z3
+	VBROADCASTSS f42b00000<>+0(SB), Z3
+	VBROADCASTSS fc2b00000<>+0(SB), Z4
+	VBROADCASTSS f41200000<>+0(SB), Z5
+	VBROADCASTSS fc1200000<>+0(SB), Z5
+	VBROADCASTSS f3aaf6433<>+0(SB), Z5
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Z6
+	VBROADCASTSS f3d6357f7<>+0(SB), Z7
+	VBROADCASTSS f3e75fd26<>+0(SB), Z8
+	VBROADCASTSS f3f317218<>+0(SB), Z9
+	MOVQ         CX, CX
+
+vector201:
+	CMPQ         CX, $+16
+	JLT          tail200
+	VMOVUPS      (AX), Z10
+	VSUBPS       Z0, Z10, Z10
+	VMAXPS       Z10, Z4, Z11
+	VMINPS       Z11, Z3, Z11
+	VBROADCASTSS f3fb8aa3b<>+0(SB), Z12
+	VMOVAPS      Z2, Z13
+	VFMADD231PS  Z12, Z11, Z13
+	VSUBPS       Z2, Z13, Z14
+	VFMSUB213PS  Z14, Z12, Z11
+	VPSLLD       $0x17, Z13, Z13
+	VMOVAPS      Z5, Z12
+	VFMADD213PS  Z6, Z11, Z12
+	VFMADD213PS  Z7, Z11, Z12
+	VFMADD213PS  Z8, Z11, Z12
+	VFMADD213PS  Z9, Z11, Z12
+	VMULPS       Z13, Z11, Z11
+	VFMADD231PS  Z12, Z11, Z13
+	VADDPS       Z13, Z1, Z1
+	TESTB        DL, DL
+	JNE          skip202
+	VMOVAPS      Z13, Z10
+
+skip202:
+	VMOVUPS Z10, (AX)
+	ADDQ    $+64, AX
+	SUBQ    $+16, CX
+	JMP     vector201
+
+tail200:
+	TESTQ        CX, CX
+	JEQ          skip203
+	MOVQ         $+0, BX
+	BTSQ         CX, BX
+	DECQ         BX
+	KMOVW        BX, K1
+	VBROADCASTSS fff800000<>+0(SB), Z10
+	VMOVUPS.Z    (AX), K1, Z11
+	VBLENDMPS    Z11, Z10, K1, Z11
+	VSUBPS       Z0, Z11, Z11
+	VMAXPS       Z11, Z4, Z0
+	VMINPS       Z0, Z3, Z0
+	VBROADCASTSS f3fb8aa3b<>+0(SB), Z3
+	VMOVAPS      Z2, Z4
+	VFMADD231PS  Z3, Z0, Z4
+	VSUBPS       Z2, Z4, Z2
+	VFMSUB213PS  Z2, Z3, Z0
+	VPSLLD       $0x17, Z4, Z4
+	VMOVAPS      Z5, Z2
+	VFMADD213PS  Z6, Z0, Z2
+	VFMADD213PS  Z7, Z0, Z2
+	VFMADD213PS  Z8, Z0, Z2
+	VFMADD213PS  Z9, Z0, Z2
+	VMULPS       Z4, Z0, Z0
+	VFMADD231PS  Z2, Z0, Z4
+	VADDPS       Z4, Z1, Z1
+	TESTB        DL, DL
+	JNE          skip204
+	VMOVAPS      Z4, Z11
+
+skip204:
+	VMOVUPS Z11, K1, (AX)
+
+skip203:
+	VSHUFF32X4 $0x4e, Z1, Z1, Z0
+	VADDPS     Z0, Z1, Z1
+	VSHUFF32X4 $0xb1, Z1, Z1, Z0
+	VADDPS     Z0, Z1, Z1
+	VPERMILPS  $0x4e, Z1, Z0
+	VADDPS     Z0, Z1, Z1
+	VPERMILPS  $0xb1, Z1, Z0
+	VADDPS     Z0, Z1, Z1
+	VMOVSS     X1, total+32(FP)
+	VLDMXCSR   (SP)
+	VZEROUPPER
+	RET

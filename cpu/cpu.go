@@ -1,5 +1,5 @@
-// Package cpu runs LSTM stacks on the processor, with packed weights and fused
-// SIMD kernels, or with gonum where there are none.
+// Package cpu runs LSTM stacks, dense layers and activations on the processor, with
+// packed weights and fused SIMD kernels, or with gonum where there are none.
 package cpu
 
 //go:generate go run -C _gen .
@@ -29,6 +29,12 @@ type Backend struct {
 	threads int
 	procs   int // GOMAXPROCS
 	tuning  tuning
+	// Its programs share the helpers, which one layer of a network leaves awake for the next.
+	crew crew
+}
+
+func newBackend(k kernels, threads, procs int, t tuning) *Backend {
+	return &Backend{k, threads, procs, t, crew{maxRest: t.maxRest}}
 }
 
 // kernels names a way to do a [job].
@@ -62,7 +68,7 @@ func New(o Options) (*Backend, error) {
 		return nil, fmt.Errorf("this machine and build have no %q kernels; use one of %s", o.Kernels, strings.Join(names, ", "))
 	}
 	procs := runtime.GOMAXPROCS(0)
-	return &Backend{availableKernels()[chosen], min(cmp.Or(o.Threads, procs), procs), procs, defaultTuning}, nil
+	return newBackend(availableKernels()[chosen], min(cmp.Or(o.Threads, procs), procs), procs, defaultTuning), nil
 }
 
 // Kernels names the kernels in use.

@@ -28,16 +28,16 @@ func eachBackend(t *testing.T, test func(*testing.T, *Backend)) {
 	run := func(name string, b *Backend) { t.Run(b.Kernels()+"/"+name, func(t *testing.T) { test(t, b) }) }
 	all := availableKernels()
 	for _, k := range all {
-		run("default", &Backend{k, 2, 2, defaultTuning})
-		run("small caches, 3 threads", &Backend{k, 3, procs, smallCaches})
+		run("default", newBackend(k, 2, 2, defaultTuning))
+		run("small caches, 3 threads", newBackend(k, 3, procs, smallCaches))
 	}
-	run("small caches", &Backend{all[0], 1, procs, smallCaches})
-	run("eager, 2 threads", &Backend{all[0], 2, procs, eager})
+	run("small caches", newBackend(all[0], 1, procs, smallCaches))
+	run("eager, 2 threads", newBackend(all[0], 2, procs, eager))
 }
 
 func eachKernels(t *testing.T, test func(*testing.T, *Backend)) {
 	for _, k := range availableKernels() {
-		t.Run(k.name, func(t *testing.T) { test(t, &Backend{k, 1, 1, defaultTuning}) })
+		t.Run(k.name, func(t *testing.T) { test(t, newBackend(k, 1, 1, defaultTuning)) })
 	}
 }
 
@@ -65,7 +65,7 @@ func TestLargeCalls(t *testing.T) {
 	} {
 		stack := c.Zeros("lstm").Randomize(1)
 		for _, k := range availableKernels() {
-			p := rnntest.Compile(t, &Backend{k, 2, 2, defaultTuning}, stack)
+			p := rnntest.Compile(t, newBackend(k, 2, 2, defaultTuning), stack)
 			rnntest.Check(t, p, stack, stack.RandomCall(c.batch, c.steps, 1))
 			rnntest.Check(t, p, stack, rnntest.RaggedCall(rand.New(rand.NewPCG(1, 2)), stack, c.batch, c.steps))
 		}
@@ -91,7 +91,7 @@ func TestNew(t *testing.T) {
 
 func TestMisshapenCallsAreRefused(t *testing.T) {
 	stack := rnn.Geometry{Input: 4, Hidden: 4, Layers: 1}.Zeros("lstm")
-	b := &Backend{availableKernels()[0], 1, 1, defaultTuning}
+	b := newBackend(availableKernels()[0], 1, 1, defaultTuning)
 	p := rnntest.Compile(t, b, stack)
 	for name, spoil := range map[string]func(*rnn.Call){
 		"no batch":        func(c *rnn.Call) { c.Batch = 0 },
@@ -137,7 +137,7 @@ func TestRepeatedRunAllocatesNothing(t *testing.T) {
 func TestMemoryDoesNotGrowWithLength(t *testing.T) {
 	stack := rnn.Geometry{Input: 4, Hidden: 48, Layers: 3}.Zeros("lstm").Randomize(1)
 	allocated := func(steps int) uint64 {
-		p, call := rnntest.Compile(t, &Backend{availableKernels()[0], 1, 1, defaultTuning}, stack), stack.NewCall(1, steps)
+		p, call := rnntest.Compile(t, newBackend(availableKernels()[0], 1, 1, defaultTuning), stack), stack.NewCall(1, steps)
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		mustRun(t, p, call)
@@ -274,7 +274,7 @@ func BenchmarkRun(b *testing.B) {
 	for _, k := range availableKernels() {
 		for _, size := range [][2]int{{1, 1}, {1, 100}, {32, 100}} {
 			b.Run(fmt.Sprintf("%s/batch=%d/steps=%d", k.name, size[0], size[1]), func(b *testing.B) {
-				p, call := rnntest.Compile(b, &Backend{k, 1, 1, defaultTuning}, stack), stack.RandomCall(size[0], size[1], 1)
+				p, call := rnntest.Compile(b, newBackend(k, 1, 1, defaultTuning), stack), stack.RandomCall(size[0], size[1], 1)
 				call.Initial = rnntest.RandomState(rand.New(rand.NewPCG(1, 1)), stack, call.Batch)
 				for b.Loop() {
 					if err := p.Run(b.Context(), call); err != nil {

@@ -10,7 +10,7 @@ import (
 // A task does one share of some work.
 type task func(share int) error
 
-// A crew is a program's helper goroutines. One call at a time hires them, and
+// A crew is a backend's helper goroutines. One call at a time hires them, and
 // does itself any share that its helper has not started, so it never waits for
 // a helper to wake up or to find a core. A nil crew has only the caller.
 type crew struct {
@@ -116,8 +116,10 @@ func (c *crew) do(shares int, t task) error {
 	return err
 }
 
-// disband ends the helpers.
+// disband ends the helpers once they are free. The next call to hire them starts new ones.
 func (c *crew) disband() {
+	c.hired.Lock()
+	defer c.hired.Unlock()
 	for _, h := range c.helpers {
 		close(h.wake)
 	}

@@ -39,7 +39,7 @@ func TestKernelsStayInsideTheirArrays(t *testing.T) {
 					v.Apply(&stack[0].Cells[1])
 				}
 				stack[0].Cells[1].Bias = make([]float32, gates*hidden)
-				p, call := newProgram(&Backend{k, 1, 1, smallCaches}, stack.Randomize(1)), stack.RandomCall(1+hidden%5, 3, 1)
+				p, call := newProgram(newBackend(k, 1, 1, smallCaches), stack.Randomize(1)), stack.RandomCall(1+hidden%5, 3, 1)
 				c := &p.layers[0].cells[1]
 				for _, values := range []*[]float32{
 					&call.X, &call.Y, &call.Final[0].H, &call.Final[0].C, &c.inputWeights, &c.recurrentWeights, &c.bias, &c.peepholes,

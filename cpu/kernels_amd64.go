@@ -31,12 +31,61 @@ func (k kernels) run(j *job) {
 	}
 }
 
-// runAVX512 equals runPortable(j, avx512Lanes).
-//
+func (k kernels) activate(a *activation, values []float32) {
+	switch announceWrite(values); k.lanes {
+	case avx512Lanes:
+		activateAVX512(a, values)
+	case avx2Lanes:
+		activateAVX2(a, values)
+	default:
+		activatePortable(a, values)
+	}
+}
+
+func (k kernels) rectify(r *rectifier, values []float32) {
+	switch announceWrite(values); k.lanes {
+	case avx512Lanes:
+		rectifyAVX512(r, values)
+	case avx2Lanes:
+		rectifyAVX2(r, values)
+	default:
+		rectifyPortable(r, values)
+	}
+}
+
+func (k kernels) exponentiate(row []float32, logs bool) float32 {
+	switch announceWrite(row); k.lanes {
+	case avx512Lanes:
+		return exponentiateAVX512(row, logs)
+	case avx2Lanes:
+		return exponentiateAVX2(row, logs)
+	default:
+		return exponentiatePortable(row, logs)
+	}
+}
+
+// Each of these equals the function whose name ends in Portable instead.
+
 //go:noescape
 func runAVX512(j *job)
 
-// runAVX2 equals runPortable(j, avx2Lanes).
-//
 //go:noescape
 func runAVX2(j *job)
+
+//go:noescape
+func activateAVX512(a *activation, values []float32)
+
+//go:noescape
+func activateAVX2(a *activation, values []float32)
+
+//go:noescape
+func rectifyAVX512(r *rectifier, values []float32)
+
+//go:noescape
+func rectifyAVX2(r *rectifier, values []float32)
+
+//go:noescape
+func exponentiateAVX512(row []float32, logs bool) (total float32)
+
+//go:noescape
+func exponentiateAVX2(row []float32, logs bool) (total float32)

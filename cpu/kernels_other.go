@@ -5,3 +5,9 @@ package cpu
 func assemblyKernels() []kernels { return nil }
 
 func (k kernels) run(j *job) { runPortable(j, k.lanes) }
+
+func (kernels) activate(a *activation, values []float32) { activatePortable(a, values) }
+
+func (kernels) rectify(r *rectifier, values []float32) { rectifyPortable(r, values) }
+
+func (kernels) exponentiate(row []float32, logs bool) float32 { return exponentiatePortable(row, logs) }

@@ -3,3 +3,5 @@
 package cpu
 
 func announce(*job, int) {}
+
+func announceWrite([]float32) {}

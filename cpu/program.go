@@ -5,9 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
-	"sync/atomic"
 
+	"github.com/lstmrt/lstmrt/internal/spare"
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
@@ -19,11 +18,7 @@ type program struct {
 	widest     int64 // the weights of the largest cell
 	directions int   // the most that any layer has
 
-	crew crew
-	// A lone caller always finds its workspace in spare. The pool, which the
-	// collector empties, serves the others.
-	spare atomic.Pointer[workspace]
-	pool  sync.Pool
+	workspaces spare.Pool[workspace]
 }
 
 // A layer is a packed [rnn.LSTM].
@@ -34,7 +29,7 @@ type layer struct {
 }
 
 func newProgram(b *Backend, stack rnn.Stack) *program {
-	p := &program{Backend: b, crew: crew{maxRest: b.tuning.maxRest}}
+	p := &program{Backend: b}
 	for _, l := range stack {
 		packed := layer{input: l.InputSize(), output: l.OutputSize()}
 		for d := range l.Cells {
@@ -55,30 +50,21 @@ func (p *program) Run(ctx context.Context, call rnn.Call) error {
 	if err := p.check(&call); err != nil {
 		return err
 	}
-	w := p.borrow()
+	w := p.workspaces.Get()
+	if w == nil {
+		w = newWorkspace(p)
+	}
 	w.ctx, w.call = ctx, call
 	err := w.runCall()
 	w.ctx, w.call = nil, rnn.Call{}
-	if p.spare.Load() != nil || !p.spare.CompareAndSwap(nil, w) {
-		p.pool.Put(w)
-	}
+	p.workspaces.Put(w)
 	return err
-}
-
-func (p *program) borrow() *workspace {
-	if w := p.spare.Load(); w != nil && p.spare.CompareAndSwap(w, nil) {
-		return w
-	}
-	if w, ok := p.pool.Get().(*workspace); ok {
-		return w
-	}
-	return newWorkspace(p)
 }
 
 // Close implements [rnn.Program].
 func (p *program) Close() error {
 	p.crew.disband()
-	p.spare.Store(nil)
+	p.workspaces.Drop()
 	return nil
 }
 

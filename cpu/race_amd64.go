@@ -10,9 +10,6 @@ import (
 // announce tells the race detector, which cannot see into assembly, what a job
 // reads and writes. The weights never change, so they are left out.
 func announce(j *job, lanes int) {
-	tell := func(access func(unsafe.Pointer, int), values []float32) {
-		access(unsafe.Pointer(unsafe.SliceData(values)), 4*len(values))
-	}
 	from, to := j.span(j.firstPanel, j.panels, lanes)
 	for step := range j.steps {
 		for row := range j.rows {
@@ -30,4 +27,10 @@ func announce(j *job, lanes int) {
 			tell(runtime.RaceWriteRange, j.out.row(step, row)[from/gates:to/gates])
 		}
 	}
+}
+
+func announceWrite(values []float32) { tell(runtime.RaceWriteRange, values) }
+
+func tell(access func(unsafe.Pointer, int), values []float32) {
+	access(unsafe.Pointer(unsafe.SliceData(values)), 4*len(values))
 }

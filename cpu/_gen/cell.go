@@ -138,14 +138,13 @@ func (g *generator) generalCell(c cellRow, cell, state, h reg.Register) {
 	g.VMULPS(gate(outputGate, "gating_gate"), g.activate(state, cell, "gating_output"), h)
 }
 
-// activate applies the activation that is the given member of the cell.
-func (g *generator) activate(x, cell reg.Register, member string) reg.Register {
+// activate applies the activation that base points to, or that is the given member of it.
+func (g *generator) activate(x, base reg.Register, member ...string) reg.Register {
 	y := g.vector()
-	setting := func(name string) reg.Register {
-		return g.apply(g.VBROADCASTSS, field(cell, member, "activation_"+name))
-	}
+	own := func(name string) operand.Mem { return field(base, append(member, "activation_"+name)...) }
+	setting := func(name string) reg.Register { return g.apply(g.VBROADCASTSS, own(name)) }
 	when := func(flag string, set, otherwise func()) {
-		g.CMPB(field(cell, member, "activation_"+flag), operand.U8(0))
+		g.CMPB(own(flag), operand.U8(0))
 		g.either(g.JEQ, otherwise, set)
 	}
 	when("sigmoid", func() { g.VDIVPS(g.sigmoidDenominator(x), g.constant(1), y) }, func() {
@@ -181,20 +180,26 @@ func (g *generator) tanhFraction(x reg.Register) (above, below reg.Register) {
 // exp2Plus returns 2^(scale·x) ± 1, for x clamped to ±bound. With scale·x = n + f,
 // that is (2ⁿ ± 1) + 2ⁿ·(2ᶠ - 1), which loses no digits near zero.
 func (g *generator) exp2Plus(x reg.Register, bound, scale float32, addOrSubtract func(...operand.Op)) reg.Register {
+	power, scaled, series := g.exp2Parts(x, bound, scale)
+	result := g.apply(addOrSubtract, g.constant(1), power)
+	g.VFMADD231PS(series, scaled, result)
+	return result
+}
+
+// exp2Parts returns 2ⁿ, 2ⁿ·f and (2ᶠ-1)/f.
+func (g *generator) exp2Parts(x reg.Register, bound, scale float32) (power, scaled, series reg.Register) {
 	f := g.vector()
 	g.clamp(x, g.constant(-bound), g.constant(bound), f)
 	factor, magic := g.constant(scale), g.constant(rounder)
-	power := g.apply(g.VMOVAPS, magic)
+	power = g.apply(g.VMOVAPS, magic)
 	g.VFMADD231PS(factor, f, power)
 	g.VFMSUB213PS(g.apply(g.VSUBPS, magic, power), factor, f)
 	g.VPSLLD(operand.U8(mantissaBits), power, power)
 
-	series := g.apply(g.VMOVAPS, g.constant(exp2Series[0]))
+	series = g.apply(g.VMOVAPS, g.constant(exp2Series[0]))
 	for _, coefficient := range exp2Series[1:] {
 		g.VFMADD213PS(g.constant(coefficient), f, series)
 	}
 	g.VMULPS(power, f, f)
-	result := g.apply(addOrSubtract, g.constant(1), power)
-	g.VFMADD231PS(series, f, result)
-	return result
+	return power, f, series
 }

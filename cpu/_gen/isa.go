@@ -175,6 +175,33 @@ func (g *generator) loadMasked(from operand.Mem, mask, v reg.Register) {
 	}
 }
 
+// loadOr returns the masked lanes from memory, and the others from filler.
+func (g *generator) loadOr(from operand.Mem, mask, filler reg.Register) reg.Register {
+	v := g.vector()
+	g.loadMasked(from, mask, v)
+	if g.evex {
+		g.VBLENDMPS(v, filler, mask, v)
+	} else {
+		g.VBLENDVPS(mask, v, filler, v)
+	}
+	return v
+}
+
+// spread combines all the lanes of v, and leaves the result in each.
+func (g *generator) spread(v reg.Register, combine func(...operand.Op)) {
+	const swapHalves, swapNeighbours = operand.U8(0b01_00_11_10), operand.U8(0b10_11_00_01)
+	if g.evex {
+		combine(g.apply(g.VSHUFF32X4, swapHalves, v, v), v, v)
+		combine(g.apply(g.VSHUFF32X4, swapNeighbours, v, v), v, v)
+	} else {
+		swapped := g.vector()
+		g.VPERM2F128(operand.U8(1), v, v, swapped)
+		combine(swapped, v, v)
+	}
+	combine(g.apply(g.VPERMILPS, swapHalves, v), v, v)
+	combine(g.apply(g.VPERMILPS, swapNeighbours, v), v, v)
+}
+
 func (g *generator) storeMasked(v, mask reg.Register, to operand.Mem) {
 	if g.evex {
 		g.VMOVUPS(v, mask, to)

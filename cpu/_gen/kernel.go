@@ -20,16 +20,11 @@ type frame struct {
 // The MXCSR bits that read denormals as zero and flush denormal results to zero.
 const flushDenormals = 1<<6 | 1<<15
 
-// kernel emits the function that does a job. Its twin is runPortable.
-func (g *generator) kernel() {
-	g.data, g.held = map[string]operand.Mem{}, map[float32]reg.Register{}
-	g.Function("run" + g.name)
-	// avo needs only the size of the argument, and cannot name the type.
-	g.SignatureExpr("func(j *struct{})")
-	g.job = g.Load(g.Param("j"), g.GP64())
-	for _, local := range []*operand.Mem{&g.step, &g.visited, &g.row, &g.backward, &g.column, &g.columns, &g.comingColumn, &g.height, &g.target, &g.targetStride} {
-		*local = g.AllocLocal(8)
-	}
+// function emits a function whose body runs with denormals off. avo needs only the
+// sizes of the arguments, and cannot name the package's types.
+func (g *generator) function(name, signature string, body func()) {
+	g.Function(name + g.name)
+	g.SignatureExpr(signature)
 	callers, ours := g.AllocLocal(4), g.AllocLocal(4)
 	control := g.GP32()
 	g.VSTMXCSR(callers)
@@ -37,17 +32,26 @@ func (g *generator) kernel() {
 	g.ORL(operand.U32(flushDenormals), control)
 	g.MOVL(control, ours)
 	g.VLDMXCSR(ours)
-
-	room := g.GP64()
-	g.LEAQ(g.AllocLocal(g.maxHeight*g.panelSize()+cacheLine).Offset(cacheLine), room)
-	g.ANDQ(imm(-cacheLine), room)
-	g.MOVQ(room, g.target)
-	g.MOVQ(imm(g.panelSize()), g.targetStride)
-
-	g.steps()
+	body()
 	g.VLDMXCSR(callers)
 	g.VZEROUPPER()
 	g.RET()
+}
+
+// jobKernel emits the twin of runPortable.
+func (g *generator) jobKernel() {
+	g.function("run", "func(j *struct{})", func() {
+		g.job = g.Load(g.Param("j"), g.GP64())
+		for _, local := range []*operand.Mem{&g.step, &g.visited, &g.row, &g.backward, &g.column, &g.columns, &g.comingColumn, &g.height, &g.target, &g.targetStride} {
+			*local = g.AllocLocal(8)
+		}
+		room := g.GP64()
+		g.LEAQ(g.AllocLocal(g.maxHeight*g.panelSize()+cacheLine).Offset(cacheLine), room)
+		g.ANDQ(imm(-cacheLine), room)
+		g.MOVQ(room, g.target)
+		g.MOVQ(imm(g.panelSize()), g.targetStride)
+		g.steps()
+	})
 }
 
 func (g *generator) steps() {

@@ -10,8 +10,10 @@ import (
 	"strings"
 
 	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/pass"
 	"github.com/mmcloughlin/avo/printer"
+	"github.com/mmcloughlin/avo/reg"
 )
 
 func main() {
@@ -27,9 +29,12 @@ func main() {
 var forbidden = regexp.MustCompile(`\b(Y1[6-9]|Y[23]\d|R15)\b`)
 
 func write(set isa) error {
-	g := &generator{Context: build.NewContext(), isa: set}
+	g := &generator{Context: build.NewContext(), isa: set, data: map[string]operand.Mem{}, held: map[float32]reg.Register{}}
 	g.ConstraintExpr("!noasm")
-	g.kernel()
+	g.jobKernel()
+	g.activateKernel()
+	g.rectifyKernel()
+	g.exponentiateKernel()
 	file, err := g.Result()
 	if err != nil {
 		return err
