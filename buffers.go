@@ -6,14 +6,6 @@ import (
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
-// resize reuses the memory of values if it can hold n. The values are then arbitrary.
-func resize(values []float32, n int) []float32 {
-	if cap(values) < n {
-		return make([]float32, n)
-	}
-	return values[:n]
-}
-
 // overlap reports whether two slices share an element.
 func overlap(a, b []float32) bool {
 	return len(a) > 0 && len(b) > 0 &&

@@ -32,10 +32,7 @@ func square() rnn.Stack {
 
 func newModel(t testing.TB, stack rnn.Stack, options ...lstmrt.Option) *lstmrt.Model {
 	t.Helper()
-	m, err := lstmrt.New(stack.Network(), options...)
-	check(t, err)
-	t.Cleanup(func() { check(t, m.Close()) })
-	return m
+	return compile(t, stack.Network(), options...)
 }
 
 func newStream(t testing.TB, m *lstmrt.Model) *lstmrt.Stream {

@@ -17,6 +17,11 @@ var ErrClosed = errors.New("the model is closed")
 type Model struct {
 	lstms                 rnn.Stack // names and sizes, without weights
 	inputSize, outputSize int
+	vocabulary            int
+	widest                int   // the most features that any layer has
+	sequences             bool  // the output has steps
+	repeats               int   // those steps, if a repeat sets them
+	cannotStream          error // why, if so
 
 	closing sync.RWMutex   // read-locked for as long as the engine is in use
 	engine  *engine.Engine // nil once closed
@@ -31,7 +36,16 @@ func New(net *rnn.Network, options ...Option) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Model{lstms: outline(net.LSTMs()), inputSize: net.InputSize(), outputSize: net.OutputSize(), engine: e}, nil
+	m := &Model{
+		lstms: outline(net.LSTMs()), inputSize: net.InputSize(), outputSize: net.OutputSize(), vocabulary: net.Vocabulary(),
+		widest: net.Widest(), sequences: net.ReturnsSequences(), cannotStream: checkStreams(net), engine: e,
+	}
+	for _, layer := range net.Layers {
+		if l, ok := layer.(*rnn.Repeat); ok {
+			m.repeats = l.Steps
+		}
+	}
+	return m, nil
 }
 
 func outline(stack rnn.Stack) rnn.Stack {
@@ -45,11 +59,17 @@ func outline(stack rnn.Stack) rnn.Stack {
 	return bare
 }
 
-// InputSize is the number of features in each step of the input.
+// InputSize is the number of features in each step of the input, or 1 if that is a token id.
 func (m *Model) InputSize() int { return m.inputSize }
 
 // OutputSize is the number of features in each step of the output.
 func (m *Model) OutputSize() int { return m.outputSize }
+
+// Vocabulary is the number of token ids that the model takes, or 0 if it takes features.
+func (m *Model) Vocabulary() int { return m.vocabulary }
+
+// ReturnsSequences reports whether the output is [batch, steps, size] rather than [batch, size].
+func (m *Model) ReturnsSequences() bool { return m.sequences }
 
 // StateShapes returns the shapes of h and c, [directions, batch, size], for each LSTM layer.
 func (m *Model) StateShapes(batch int) (h, c [][]int) {
@@ -60,7 +80,7 @@ func (m *Model) StateShapes(batch int) (h, c [][]int) {
 	return h, c
 }
 
-// A Placement says where a model computes. Kernels names the CPU kernels, and is
+// A Placement says where a model's LSTMs compute. Kernels names the CPU kernels, and is
 // empty if only the GPU is used. GPU names the card, and is empty if none is used.
 // Reason says why the GPU is not used, or not for every layer.
 type Placement = engine.Placement
@@ -112,7 +132,7 @@ func (m *Model) checkOpen() error {
 }
 
 // compute runs a call that has been checked.
-func (m *Model) compute(ctx context.Context, call *rnn.Call) error {
+func (m *Model) compute(ctx context.Context, call *engine.Call) error {
 	if ctx == nil {
 		return errors.New("the context is nil; pass context.Background()")
 	}
@@ -123,5 +143,5 @@ func (m *Model) compute(ctx context.Context, call *rnn.Call) error {
 		return err
 	}
 	defer m.closing.RUnlock()
-	return m.engine.Run(ctx, *call)
+	return m.engine.Run(ctx, call)
 }

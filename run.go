@@ -1,11 +1,15 @@
 package lstmrt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/lstmrt/lstmrt/internal/array"
+	"github.com/lstmrt/lstmrt/internal/engine"
+	"github.com/lstmrt/lstmrt/internal/spare"
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
@@ -26,7 +30,7 @@ type Input struct {
 // to call. The zero value is ready. Calls that run at once each need their own.
 type Output struct {
 	Y     []float32 // zero past each length
-	Shape []int     // of Y: [batch, steps, output size]
+	Shape []int     // of Y: [batch, steps, output size], or [batch, output size] after a last or a final
 	State rnn.State // after each sequence's last valid step
 
 	// A call computes into these where it must not yet overwrite the fields above.
@@ -47,11 +51,11 @@ func (m *Model) Run(ctx context.Context, in Input, out *Output) error {
 	if err != nil {
 		return err
 	}
-	y := resize(out.Y, size)
-	call := rnn.Call{Batch: in.Batch, Steps: in.Steps, Lengths: in.Lengths, X: in.X, Initial: in.State, Y: y}
+	y := spare.Resize(out.Y, size)
+	call := engine.Call{Call: rnn.Call{Batch: in.Batch, Steps: in.Steps, Lengths: in.Lengths, X: in.X, Initial: in.State, Y: y}, IDs: in.IDs}
 	aliased := in.overlaps(y)
 	if aliased {
-		out.spareY = resize(out.spareY, size)
+		out.spareY = spare.Resize(out.spareY, size)
 		call.Y = out.spareY
 	}
 	out.spareState = m.lstms.ResizeState(out.spareState, in.Batch)
@@ -62,7 +66,10 @@ func (m *Model) Run(ctx context.Context, in Input, out *Output) error {
 	if aliased {
 		copy(y, call.Y)
 	}
-	out.Y, out.Shape = y, append(out.Shape[:0], in.Batch, in.Steps, m.outputSize)
+	out.Y, out.Shape = y, append(out.Shape[:0], in.Batch, m.outputSteps(in.Steps), m.outputSize)
+	if !m.sequences {
+		out.Shape = slices.Delete(out.Shape, 1, 2)
+	}
 	out.State = m.lstms.ResizeState(out.State, in.Batch)
 	copyState(out.State, call.Final)
 	return nil
@@ -70,16 +77,16 @@ func (m *Model) Run(ctx context.Context, in Input, out *Output) error {
 
 // check returns the number of values in the output.
 func (m *Model) check(in *Input) (int, error) {
-	if len(in.IDs) > 0 {
-		return 0, m.takesNoIDs()
+	if err := m.checkKind(len(in.X) > 0, len(in.IDs) > 0); err != nil {
+		return 0, err
 	}
 	if in.Batch < 1 || in.Steps < 1 {
 		return 0, fmt.Errorf("the batch size is %d and the number of steps %d; each must be at least 1", in.Batch, in.Steps)
 	}
-	if _, ok := array.Count(in.Batch, in.Steps, max(m.inputSize, m.outputSize)); !ok {
+	if _, ok := array.Count(in.Batch, max(in.Steps, m.repeats), m.widest); !ok {
 		return 0, fmt.Errorf("a batch of %d with %d steps is too large to address", in.Batch, in.Steps)
 	}
-	if want := in.Batch * in.Steps * m.inputSize; len(in.X) != want {
+	if want := in.Batch * in.Steps * m.inputSize; m.vocabulary == 0 && len(in.X) != want {
 		return 0, fmt.Errorf("x has %d values, but its shape [batch steps features] = [%d %d %d] needs %d",
 			len(in.X), in.Batch, in.Steps, m.inputSize, want)
 	}
@@ -91,11 +98,44 @@ func (m *Model) check(in *Input) (int, error) {
 			return 0, fmt.Errorf("lengths[%d] is %d; it must be from 1 to the number of steps, %d", b, length, in.Steps)
 		}
 	}
-	return in.Batch * in.Steps * m.outputSize, m.lstms.CheckState(in.State, in.Batch)
+	return in.Batch * m.outputSteps(in.Steps) * m.outputSize, cmp.Or(m.checkIDs(in), m.lstms.CheckState(in.State, in.Batch))
 }
 
-func (m *Model) takesNoIDs() error {
-	return fmt.Errorf("the model has no embedding, so it takes no token ids; give it %d features for each step", m.inputSize)
+// outputSteps counts a vector as one step.
+func (m *Model) outputSteps(inputSteps int) int {
+	if !m.sequences {
+		return 1
+	}
+	return cmp.Or(m.repeats, inputSteps)
+}
+
+// checkKind refuses features where the model takes ids, and the reverse.
+func (m *Model) checkKind(features, ids bool) error {
+	if ids && m.vocabulary == 0 {
+		return fmt.Errorf("the model has no embedding, so it takes no token ids; give it %d features for each step", m.inputSize)
+	}
+	if features && m.vocabulary > 0 {
+		return errors.New("the model starts with an embedding, so it takes token ids and no features; use Input.IDs, StepID or FeedIDs")
+	}
+	return nil
+}
+
+func (m *Model) checkIDs(in *Input) error {
+	if m.vocabulary == 0 {
+		return nil
+	}
+	if want := in.Batch * in.Steps; len(in.IDs) != want {
+		return fmt.Errorf("there are %d token ids, but their shape [batch steps] = [%d %d] needs %d", len(in.IDs), in.Batch, in.Steps, want)
+	}
+	sizes := rnn.Call{Steps: in.Steps, Lengths: in.Lengths}
+	for b := range in.Batch {
+		for t, id := range in.IDs[b*in.Steps:][:sizes.Length(b)] {
+			if id < 0 || id >= m.vocabulary {
+				return fmt.Errorf("the token id at step %d of sequence %d is %d, but the model's ids are 0 to %d; use the vocabulary that it was trained with", t, b, id, m.vocabulary-1)
+			}
+		}
+	}
+	return nil
 }
 
 func (in *Input) overlaps(values []float32) bool {

@@ -11,6 +11,10 @@ import (
 	"slices"
 )
 
+// MaxRepeated bounds the values that a layer gives for one sequence after a [Repeat],
+// since no size of the input limits them.
+const MaxRepeated = 1 << 27
+
 // A Network is a chain of layers, each feeding the next.
 type Network struct {
 	Layers []Layer
@@ -37,12 +41,20 @@ func (n *Network) Validate() error {
 		return errors.New("the network has no LSTM layer")
 	}
 	var below Layer
-	steps := true
+	steps, repeats := true, 1
 	for i, layer := range n.Layers {
 		if err := checkPlace(layer, below, steps); err != nil {
 			return fmt.Errorf("layer %d: %w", i, err)
 		}
 		below, steps = layer, givesSteps(layer, steps)
+		if l, ok := layer.(*Repeat); ok {
+			repeats = l.Steps
+		} else if !steps {
+			repeats = 1
+		}
+		if layer.OutputSize() > MaxRepeated/repeats {
+			return fmt.Errorf("layer %d: %d repeats of %d features exceed the limit of %d values; repeat fewer times", i, repeats, layer.OutputSize(), MaxRepeated)
+		}
 	}
 	return n.Params().checkNames()
 }
@@ -131,6 +143,15 @@ func (n *Network) InputSize() int { return n.Layers[0].InputSize() }
 
 // OutputSize is the number of features in each step of the output.
 func (n *Network) OutputSize() int { return n.Layers[len(n.Layers)-1].OutputSize() }
+
+// Widest is the most features that any layer reads or writes at each step.
+func (n *Network) Widest() int {
+	widest := n.InputSize()
+	for _, layer := range n.Layers {
+		widest = max(widest, layer.OutputSize())
+	}
+	return widest
+}
 
 // LSTMs lists the recurrent layers, in the order that [State] follows.
 func (n *Network) LSTMs() Stack {

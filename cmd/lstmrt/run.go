@@ -48,7 +48,7 @@ type runCommand struct {
 }
 
 func (*runCommand) Help() string {
-	return `The input holds x [batch, steps, features], and optionally lengths [batch] and an initial state h_K and c_K [directions, batch, size] for LSTM layer K. An array with no name is x. The output holds y [batch, steps, outputs] and the final h_K and c_K.
+	return `The input holds x [batch, steps, features], or token ids [batch, steps] for a model with an embedding, and optionally lengths [batch] and an initial state h_K and c_K [directions, batch, size] for LSTM layer K. An array with no name is x. The output holds y [batch, steps, outputs], or [batch, outputs] for a model that gives one answer for a sequence, and the final h_K and c_K.
 
 Examples:
 

@@ -23,7 +23,7 @@ type streamCommand struct {
 }
 
 func (*streamCommand) Help() string {
-	return `Each line of standard input is x, alone or as {"x": ...}: one step [features], or a chunk [steps, features]. The answer is {"y": ...} with as many axes. A line that also holds h_K or c_K starts from that state. A bad line ends the command.
+	return `Each line of standard input is x, alone or as {"x": ...}: one step [features], or a chunk [steps, features]. A model with an embedding takes one token id, or a chunk [steps]. The answer is {"y": ...} for each step or, if the model gives one answer for a sequence, that answer so far. A line that also holds h_K or c_K starts from that state. A bad line ends the command.
 
 Example:
 
@@ -73,8 +73,8 @@ func (s *streamCommand) answer(ctx context.Context, model *lstmrt.Model, stream 
 	if err != nil {
 		return nil, err
 	}
-	shape := arrays[exchange.X].Shape
-	if err := asBatchOfOne(arrays, model.InputSize()); err != nil {
+	shape, err := asBatchOfOne(arrays, model)
+	if err != nil {
 		return nil, err
 	}
 	in, err := exchange.Input(model, arrays)
@@ -86,11 +86,15 @@ func (s *streamCommand) answer(ctx context.Context, model *lstmrt.Model, stream 
 			return nil, err
 		}
 	}
-	y, err := stream.Feed(ctx, in.X)
+	var y []float32
+	if in.IDs != nil {
+		y, err = stream.FeedIDs(ctx, in.IDs)
+	} else {
+		y, err = stream.Feed(ctx, in.X)
+	}
 	if err != nil {
 		return nil, err
 	}
-	shape[len(shape)-1] = model.OutputSize()
 	answer := []array.Named{exchange.Floats(exchange.Y, shape, y)}
 	if s.State {
 		answer = append(answer, exchange.State(model, stream.State(), 1)...)
@@ -98,20 +102,31 @@ func (s *streamCommand) answer(ctx context.Context, model *lstmrt.Model, stream 
 	return answer, nil
 }
 
-// asBatchOfOne gives x the three axes of a batch.
-func asBatchOfOne(arrays map[string]array.Array, features int) error {
+// asBatchOfOne gives x the three axes of a batch, and returns the shape of the answer.
+func asBatchOfOne(arrays map[string]array.Array, model *lstmrt.Model) ([]int, error) {
 	if _, ok := arrays[exchange.Lengths]; ok {
-		return errors.New("a stream takes no lengths; send only the valid steps")
+		return nil, errors.New("a stream takes no lengths; send only the valid steps")
 	}
 	x, ok := arrays[exchange.X]
 	if !ok {
-		return nil // exchange.Input says which name is wrong
+		return nil, nil // exchange.Input says which name is wrong
 	}
-	shape := slices.Concat([]int{1, 1}, x.Shape)
-	if rank := len(x.Shape); rank < 1 || rank > 3 || shape[rank-1] != 1 || shape[rank+1] != features {
-		return fmt.Errorf("x has shape %v, but the model takes %d features: one step [%[2]d], or a chunk [steps %[2]d]", x.Shape, features)
+	given, tokens := x.Shape, model.Vocabulary() > 0
+	if tokens {
+		given = append(slices.Clone(given), 1)
+	}
+	shape := slices.Concat([]int{1, 1}, given)
+	if rank := len(given); rank < 1 || rank > 3 || shape[rank-1] != 1 || shape[rank+1] != model.InputSize() {
+		if tokens {
+			return nil, fmt.Errorf("x has shape %v, but the model takes token ids: one id, or a chunk [steps]", x.Shape)
+		}
+		return nil, fmt.Errorf("x has shape %v, but the model takes %d features: one step [%[2]d], or a chunk [steps %[2]d]", x.Shape, model.InputSize())
 	}
 	x.Shape = shape[len(shape)-3:]
 	arrays[exchange.X] = x
-	return nil
+	answer := append(given[:len(given)-1], model.OutputSize())
+	if !model.ReturnsSequences() && len(answer) > 1 {
+		answer = slices.Delete(answer, len(answer)-2, len(answer)-1)
+	}
+	return answer, nil
 }

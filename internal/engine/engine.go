@@ -8,101 +8,161 @@ import (
 	"fmt"
 
 	"github.com/lstmrt/lstmrt/cpu"
-	"github.com/lstmrt/lstmrt/cudnn"
+	"github.com/lstmrt/lstmrt/internal/spare"
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
-// Options choose and configure the backends.
-type Options struct {
-	Backend string // auto, which is the default, cpu, gonum or cudnn
-	Threads int    // 0 for all cores
-	GPU     cudnn.Options
-}
-
-// A Placement says where a model runs, and why.
-type Placement struct {
-	// Kernels names the CPU kernels in use. It is empty if every call goes to the GPU.
-	Kernels string `json:"kernels,omitempty"`
-	// GPU names the card that holds the model, if one does.
-	GPU string `json:"gpu,omitempty"`
-	// Reason says why auto uses no GPU, or not for all layers.
-	Reason string `json:"reason,omitempty"`
-}
-
-func (p Placement) String() string {
-	text := "CPU (" + p.Kernels + ")"
-	switch {
-	case p.Kernels == "":
-		text = p.GPU
-	case p.GPU != "":
-		text += ", and " + p.GPU + " for large calls"
-	}
-	if p.Reason != "" {
-		text += ": " + p.Reason
-	}
-	return text
-}
-
-// An Engine is a network compiled for a backend. It is an [rnn.Program].
+// An Engine is a compiled network: each run of LSTM layers is a program of the chosen
+// backend, and the other layers run on the CPU. Any number of goroutines may run it at once.
 type Engine struct {
-	program   rnn.Program
-	placement func() Placement
+	stages []stage
+	stacks []placed
+	denses []*cpu.Dense
+	input  int
+	flows  spare.Pool[flow]
+}
+
+// A Call is an [rnn.Call] to a whole network, whose lengths are at least 1. Y has the
+// shape of the network's output.
+type Call struct {
+	rnn.Call
+	IDs []int // [Batch, Steps], in place of X before an embedding
 }
 
 // New compiles a valid network.
 func New(net *rnn.Network, o Options) (*Engine, error) {
-	for i, layer := range net.Layers {
-		if _, ok := layer.(*rnn.LSTM); !ok {
-			return nil, fmt.Errorf("layer %d is a %T, which cannot run yet", i, layer)
-		}
-	}
-	name, kernels := cmp.Or(o.Backend, "auto"), ""
-	switch name {
-	case "auto", "cpu", "cudnn":
-	case "gonum":
-		kernels = name
-	default:
-		return nil, fmt.Errorf("unknown backend %q; use auto, cpu, gonum or cudnn", name)
-	}
-	host, err := cpu.New(cpu.Options{Threads: o.Threads, Kernels: kernels})
+	host, err := newHost(o)
 	if err != nil {
 		return nil, err
 	}
-	stack, fixed := net.LSTMs(), Placement{Kernels: host.Kernels()}
-	if name == "cudnn" {
-		return newOnGPU(stack, host, o.GPU)
-	}
-	program, err := host.Compile(stack)
-	if err != nil {
-		return nil, err
-	}
-	if name == "auto" {
-		if err := checkGPUCanHelp(stack); err != nil {
-			fixed.Reason = err.Error()
-		} else {
-			a := newAuto(stack, host, program, o)
-			return &Engine{a, a.placement}, nil
+	e := &Engine{input: net.InputSize()}
+	c := compiler{Engine: e, host: host, options: o, rest: net.Layers}
+	for len(c.rest) > 0 {
+		s, err := c.nextStage()
+		if err != nil {
+			return nil, errors.Join(err, e.Close())
 		}
+		e.stages = append(e.stages, s)
 	}
-	return &Engine{program, func() Placement { return fixed }}, nil
+	return e, nil
 }
 
-func newOnGPU(stack rnn.Stack, host rnn.Backend, options cudnn.Options) (*Engine, error) {
-	if err := errors.Join(cudnn.CheckDriver(), cudnn.CheckSupport(stack)); err != nil {
-		return nil, err
+// A compiler turns layers into an engine's stages.
+type compiler struct {
+	*Engine
+	host    *cpu.Backend
+	options Options
+	rest    []rnn.Layer
+	lstms   rnn.Stack // those compiled so far
+}
+
+// take removes the next layer, if it is a T.
+func take[T rnn.Layer](c *compiler) (layer T, ok bool) {
+	if len(c.rest) > 0 {
+		if layer, ok = c.rest[0].(T); ok {
+			c.rest = c.rest[1:]
+		}
 	}
-	program, card, err := placeOnGPU(stack, host, options)
-	if err != nil {
-		return nil, err
+	return layer, ok
+}
+
+func (c *compiler) nextStage() (stage, error) {
+	layer, _ := take[rnn.Layer](c)
+	switch l := layer.(type) {
+	case *rnn.LSTM:
+		first := len(c.lstms)
+		for more := true; more; l, more = take[*rnn.LSTM](c) {
+			c.lstms = append(c.lstms, l)
+		}
+		stack, err := place(c.lstms[first:], c.host, c.options)
+		if err != nil {
+			return stage{}, err
+		}
+		c.stacks = append(c.stacks, stack)
+		return recur(stack.Program, c.lstms[first:], first), nil
+	case *rnn.Dense:
+		then := rnn.Activation{Function: rnn.Linear}
+		if next, ok := take[*rnn.Activate](c); ok {
+			then = next.Activation
+		}
+		dense := c.host.CompileDense(l, then)
+		c.denses = append(c.denses, dense)
+		return multiply(dense, l.Output), nil
+	case *rnn.Embedding:
+		return embed(*l), nil
+	case *rnn.Masking:
+		return mask(*l), nil
+	case *rnn.Activate:
+		return activate(c.host, *l), nil
+	case *rnn.Last:
+		return last(l.Size), nil
+	case *rnn.Final:
+		k := len(c.lstms) - 1
+		return final(k, len(c.lstms[k].Cells), l.Size), nil
+	case *rnn.Repeat:
+		return repeat(*l), nil
+	case *rnn.Reverse:
+		return reverse(l.Size), nil
+	case *rnn.Merge:
+		return merge(*l), nil
 	}
-	return &Engine{program, func() Placement { return Placement{GPU: card} }}, nil
+	return stage{}, fmt.Errorf("a %T is no layer that can run", layer)
 }
 
 // Run computes a call that has been checked.
-func (e *Engine) Run(ctx context.Context, call rnn.Call) error { return e.program.Run(ctx, call) }
+func (e *Engine) Run(ctx context.Context, call *Call) error {
+	if len(e.stages) == 1 {
+		return e.stacks[0].Run(ctx, call.Call)
+	}
+	f := e.flows.Get()
+	if f == nil {
+		f = new(flow)
+	}
+	f.Call, f.width, f.mask = *call, e.input, f.mask[:0]
+	err := e.runStages(ctx, f)
+	f.Call = Call{}
+	e.flows.Put(f)
+	return err
+}
 
-// Placement says where the model runs. It opens the card if auto has not yet done so.
-func (e *Engine) Placement() Placement { return e.placement() }
+func (e *Engine) runStages(ctx context.Context, f *flow) error {
+	for i, s := range e.stages {
+		y := f.Y
+		if i < len(e.stages)-1 {
+			f.between[i%2] = spare.Resize(f.between[i%2], f.Batch*cmp.Or(s.steps, f.Steps)*s.width)
+			y = f.between[i%2]
+		}
+		if err := s.run(ctx, f, y); err != nil {
+			return err
+		}
+		if f.X, f.width = y, s.width; s.steps > 0 {
+			f.Steps, f.Lengths, f.mask = s.steps, nil, f.mask[:0]
+		}
+	}
+	for b, length := range f.Lengths {
+		clear(row(f.Y, b, f.Steps*f.width)[length*f.width:])
+	}
+	return nil
+}
+
+// Placement says where the LSTMs run. It opens the card if auto has not yet done so.
+func (e *Engine) Placement() Placement {
+	var all Placement
+	for _, stack := range e.stacks {
+		p := stack.placement()
+		all = Placement{cmp.Or(all.Kernels, p.Kernels), cmp.Or(all.GPU, p.GPU), cmp.Or(all.Reason, p.Reason)}
+	}
+	return all
+}
 
 // Close frees the engine's resources. No other call may overlap or follow it.
-func (e *Engine) Close() error { return e.program.Close() }
+func (e *Engine) Close() error {
+	var err error
+	for _, stack := range e.stacks {
+		err = errors.Join(err, stack.Close())
+	}
+	for _, dense := range e.denses {
+		err = errors.Join(err, dense.Close())
+	}
+	return err
+}

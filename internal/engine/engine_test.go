@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"strings"
 	"testing"
 
@@ -12,7 +13,14 @@ import (
 type backend Options
 
 func (b backend) Compile(stack rnn.Stack) (rnn.Program, error) {
-	return New(stack.Network(), Options(b))
+	e, err := New(stack.Network(), Options(b))
+	return asProgram{e}, err
+}
+
+type asProgram struct{ *Engine }
+
+func (p asProgram) Run(ctx context.Context, call rnn.Call) error {
+	return p.Engine.Run(ctx, &Call{Call: call})
 }
 
 func smallStack() rnn.Stack {
@@ -22,7 +30,7 @@ func smallStack() rnn.Stack {
 func TestBackendNames(t *testing.T) {
 	stack := smallStack()
 	for _, name := range []string{"", "auto", "cpu", "gonum"} {
-		e := rnntest.Compile(t, backend{Backend: name}, stack).(*Engine)
+		e := rnntest.Compile(t, backend{Backend: name}, stack).(asProgram)
 		rnntest.Check(t, e, stack, stack.RandomCall(2, 3, 1))
 		if kernels := e.Placement().Kernels; kernels == "" || name == "gonum" && kernels != name {
 			t.Errorf("backend %q runs on the kernels %q", name, kernels)

@@ -31,10 +31,13 @@ type eager struct{}
 
 func (eager) Compile(stack rnn.Stack) (rnn.Program, error) {
 	e, err := New(stack.Network(), Options{})
-	if a, ok := e.program.(*auto); err == nil && ok {
+	if err != nil {
+		return nil, err
+	}
+	if a, ok := e.stacks[0].Program.(*auto); ok {
 		a.router.flops, a.router.gpuFlops = 1e14, 1e14
 	}
-	return e, err
+	return asProgram{e}, nil
 }
 
 func forwards() int {
@@ -60,7 +63,7 @@ func TestUnsupportedLayersAreNamed(t *testing.T) {
 		t.Errorf("cudnn: got %v", err)
 	}
 	for layers, gpu := range map[int]bool{1: false, 2: true} {
-		p := rnntest.Compile(t, backend{}, stack[1:][:layers]).(*Engine).Placement()
+		p := rnntest.Compile(t, backend{}, stack[1:][:layers]).(asProgram).Placement()
 		if (p.GPU != "") != gpu || !strings.Contains(p.Reason, "lstm/cell_1") || !strings.Contains(p.Reason, "clipping") {
 			t.Errorf("auto, %d layers: got %v", layers, p)
 		}
@@ -70,7 +73,7 @@ func TestUnsupportedLayersAreNamed(t *testing.T) {
 func TestAutoSendsOnlyLargeCalls(t *testing.T) {
 	standin.Need(t)
 	stack := rnn.Geometry{Input: 32, Hidden: 128, Layers: 1}.Zeros("lstm").Randomize(1)
-	e := rnntest.Compile(t, backend{Threads: 1}, stack).(*Engine)
+	e := rnntest.Compile(t, backend{Threads: 1}, stack).(asProgram)
 	rnntest.Check(t, e, stack, stack.RandomCall(32, 20, 1))
 	if trace := standin.Trace(); len(trace) > 0 {
 		t.Errorf("the card was opened before it could repay that: %v", trace)
@@ -91,7 +94,7 @@ func TestAutoSendsOnlyLargeCalls(t *testing.T) {
 
 func TestAutoOpensTheCardOnceItWouldHaveRepaidThat(t *testing.T) {
 	standin.Need(t)
-	a := rnntest.Compile(t, backend{}, smallStack()).(*Engine).program.(*auto)
+	a := rnntest.Compile(t, backend{}, smallStack()).(asProgram).stacks[0].Program.(*auto)
 	for call := range 4 {
 		if a.state.Load() != nil {
 			t.Fatalf("the card was opened after %d calls", call)
@@ -119,7 +122,7 @@ func TestACardThatCannotBeTrustedIsNotUsed(t *testing.T) {
 			if _, err := New(stack.Network(), Options{Backend: "cudnn"}); err == nil || !strings.Contains(err.Error(), mention) {
 				t.Errorf("cudnn: got %v", err)
 			}
-			e := rnntest.Compile(t, eager{}, stack).(*Engine)
+			e := rnntest.Compile(t, eager{}, stack).(asProgram)
 			rnntest.Check(t, e, stack, stack.RandomCall(2, 3, 1))
 			if p := e.Placement(); p.GPU != "" || !strings.Contains(p.Reason, mention) {
 				t.Errorf("auto: got %v", p)
@@ -143,7 +146,7 @@ func TestAutoSurvivesAFailureOfEachCall(t *testing.T) {
 			call.Initial = rnntest.RandomState(rng, stack, 2)
 			rnntest.Check(t, program, stack, call)
 		}
-		return program.(*Engine).Placement(), len(standin.Trace())
+		return program.(asProgram).Placement(), len(standin.Trace())
 	}
 	standin.Need(t)
 	scenario(t)

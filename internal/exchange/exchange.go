@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 
@@ -35,16 +36,54 @@ func Input(m *lstmrt.Model, arrays map[string]array.Array) (lstmrt.Input, error)
 	if !ok {
 		return lstmrt.Input{}, errors.New("there is no array named x")
 	}
-	if len(x.Shape) != 3 || x.Shape[2] != m.InputSize() || slices.Contains(x.Shape, 0) {
-		return lstmrt.Input{}, fmt.Errorf("x has shape %v, but the model takes [batch steps %d]: three axes, none empty, with %[2]d features in the last", x.Shape, m.InputSize())
+	if err := checkShape(m, x.Shape); err != nil {
+		return lstmrt.Input{}, err
 	}
-	in := lstmrt.Input{X: x.Float32s(), Batch: x.Shape[0], Steps: x.Shape[1]}
+	in := lstmrt.Input{Batch: x.Shape[0], Steps: x.Shape[1]}
 	var err error
 	if in.Lengths, err = lengths(arrays, in.Batch); err != nil {
 		return in, err
 	}
+	if m.Vocabulary() == 0 {
+		in.X = x.Float32s()
+	} else if in.IDs, err = ids(x, in.Lengths); err != nil {
+		return in, err
+	}
 	in.State, err = state(m, arrays, in.Batch)
 	return in, err
+}
+
+// checkShape lets ids have a last axis of 1, as Keras does.
+func checkShape(m *lstmrt.Model, shape []int) error {
+	switch tokens := m.Vocabulary() > 0; {
+	case !slices.Contains(shape, 0) && (len(shape) == 3 && shape[2] == m.InputSize() || len(shape) == 2 && tokens):
+		return nil
+	case tokens:
+		return fmt.Errorf("x has shape %v, but the model takes token ids [batch steps]: two axes, none empty", shape)
+	}
+	return fmt.Errorf("x has shape %v, but the model takes [batch steps %d]: three axes, none empty, with %[2]d features in the last", shape, m.InputSize())
+}
+
+// ids converts x, whatever lies past the lengths.
+func ids(x array.Array, lengths []int) ([]int, error) {
+	// From here on a float32 may be another id, rounded.
+	const exactFloats = 1 << 24
+	batch, steps := x.Shape[0], x.Shape[1]
+	values := make([]int, batch*steps)
+	for i := range values {
+		switch b, t := i/steps, i%steps; {
+		case lengths != nil && t >= lengths[b]:
+		case x.Ints != nil:
+			values[i] = int(min(max(x.Ints[i], math.MinInt), math.MaxInt))
+		default:
+			v := float64(x.Floats[i])
+			if v != math.Trunc(v) || math.Abs(v) >= exactFloats {
+				return nil, fmt.Errorf("the model takes token ids, but x at step %d of sequence %d is %v; store x as integers", t, b, x.Floats[i])
+			}
+			values[i] = int(v)
+		}
+	}
+	return values, nil
 }
 
 func checkNames(m *lstmrt.Model, arrays map[string]array.Array) error {
