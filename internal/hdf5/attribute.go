@@ -47,6 +47,12 @@ func (h *header) readAttributes() (map[string]attribute, error) {
 	return attributes, nil
 }
 
+// AttrNames returns the names of the object's attributes, sorted.
+func (o *Object) AttrNames() ([]string, error) {
+	attributes, err := o.header.readAttributes()
+	return sortedKeys(attributes), at(o.path, err)
+}
+
 // HasAttr reports whether the object has an attribute. It also says so when the attributes
 // are damaged, which [Object.Attr] then explains.
 func (o *Object) HasAttr(name string) bool {

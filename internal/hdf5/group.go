@@ -10,6 +10,9 @@ import (
 // A Group is a tree of things to write. The zero value is an empty group.
 // A mistake made in building it is reported when it is written.
 type Group struct {
+	// Replace has [Merge] drop whatever an existing group in this place holds.
+	Replace bool
+
 	groups   map[string]*Group
 	datasets map[string]array.Array
 	attrs    map[string]string

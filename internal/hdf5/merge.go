@@ -24,6 +24,12 @@ func Merge(w io.Writer, r io.ReaderAt, size int64, tree *Group) error {
 		return err
 	}
 	f := root.file
+	if tree.Replace {
+		if _, err := io.CopyN(w, io.NewSectionReader(r, 0, size), f.start); err != nil { // the user block
+			return err
+		}
+		return Write(w, tree)
+	}
 	m := merger{
 		builder: builder{end: uint64(size - f.start), leafK: f.leafK, internalK: f.internalK},
 		file:    f, merged: map[*header]bool{},
@@ -64,7 +70,7 @@ func (m *merger) merge(old *Object, g *Group) error {
 	}
 	updated := maps.Clone(links)
 	for _, name := range sortedKeys(g.groups) {
-		if _, exists := links[name]; !exists {
+		if _, exists := links[name]; !exists || g.groups[name].Replace {
 			updated[name] = link{address: m.group(g.groups[name])}
 			continue
 		}

@@ -38,6 +38,9 @@ func split(path string) []string {
 	return slices.DeleteFunc(strings.Split(path, "/"), func(name string) bool { return name == "" || name == "." })
 }
 
+// Clean gives a path as [Object.Walk] would: with no empty name, no "." and no "/" at either end.
+func Clean(path string) string { return strings.Join(split(path), "/") }
+
 func join(path, name string) string { return strings.TrimSuffix(path, "/") + "/" + name }
 
 // Path is the way by which the object was reached, starting with "/".

@@ -78,12 +78,16 @@ func (b *builder) group(g *Group) uint64 {
 	for _, name := range sortedKeys(g.datasets) {
 		links[name] = link{address: b.dataset(g.datasets[name])}
 	}
-	root, heap := b.symbolTable(links)
-	messages := []message{{kind: msgSymbolTable, data: fields{}.u64(b.addBytes(root)).u64(b.addBytes(heap))}}
+	messages := []message{b.tableMessage(links)}
 	for _, name := range sortedKeys(g.attrs) {
 		messages = append(messages, b.attribute(name, g.attrs[name]))
 	}
 	return b.header(messages...)
+}
+
+func (b *builder) tableMessage(links map[string]link) message {
+	root, heap := b.symbolTable(links)
+	return message{kind: msgSymbolTable, data: fields{}.u64(b.addBytes(root)).u64(b.addBytes(heap))}
 }
 
 func (b *builder) dataset(a array.Array) uint64 {
