@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"strings"
 
-	"github.com/lstmrt/lstmrt/internal/tensorfile"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable/chain"
 	"github.com/lstmrt/lstmrt/saveable/native"
@@ -26,13 +25,8 @@ type readFormat struct {
 // The first format that matches reads the file.
 var readFormats = []readFormat{
 	{match: native.Match, read: native.Read},
-	{match: isSafetensors, read: torch.Read},
 	{match: tf.Match, read: tf.Read},
-}
-
-func isSafetensors(fsys fs.FS, name string) bool {
-	head, _ := readHead(fsys, name)
-	return tensorfile.Match(head)
+	{match: torch.Match, read: torch.Read},
 }
 
 const readable = "lstmrt reads Keras, PyTorch, safetensors and ONNX files, TensorFlow checkpoints, HDF5 parameter groups and .lstm files"

@@ -11,6 +11,7 @@ import (
 	"github.com/lstmrt/lstmrt/internal/atomicfile"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable/native"
+	"github.com/lstmrt/lstmrt/saveable/torch"
 )
 
 // A saveFormat is a kind of file that [Save] writes.
@@ -25,6 +26,8 @@ type saver func(path string, net *rnn.Network, s settings) (advice []string, err
 
 var saveFormats = []saveFormat{
 	{native.Format, []string{".lstm"}, oneFile(writeNative)},
+	{torch.Format, []string{".pt", ".pth"}, oneFile(torch.Write)},
+	{torch.SafetensorsFormat, []string{".safetensors"}, oneFile(torch.WriteSafetensors)},
 }
 
 // oneFile is the saver of a format that replaces a single file.

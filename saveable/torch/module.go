@@ -3,10 +3,12 @@ package torch
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
-	"github.com/lstmrt/lstmrt/internal/tensorfile"
+	"github.com/lstmrt/lstmrt/internal/pickle"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable"
 	"github.com/lstmrt/lstmrt/saveable/chain"
@@ -14,10 +16,42 @@ import (
 
 // A module is the tensors of one recurrent module in a state dict.
 type module struct {
-	file    *tensorfile.File
+	file    *weights
 	prefix  string
 	tensors []string
-	isCell  bool // its names have no _lK
+	isCell  bool      // its names have no _lK
+	scratch []float32 // one tensor, as it is stored
+}
+
+// cellSuffix ends the cell's name in a network that came from an nn.LSTMCell.
+const cellSuffix = "/nn.LSTMCell"
+
+// recurrentName splits a recurrent module's tensor into its prefix and the rest. It also
+// matches the forms that pruning, weight normalization and quantization leave.
+var recurrentName = regexp.MustCompile(`(?s)^(?:(.*?)\.)??((?:parametrizations\.)?(?:weight_(?:ih|hh|hr)|bias_(?:ih|hh))(?:[_.].*)?|` +
+	`(?:_all_weight_values|_packed_weight_(?:ih|hh)|layers\.\d+\.layer_[fb]w\.cell)\..*)$`)
+
+// modules groups the tensors of recurrent modules by prefix.
+func (w *weights) modules() []*module {
+	var all []*module
+	byPrefix := map[string]*module{}
+	for _, t := range w.listed {
+		match := recurrentName.FindStringSubmatch(t.name)
+		if match == nil {
+			continue
+		}
+		m := byPrefix[match[1]]
+		if m == nil {
+			m = &module{file: w, prefix: match[1]}
+			byPrefix[m.prefix], all = m, append(all, m)
+		}
+		m.tensors = append(m.tensors, t.name)
+		m.isCell = m.isCell || !strings.Contains(match[2], "_l")
+	}
+	for _, m := range all {
+		slices.Sort(m.tensors)
+	}
+	return all
 }
 
 // name is the key of one of a cell's parameters.
@@ -25,21 +59,17 @@ func (m *module) name(parameter string, layer, direction int) string {
 	if !m.isCell {
 		parameter += "_l" + strconv.Itoa(layer) + [...]string{"", "_reverse"}[direction]
 	}
-	if m.prefix == "" {
-		return parameter
-	}
-	return m.prefix + "." + parameter
+	return join(m.prefix, parameter)
 }
 
 func (m *module) has(parameter string, layer, direction int) bool {
-	_, ok := m.file.Tensor(m.name(parameter, layer, direction))
-	return ok
+	return m.file.tensor(m.name(parameter, layer, direction)) != nil
 }
 
 // matrix returns the shape of one of the first cell's matrices, or zeros if it has no such matrix.
 func (m *module) matrix(parameter string) (rows, columns int) {
-	if t, _ := m.file.Tensor(m.name(parameter, 0, 0)); len(t.Shape) == 2 {
-		return t.Shape[0], t.Shape[1]
+	if t := m.file.tensor(m.name(parameter, 0, 0)); t != nil && len(t.shape) == 2 {
+		return t.shape[0], t.shape[1]
 	}
 	return 0, 0
 }
@@ -50,21 +80,29 @@ func (m *module) part() chain.Part {
 		return part
 	}
 	g := m.geometry()
-	if err := cmp.Or(m.checkNames(g), m.checkChildren(), m.checkShapes(g)); err != nil {
+	if err := cmp.Or(m.checkNames(g), m.checkNeighbours(), m.checkClass(), m.checkShapes(g)); err != nil {
 		part.Err = fmt.Errorf("%q is no plain nn.LSTM or nn.LSTMCell: %w", m.prefix, err)
 		return part
 	}
-	part.Layers = g.Zeros(cmp.Or(m.prefix, "lstm"))
-	part.Load = func() error {
-		for k, layer := range part.Layers {
-			layer.Name = m.prefix
-			for direction := range layer.Cells {
-				m.load(&layer.Cells[direction], k, direction)
-			}
-		}
-		return nil
-	}
+	part.Layers = m.outline(g)
+	part.Load = func() error { return m.load(part.Layers) }
 	return part
+}
+
+// outline returns the module's layers, with no memory for their weights.
+func (m *module) outline(g rnn.Geometry) rnn.Stack {
+	name := cmp.Or(m.prefix, "lstm")
+	stack := rnn.Geometry{Layers: g.Layers, Bidirectional: g.Bidirectional}.Zeros(name)
+	for k, layer := range stack {
+		layer.Name = m.prefix
+		for i, c := range layer.Cells {
+			layer.Cells[i] = rnn.Cell{Name: c.Name, Input: g.LayerInput(k), Hidden: g.Hidden, Output: g.Output()}
+		}
+	}
+	if m.isCell {
+		stack[0].Cells[0].Name = name + cellSuffix
+	}
+	return stack
 }
 
 // other names the modules that share the LSTM's tensor names, but have fewer gates.
@@ -124,49 +162,118 @@ func (m *module) checkNames(g rnn.Geometry) error {
 		known[t.Name] = true
 	}
 	if i := slices.IndexFunc(m.tensors, func(name string) bool { return !known[name] }); i >= 0 {
-		return fmt.Errorf("tensor %q has no place in it; save the whole state dict, with any pruning, weight dropping or weight normalization removed", m.tensors[i])
+		return foreignTensor(m.tensors[i])
 	}
 	return nil
 }
 
-// checkChildren notices a cell of the user's own, such as one with layer
-// normalization, by the further weights that lie below its prefix.
-func (m *module) checkChildren() error {
+// alterations recognises the tensors that PyTorch's utilities put in place of a parameter.
+var alterations = []struct {
+	name         *regexp.Regexp
+	what, remedy string
+}{
+	{regexp.MustCompile(`(^|\.)parametrizations\.`), "a parametrization, such as weight_norm", "call torch.nn.utils.parametrize.remove_parametrizations before saving"},
+	{regexp.MustCompile(`_all_weight_values|_packed_|\.layer_[fb]w\.|fake_quant`), "quantization", "save the model before it is quantized"},
+	{regexp.MustCompile(`_(orig|u)$`), "pruning or spectral_norm", "call torch.nn.utils.prune.remove or remove_spectral_norm before saving"},
+	{regexp.MustCompile(`_mask$`), "pruning", "call torch.nn.utils.prune.remove before saving"},
+	{regexp.MustCompile(`_[gv]$`), "weight_norm", "call torch.nn.utils.remove_weight_norm before saving"},
+	{regexp.MustCompile(`_raw$`), "weight dropping", "store each _raw tensor under the LSTM's own name for it"},
+}
+
+// foreignTensor is the error for a tensor that the standard module does not have.
+func foreignTensor(name string) error {
+	for _, a := range alterations {
+		if a.name.MatchString(name) {
+			return fmt.Errorf("tensor %q comes from %s; %s", name, a.what, a.remedy)
+		}
+	}
+	return fmt.Errorf("tensor %q has no place in it, and only the standard module is supported", name)
+}
+
+// checkNeighbours notices a wrapper that drops weights, which may leave the LSTM a copy with
+// dropout applied, and a cell of the user's own, such as one with layer normalization.
+func (m *module) checkNeighbours() error {
+	if raw := m.file.tensor(join(parent(m.prefix), "weight_hh_l0_raw")); raw != nil && strings.HasSuffix("."+m.prefix, ".module") {
+		return foreignTensor(raw.name)
+	}
 	if !m.isCell {
 		return nil
 	}
-	for _, t := range m.file.Below(m.prefix + ".") {
-		if _, own := slices.BinarySearch(m.tensors, t.Name); !own && role(t) != rnn.Optimizer {
-			return fmt.Errorf("it also holds %q, and only the standard cell is supported", t.Name)
+	for _, t := range m.file.withPrefix(m.prefix + ".") {
+		if _, own := slices.BinarySearch(m.tensors, t.name); !own {
+			return foreignTensor(t.name)
 		}
 	}
 	return nil
 }
 
+// checkClass uses what a module that was saved whole records. Subclasses of nn.LSTM have its mode.
+func (m *module) checkClass() error {
+	owner := m.file.tensor(m.tensors[0]).owner
+	if owner == nil || owner.class == (pickle.Global{Module: "torch.nn.modules.rnn", Name: "LSTMCell"}) {
+		return nil
+	}
+	if mode, _ := owner.attributes["mode"].(string); mode == "LSTM" {
+		return nil
+	}
+	return fmt.Errorf("its class is %q, whose code is not in the file; if that computes the standard cell, %s",
+		join(owner.class.Module, owner.class.Name), saveStateDict)
+}
+
 func (m *module) checkShapes(g rnn.Geometry) error {
+	for _, name := range m.tensors {
+		if err := m.file.tensor(name).check(); err != nil {
+			return err
+		}
+	}
 	if g.Input == 0 || g.Hidden == 0 {
 		return fmt.Errorf("tensor %q is missing, or is no matrix of shape [4*hidden, input]", m.name("weight_ih", 0, 0))
 	}
 	for _, t := range m.expected(g) {
-		if err := m.file.Check(t.Name, t.Shape...); err != nil {
+		if err := m.file.check(t.Name, t.Shape...); err != nil {
 			return err
 		}
 	}
 	return g.Validate()
 }
 
-func (m *module) load(c *rnn.Cell, layer, direction int) {
-	read := func(parameter string) []float32 { return m.file.Floats(m.name(parameter, layer, direction)) }
-	saveable.IFGO.Import(c.Kernel, read("weight_ih"), c.Hidden)
-	saveable.IFGO.Import(c.Kernel[c.Input*rnn.Gates*c.Hidden:], read("weight_hh"), c.Hidden)
-	if bias := read("bias_ih"); bias != nil {
-		c.RecurrentBias = make([]float32, len(bias))
-		saveable.IFGO.Import(c.Bias, bias, c.Hidden)
-		saveable.IFGO.Import(c.RecurrentBias, read("bias_hh"), c.Hidden)
-	} else {
-		c.Bias = nil
+func (m *module) load(stack rnn.Stack) error {
+	for k, layer := range stack {
+		for direction := range layer.Cells {
+			if err := m.loadCell(&layer.Cells[direction], k, direction); err != nil {
+				return err
+			}
+		}
 	}
-	if c.Projection != nil {
-		saveable.Transpose(c.Projection, read("weight_hr"), c.Output)
+	return nil
+}
+
+func (m *module) loadCell(c *rnn.Cell, layer, direction int) (err error) {
+	rows := rnn.Gates * c.Hidden
+	if c.Kernel, err = m.file.allocate((c.Input + c.Output) * rows); err != nil {
+		return err
 	}
+	if m.has("bias_ih", layer, direction) {
+		c.Bias, c.RecurrentBias = make([]float32, rows), make([]float32, rows)
+	}
+	for parameter, dst := range map[string][]float32{
+		"weight_ih": c.Kernel[:c.Input*rows], "weight_hh": c.Kernel[c.Input*rows:], "bias_ih": c.Bias, "bias_hh": c.RecurrentBias,
+	} {
+		if dst == nil {
+			continue
+		}
+		m.scratch = slices.Grow(m.scratch[:0], len(dst))[:len(dst)]
+		if err := m.file.readInto(m.scratch, m.name(parameter, layer, direction)); err != nil {
+			return err
+		}
+		saveable.IFGO.Import(dst, m.scratch, c.Hidden)
+	}
+	if !m.has("weight_hr", layer, direction) {
+		return nil
+	}
+	stored, err := m.file.read(m.name("weight_hr", layer, direction))
+	if err == nil {
+		c.Projection = transposed(stored, c.Output)
+	}
+	return err
 }

@@ -1,88 +1,135 @@
-// Package torch reads the weights of PyTorch's nn.LSTM and nn.LSTMCell from a
-// state dict in a safetensors file.
+// Package torch reads and writes PyTorch's weights: what torch.save writes, and
+// safetensors files with PyTorch's names. Reading never runs anything from a pickle.
 package torch
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"io/fs"
-	"regexp"
-	"slices"
-	"strings"
 
+	"github.com/lstmrt/lstmrt/internal/pickle"
 	"github.com/lstmrt/lstmrt/internal/tensorfile"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable/chain"
 )
 
-// Format is the name of the format in an [rnn.Checkpoint].
-const Format = "safetensors"
+// The names of the formats in an [rnn.Checkpoint].
+const (
+	Format            = "torch"
+	SafetensorsFormat = "safetensors"
+)
 
-// Read loads the LSTM that opts ask for, and keeps its two biases apart. If the
+// The limits on a file, beside those on its pickle.
+const (
+	maxTensors    = 1 << 18
+	maxNameLength = 1 << 10
+	maxDepth      = 1000
+	maxSteps      = 1 << 24 // references followed in the saved object
+	// The weights that run may hold maxExpansion values for each byte of the file, and
+	// freeExpansion more. Compressed members may hold as many bytes.
+	maxExpansion  = 8
+	freeExpansion = 1 << 22
+)
+
+const saveStateDict = "save the weights alone, with torch.save(model.state_dict(), FILE)"
+
+var (
+	errTooManyTensors = fmt.Errorf("the file exceeds the limit of %d tensors, with names of %d bytes; %s", maxTensors, maxNameLength, saveStateDict)
+	errExpansion      = fmt.Errorf("the weights exceed the limit of %d values for each byte of the file; save a contiguous clone of each, uncompressed", maxExpansion)
+)
+
+func damaged(why error) error {
+	return fmt.Errorf("the file is cut short or damaged (%w); copy or save it again", why)
+}
+
+// Match reports whether a file is a safetensors file, a pickle, or a zip archive from
+// PyTorch, even one that [Read] refuses by name.
+func Match(fsys fs.FS, name string) bool {
+	file, closer, err := open(fsys, name)
+	if err != nil {
+		return false
+	}
+	defer closer.Close()
+	head := readHead(file)
+	if !bytes.HasPrefix(head, []byte(zipMagic)) {
+		return tensorfile.Match(head) || pickle.Match(head)
+	}
+	a, err := openArchive(file)
+	return a != nil || err != nil && bytes.Contains(head, []byte("/data.pkl")) // its first member, if it is cut short
+}
+
+// Read loads the model that opts ask for, and keeps each LSTM's two biases apart. If the
 // file is sound but cannot run as asked, the error is an [*rnn.RefusedError].
 func Read(fsys fs.FS, name string, opts chain.Options) (*rnn.Checkpoint, error) {
-	data, err := fs.ReadFile(fsys, name)
+	data, closer, err := open(fsys, name)
 	if err != nil {
 		return nil, err
 	}
-	tensors, err := tensorfile.Parse(data)
+	defer closer.Close()
+	named := func(err error) error { return fmt.Errorf("%q: %w", name, err) }
+	format, entries, err := readEntries(data)
 	if err != nil {
-		return nil, fmt.Errorf("%q: %w", name, err)
+		return nil, named(err)
 	}
-	file := chain.File{Name: name, Format: Format, Framework: "PyTorch"}
-	for _, t := range tensors.Tensors {
-		file.Tensors = append(file.Tensors, rnn.Tensor{Name: t.Name, Type: t.Type, Shape: t.Shape, Role: role(t)})
+	w, err := collect(entries, opts.Chain != "")
+	if err != nil {
+		return nil, named(err)
 	}
-	for _, m := range modules(tensors) {
-		file.Parts = append(file.Parts, m.part())
+	w.budget = maxExpansion*data.Size() + freeExpansion
+	file := chain.File{Name: name, Format: format, Framework: "PyTorch", Tensors: w.all, Matrices: w.matrices(), Read: w.readMatrix}
+	places := map[string]place{}
+	for _, m := range file.Matrices {
+		places[m.Name] = w.locate(m.Name, w.tensor(m.Weight))
 	}
-	file.Find = func(name string) []chain.Part { return find(file.Parts, name) }
-	return file.Assemble(opts)
+	for _, m := range w.modules() {
+		file.Parts, places[m.prefix] = append(file.Parts, m.part()), w.locate(m.prefix, w.tensor(m.tensors[0]))
+	}
+	file.Find = func(name string) []chain.Part { return find(file.Parts, places, name) }
+	checkpoint, err := file.Assemble(opts)
+	if _, refused := errors.AsType[*rnn.RefusedError](err); refused {
+		return nil, err
+	} else if err != nil {
+		return nil, named(err)
+	}
+	dropEntry(checkpoint.Network, places)
+	return checkpoint, nil
 }
 
-var optimizerSlot = regexp.MustCompile(`\.(exp_avg|exp_avg_sq|max_exp_avg_sq|momentum_buffer|square_avg)$`)
-
-func role(t tensorfile.Tensor) rnn.Role {
-	if len(t.Shape) == 0 || optimizerSlot.MatchString(t.Name) {
-		return rnn.Optimizer
+func readEntries(file *io.SectionReader) (format string, entries []*entry, err error) {
+	var saved any
+	switch head := readHead(file); {
+	case tensorfile.Match(head):
+		entries, err = readSafetensors(file)
+		return SafetensorsFormat, entries, err
+	case bytes.HasPrefix(head, []byte(zipMagic)):
+		saved, err = readArchive(file)
+	default:
+		saved, err = readPickles(file, file.Size())
 	}
-	return rnn.Unused
+	if err == nil {
+		entries, err = walk(saved)
+	}
+	return Format, entries, err
 }
 
-// recurrentName splits a recurrent module's tensor into its prefix and the rest. It
-// also matches the forms that pruning and weight normalization leave.
-var recurrentName = regexp.MustCompile(`(?s)^(?:(.*?)\.)??((?:parametrizations\.)?(?:weight_(?:ih|hh|hr)|bias_(?:ih|hh))(?:[_.].*)?)$`)
-
-// modules groups the tensors of recurrent modules by prefix.
-func modules(file *tensorfile.File) []*module {
-	var all []*module
-	byPrefix := map[string]*module{}
-	for _, t := range file.Tensors {
-		match := recurrentName.FindStringSubmatch(t.Name)
-		if match == nil || role(t) == rnn.Optimizer {
-			continue
-		}
-		m := byPrefix[match[1]]
-		if m == nil {
-			m = &module{file: file, prefix: match[1]}
-			byPrefix[m.prefix], all = m, append(all, m)
-		}
-		m.tensors = append(m.tensors, t.Name)
-		m.isCell = m.isCell || !strings.Contains(match[2], "_l")
-	}
-	return all
+func readHead(file *io.SectionReader) []byte {
+	head := make([]byte, 512)
+	n, _ := file.ReadAt(head, 0)
+	return head[:n]
 }
 
-// wrappers matches what DataParallel and torch.compile put before every name.
-var wrappers = regexp.MustCompile(`^(module\.|_orig_mod\.)*`)
-
-// find returns the part of that name, or else those that have it, or lie below it,
-// with or without their wrappers.
-func find(parts []chain.Part, name string) []chain.Part {
-	if i := slices.IndexFunc(parts, func(p chain.Part) bool { return p.Name == name }); i >= 0 {
-		return parts[i : i+1]
+func open(fsys fs.FS, name string) (*io.SectionReader, io.Closer, error) {
+	file, err := fsys.Open(name)
+	if err != nil {
+		return nil, nil, err
 	}
-	return slices.DeleteFunc(slices.Clone(parts), func(p chain.Part) bool {
-		full := p.Name + "."
-		return !strings.HasPrefix(full, name+".") && !strings.HasPrefix(wrappers.ReplaceAllString(full, ""), name+".")
-	})
+	info, err := file.Stat()
+	if at, ok := file.(io.ReaderAt); ok && err == nil {
+		return io.NewSectionReader(at, 0, info.Size()), file, nil
+	}
+	defer file.Close()
+	data, err := io.ReadAll(file)
+	return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), io.NopCloser(nil), err
 }

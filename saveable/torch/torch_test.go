@@ -17,7 +17,7 @@ import (
 	"github.com/lstmrt/lstmrt/saveable/chain"
 )
 
-func archive(t *testing.T, path string) map[string]array.Array {
+func readArrays(t *testing.T, path string) map[string]array.Array {
 	t.Helper()
 	arrays, err := npy.ReadArchive(path)
 	if err != nil {
@@ -36,7 +36,7 @@ func load(t *testing.T, dir, name string, opts chain.Options) rnn.Stack {
 }
 
 func TestModulesComputeAsInPyTorch(t *testing.T) {
-	outputs := archive(t, "testdata/outputs.npz")
+	outputs := readArrays(t, "testdata/outputs.npz")
 	for _, name := range []string{"cell", "cell_no_bias", "no_bias", "projection", "deep", "in_float16", "in_bfloat16", "in_float64"} {
 		stack := load(t, "testdata", "modules.safetensors", chain.Options{Layer: name})
 		call := stack.NewCall(2, 3)
@@ -121,7 +121,7 @@ func TestInconsistentTensorsAreNamed(t *testing.T) {
 		`"weight_ih_l2" has no place`:          {"weight_ih_l2": {8, 2}},
 		`"weight_hh_l0_reverse"`:               {"weight_ih_l0_reverse": {8, 3}},
 		"no matrix":                            {"weight_ih_l0": {1 << 30, 0}},
-		`"fc.weight"`:                          {"fc.weight": {1, 2}},
+		`a matrix "fc"`:                        {"fc.weight": {1, 2}},
 	} {
 		_, err := readBare(t, changes)
 		refusal(t, err, want)
