@@ -1,11 +1,13 @@
-//go:build cuda
+//go:build cuda && cgo && linux
 
 package cudnn
 
 import (
 	"errors"
+	"fmt"
 	"sync"
 
+	"github.com/lstmrt/lstmrt/cudnn/internal/cuda"
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
@@ -55,3 +57,11 @@ func (b *Backend) NewTrainer(stack rnn.Stack) (rnn.Trainer, error) {
 }
 
 var errClosed = errors.New("the GPU backend, program or trainer is closed")
+
+// outOfMemory marks a lack of memory as [ErrOutOfMemory], and adds the remedy.
+func outOfMemory(err error, remedy string) error {
+	if errors.Is(err, cuda.ErrOutOfMemory) {
+		return fmt.Errorf("%w (%w); %s", ErrOutOfMemory, err, remedy)
+	}
+	return err
+}

@@ -1,4 +1,4 @@
-//go:build cuda
+//go:build cuda && cgo && linux
 
 package cudnn
 
@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/lstmrt/lstmrt/cudnn/internal/cuda"
 	"github.com/lstmrt/lstmrt/cudnn/standin"
@@ -71,6 +72,12 @@ func TestManyLengthsKeepFewPlans(t *testing.T) {
 	if len(p.plans) != maxPlans {
 		t.Errorf("%d plans are kept, want %d", len(p.plans), maxPlans)
 	}
+	for steps := maxPieceSteps - 20; steps < maxPieceSteps; steps++ {
+		rnntest.Check(t, p, stack, stack.RandomCall(1, steps, 1))
+	}
+	if want := maxCellSteps / maxPieceSteps; len(p.plans) != want {
+		t.Errorf("%d long plans are kept, want %d", len(p.plans), want)
+	}
 }
 
 func TestSequencesBeyondCUDNNsLongest(t *testing.T) {
@@ -126,14 +133,45 @@ func TestOutOfMemoryIsSurvived(t *testing.T) {
 	p := compile(t, b, stack)
 	rnntest.Check(t, p, stack, stack.RandomCall(2, 2, 1))
 	leaveFree(t, b, 16)
-	if err := p.Run(t.Context(), stack.NewCall(1, 20000)); !errors.Is(err, cuda.ErrOutOfMemory) {
+	if err := p.Run(t.Context(), stack.NewCall(1, 20000)); !errors.Is(err, ErrOutOfMemory) {
 		t.Errorf("a long sequence: got %v, want out of memory", err)
 	}
-	if _, err := b.Compile(rnn.Geometry{Input: 2048, Hidden: 1024, Layers: 1}.Zeros("lstm")); !errors.Is(err, cuda.ErrOutOfMemory) {
+	if _, err := b.Compile(rnn.Geometry{Input: 2048, Hidden: 1024, Layers: 1}.Zeros("lstm")); !errors.Is(err, ErrOutOfMemory) {
 		t.Errorf("a large model: got %v, want out of memory", err)
 	}
 	rnntest.Check(t, p, stack, stack.RandomCall(2, 2, 1))
 }
+
+func TestALargeCallDoesNotKeepOtherModelsOffTheCard(t *testing.T) {
+	b, stack := open(t, Options{}), randomStack(rnn.Geometry{Input: 256, Hidden: 2, Layers: 1})
+	p := compile(t, b, stack)
+	rnntest.Check(t, p, stack, stack.RandomCall(400, 200, 1))
+	leaveFree(t, b, 16)
+	compile(t, b, rnn.Geometry{Input: 2048, Hidden: 1024, Layers: 1}.Zeros("lstm"))
+	rnntest.Check(t, p, stack, stack.RandomCall(2, 2, 1))
+}
+
+func TestACallWithLittleTimeIsNotHeldUpByTuning(t *testing.T) {
+	stack := smallStack()
+	p, call := compile(t, open(t, Options{}), stack), stack.RandomCall(2, 3, 1)
+	for range settled {
+		if err := p.Run(hurried{t.Context()}, call); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if p.methods != nil {
+		t.Error("a hurried call was tuned")
+	}
+	rnntest.Check(t, p, stack, call)
+	if p.plans[shape{2, 3}].graph == nil {
+		t.Error("a later call with time to spare was not tuned")
+	}
+}
+
+// hurried always has a deadline close ahead, and never reaches it.
+type hurried struct{ context.Context }
+
+func (hurried) Deadline() (time.Time, bool) { return time.Now().Add(10 * time.Millisecond), true }
 
 func TestWaitingForTheCardHonoursTheContext(t *testing.T) {
 	b, stack := open(t, Options{}), smallStack()

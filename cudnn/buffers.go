@@ -1,4 +1,4 @@
-//go:build cuda
+//go:build cuda && cgo && linux
 
 package cudnn
 
@@ -14,7 +14,8 @@ import (
 type buffers struct {
 	host   cuda.Pinned
 	device cuda.Memory
-	moves  int // rises whenever an address changes, which outdates graphs
+	moves  int  // rises whenever an address changes, which outdates graphs
+	slack  bool // grow by more than is needed, so that slowly growing calls seldom move them
 }
 
 // A region is a range of elements in buffers.
@@ -54,7 +55,7 @@ func (b *buffers) grow(host, device int) (err error) {
 		b.moves++
 		err, b.host = b.host.Close(), nil
 		if err == nil {
-			b.host, err = cuda.AllocPinned(withSlack(host))
+			b.host, err = cuda.AllocPinned(b.withSlack(host))
 		}
 	}
 	return err
@@ -66,24 +67,29 @@ func (b *buffers) growDevice(size int) error {
 		return err
 	}
 	// cuDNN and the driver allocate too, when they load a kernel or build a graph.
-	room := (free + b.device.Len) / 8 * 7
+	room := free + b.device.Len
+	room -= min(room/8, 64<<20/cuda.ElementBytes)
 	if size > room {
 		return fmt.Errorf("%w: %s are needed on the GPU, and %s can be spared", cuda.ErrOutOfMemory, mebibytes(size), mebibytes(room))
 	}
 	b.moves++
 	err, b.device = b.device.Close(), cuda.Memory{}
 	if err == nil {
-		b.device, err = cuda.Alloc(min(withSlack(size), room))
+		b.device, err = cuda.Alloc(min(b.withSlack(size), room))
 	}
 	return err
 }
 
-// withSlack keeps slowly growing calls from moving the buffers each time.
-func withSlack(size int) int { return size + size/4 }
+func (b *buffers) withSlack(size int) int {
+	if b.slack {
+		return size + size/4
+	}
+	return size
+}
 
 func (b *buffers) Close() error {
 	err := errors.Join(b.host.Close(), b.device.Close())
-	*b = buffers{moves: b.moves + 1}
+	b.host, b.device, b.moves = nil, cuda.Memory{}, b.moves+1
 	return err
 }
 

@@ -1,4 +1,4 @@
-//go:build cuda
+//go:build cuda && cgo && linux
 
 package cudnn
 
@@ -37,7 +37,7 @@ func acquireCard(index int) (*card, error) {
 	defer cards.Unlock()
 	c := cards.open[index]
 	if c == nil {
-		c = &card{index: index, turn: make(chan struct{}, 1), thread: startThread()}
+		c = &card{index: index, turn: make(chan struct{}, 1), thread: startThread(), shared: buffers{slack: true}}
 		if err := c.thread.run(c.open); err != nil {
 			return nil, errors.Join(err, c.close())
 		}
@@ -75,7 +75,7 @@ func (c *card) open() error {
 	}
 	c.info = info
 	if err := c.attach(device); err != nil {
-		return fmt.Errorf("cannot start cuDNN on %s (%w); check with nvidia-smi that the card is sound and has free memory", info.Name, err)
+		return fmt.Errorf("cannot start cuDNN on %s: %w", info.Name, outOfMemory(err, "free some, or use the cpu backend"))
 	}
 	return nil
 }
@@ -147,11 +147,25 @@ func (c *card) doLocked(task func() error) error {
 	err := c.thread.run(task)
 	if err != nil && !errors.Is(err, cuda.ErrFatal) {
 		// cuDNN reports a fatal fault like any other failure; only the driver tells them apart.
-		err = errors.Join(err, c.thread.run(c.stream.Synchronize))
+		if cause := c.thread.run(c.stream.Synchronize); cause != nil {
+			err = errors.Join(err, cause)
+		}
 	}
 	if errors.Is(err, cuda.ErrFatal) {
 		c.ended = fmt.Errorf("%w until the process restarts: %w", ErrDeviceLost, err)
 		return c.ended
+	}
+	return err
+}
+
+// reclaiming runs an allocation and, if memory is short, runs it again without the
+// shared buffers, which the largest call so far may have left large.
+func (c *card) reclaiming(allocate func() error) error {
+	err := allocate()
+	if errors.Is(err, cuda.ErrOutOfMemory) {
+		if err = c.shared.Close(); err == nil {
+			err = allocate()
+		}
 	}
 	return err
 }

@@ -1,4 +1,4 @@
-//go:build cuda
+//go:build cuda && cgo && linux
 
 package cudnn
 
@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -137,6 +140,27 @@ func TestUnusableHostsAreExplained(t *testing.T) {
 				t.Errorf("got %v", err)
 			}
 		})
+	}
+}
+
+// Libraries load once, so each host is a process of its own, without the layer over cuDNN.
+func TestMissingLibrariesAreNamed(t *testing.T) {
+	if mention := os.Getenv("LSTMRT_TEST_MISSING"); mention != "" {
+		if _, err := Open(Options{}); err == nil {
+			t.Skip("this host has it installed")
+		} else if !strings.Contains(err.Error(), mention) {
+			t.Errorf("got %v", err)
+		}
+		return
+	}
+	standin.Need(t)
+	folders := filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")) // the fake driver's, then cuDNN's
+	for n, mention := range []string{"NVIDIA driver", "cuDNN 9", "cuBLAS"} {
+		child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+		child.Env = []string{"LSTMRT_TEST_MISSING=" + mention, "LD_LIBRARY_PATH=" + strings.Join(folders[:n], ":")}
+		if output, err := child.CombinedOutput(); err != nil {
+			t.Errorf("without %s: %v\n%s", mention, err, output)
+		}
 	}
 }
 

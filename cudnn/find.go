@@ -1,4 +1,4 @@
-//go:build cuda
+//go:build cuda && cgo && linux
 
 package cudnn
 
@@ -38,8 +38,8 @@ func findDevice(index int) (cuda.Device, Info, error) {
 	case builtFor/1000 > driver/1000:
 		return device, info, fmt.Errorf("cuDNN %s is too new for the driver, which supports CUDA %s; update the driver, or install cuDNN for CUDA %d", info.CUDNN, info.Driver, driver/1000)
 	}
-	if err := cuda.OpenLibrary(fmt.Sprint("libcublasLt.so.", builtFor/1000)); err != nil {
-		info.Warning = fmt.Sprintf("%v; cuDNN needs it, and must find it on its own search path", err)
+	if err := cuda.LoadCUBLAS(builtFor / 1000); err != nil {
+		return device, info, fmt.Errorf("cannot load the cuBLAS that cuDNN needs (%w); install it, and put its folder on LD_LIBRARY_PATH", err)
 	}
 	return device, info, nil
 }
@@ -47,7 +47,7 @@ func findDevice(index int) (cuda.Device, Info, error) {
 // CheckDriver reports a host that has no NVIDIA driver. Unlike [Open], it is quick.
 func CheckDriver() error {
 	if err := cuda.LoadDriver(); err != nil {
-		return fmt.Errorf("cannot load the NVIDIA driver (%w); install it or, in a container, run with --gpus all", err)
+		return fmt.Errorf("%w: cannot load the NVIDIA driver (%w); install it or, in a container, run with --gpus all", ErrNoGPU, err)
 	}
 	return nil
 }
@@ -58,7 +58,7 @@ func findCard(index int) (cuda.Device, error) {
 	}
 	count, err := cuda.Init()
 	if err != nil {
-		return cuda.Device{}, fmt.Errorf("no GPU is usable (%w); check nvidia-smi and CUDA_VISIBLE_DEVICES", err)
+		return cuda.Device{}, fmt.Errorf("%w: the driver shows none (%w); check nvidia-smi and CUDA_VISIBLE_DEVICES", ErrNoGPU, err)
 	}
 	if index < 0 || index >= count {
 		return cuda.Device{}, fmt.Errorf("there is no GPU %d: CUDA shows %d, counted from 0; choose another with --device", index, count)

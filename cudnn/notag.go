@@ -1,14 +1,14 @@
-//go:build !cuda
+//go:build !(cuda && cgo && linux)
 
 package cudnn
 
 import (
-	"errors"
+	"fmt"
 
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
-var errNoTag = errors.New("this build has no GPU support; build with -tags cuda, or use the cpu backend")
+var errNoTag = fmt.Errorf("%w: this build has no support for one; build on Linux with -tags cuda and CGO_ENABLED=1, or use the cpu backend", ErrNoGPU)
 
 // CheckDriver fails, naming the build tag.
 func CheckDriver() error { return errNoTag }

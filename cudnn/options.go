@@ -6,8 +6,15 @@ package cudnn
 
 import "errors"
 
-// ErrDeviceLost marks the errors that follow a fatal fault of the card.
-var ErrDeviceLost = errors.New("the GPU has failed, and cannot be used")
+// The kinds of failure that a caller can act on. Test for them with [errors.Is].
+var (
+	// ErrNoGPU marks a build or a host that has no card to use, as opposed to a broken installation.
+	ErrNoGPU = errors.New("no GPU")
+	// ErrOutOfMemory marks a model or a call that the card has no room for at present.
+	ErrOutOfMemory = errors.New("the GPU has too little free memory")
+	// ErrDeviceLost marks the errors that follow a fatal fault of the card.
+	ErrDeviceLost = errors.New("the GPU has failed, and cannot be used")
+)
 
 // Options configure a [Backend]. The zero value is the default.
 type Options struct {
@@ -30,5 +37,4 @@ type Info struct {
 	MemoryBytes int64  `json:"memory_bytes"`
 	Driver      string `json:"driver"` // the newest CUDA version that the driver supports
 	CUDNN       string `json:"cudnn"`
-	Warning     string `json:"warning,omitempty"` // a doubt about the installation
 }

@@ -1,4 +1,4 @@
-//go:build cuda
+//go:build cuda && cgo && linux
 
 package cudnn
 
@@ -47,14 +47,14 @@ var errTooLarge = errors.New("too large for one cuDNN call")
 
 func (r *resident) newPlan(lengths []int32) (*plan, error) {
 	if lengths[0] > cuda.MaxSteps {
-		return nil, fmt.Errorf("%w, which takes at most %d steps", errTooLarge, cuda.MaxSteps)
+		return nil, fmt.Errorf("%w, which takes at most %d steps; use shorter sequences, or the cpu backend", errTooLarge, cuda.MaxSteps)
 	}
 	p := &plan{resident: r, lengths: lengths, firsts: packedOffsets(lengths)}
 	total := p.firsts[len(p.firsts)-1]
 	for _, s := range r.segments {
 		// cuDNN indexes its arrays, of which the gates' is usually the widest, with 32 bits.
 		if total*max(s.Input, rnn.Gates*s.Directions()*s.Hidden) > rnn.MaxWeights {
-			return nil, fmt.Errorf("%w, whose arrays hold under 2^31 values", errTooLarge)
+			return nil, fmt.Errorf("%w, whose arrays hold under 2^31 values; use fewer or shorter sequences, or the cpu backend", errTooLarge)
 		}
 	}
 	p.layOut(total)

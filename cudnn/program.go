@@ -1,24 +1,20 @@
-//go:build cuda
+//go:build cuda && cgo && linux
 
 package cudnn
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
+	"time"
 
-	"github.com/lstmrt/lstmrt/cudnn/internal/cuda"
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
+// A program keeps the descriptors and graphs of recent shapes within both limits.
 const (
-	// maxPlans bounds the shapes whose descriptors and graphs a program keeps.
-	maxPlans = 64
-	// A call past either limit goes in pieces, so that one huge call neither pins
-	// much memory for good nor ignores its context for long.
-	maxStaged     = 64 << 20 // elements
-	maxPieceSteps = 4096
+	maxPlans     = 64
+	maxCellSteps = 16 << 10
 )
 
 // A Program is a stack on a card. Calls from several goroutines take turns.
@@ -29,6 +25,7 @@ type Program struct {
 	plans   map[shape]*plan // for equal lengths
 	ragged  *plan           // for the latest unequal ones, which seldom recur
 	choices map[shape]*choice
+	methods []*method // those to choose from; nil until the first tuning
 	clock   int
 
 	// The call in progress is kept here, because a closure over it would be allocated.
@@ -62,65 +59,29 @@ func (p *Program) runCall() error {
 	return p.runSplitting(whole)
 }
 
-// runSplitting halves a piece until it fits.
-func (p *Program) runSplitting(part piece) error {
-	if err := p.ctx.Err(); err != nil {
-		return err
-	}
-	if !p.divisible(part) || !p.oversized(part) {
-		err := p.runPiece(part)
-		if errors.Is(err, cuda.ErrFatal) || !errors.Is(err, cuda.ErrOutOfMemory) && !errors.Is(err, errTooLarge) {
-			return err
-		}
-		if !p.divisible(part) {
-			return fmt.Errorf("one sequence of %d steps does not fit on the GPU (%w); use the cpu backend, or shorter sequences", part.shape().steps, err)
-		}
-	}
-	// Halving the steps keeps the batch wide, which is what a GPU is good at.
-	first, second := part.halveRows()
-	if steps := part.shape().steps; p.oneWay() && (steps > 16 || len(part.rows) == 1) {
-		first, second = part.halveSteps()
-	}
-	if err := p.runSplitting(first); err != nil {
-		return err
-	}
-	return p.runSplitting(second)
-}
-
-func (p *Program) oneWay() bool {
-	return !slices.ContainsFunc(p.segments, func(s segment) bool { return s.Bidirectional })
-}
-
-func (p *Program) divisible(part piece) bool {
-	return len(part.rows) > 1 || p.oneWay() && part.shape().steps > 1
-}
-
-func (p *Program) oversized(part piece) bool {
-	s, width := part.shape(), p.segments[0].Input+p.segments[len(p.segments)-1].width()
-	return s.batch*s.steps*width > maxStaged || p.oneWay() && s.steps > maxPieceSteps
-}
-
 func (p *Program) runPiece(part piece) error {
 	plan, err := p.planFor(part)
 	if err != nil {
 		return err
 	}
-	if err := p.prepare(plan, part); err != nil {
+	if err := p.prepare(plan); err != nil {
 		return err
 	}
 	p.stage(plan, part)
+	start := time.Now()
 	err = plan.launch()
 	if dispensable(err) && plan.scratch.method != p.standard {
-		// The method was tried on a neighbouring length, and may not take this one.
+		// The method was tried on a neighbouring shape, and may not take this one.
 		if err = plan.use(p.standard); err == nil {
 			p.stage(plan, part)
 			err = plan.launch()
 		}
 	}
 	if err != nil {
-		plan.uses = 0
+		plan.settled = false
 		return err
 	}
+	plan.choice.note(time.Since(start))
 	plan.move(unpack, &p.card.shared, &plan.output, part, p.call.Y, p.call.Final)
 	return nil
 }
@@ -139,19 +100,18 @@ func (p *Program) planFor(part piece) (_ *plan, err error) {
 		p.ragged, err = p.replan(p.ragged, part.lengths())
 		return p.ragged, err
 	}
-	found := p.plans[part.shape()]
-	if found == nil {
-		if err := p.evictPlan(); err != nil {
-			return nil, err
-		}
-		if found, err = p.newPlan(part.lengths()); err != nil {
-			return nil, err
-		}
-		p.plans[part.shape()] = found
-	}
 	p.clock++
-	found.lastUse = p.clock
-	return found, nil
+	if found := p.plans[part.shape()]; found != nil {
+		found.lastUse = p.clock
+		return found, nil
+	}
+	made, err := p.newPlan(part.lengths())
+	if err != nil {
+		return nil, err
+	}
+	made.lastUse, made.choice = p.clock, p.choiceFor(part.shape())
+	p.plans[part.shape()] = made
+	return made, p.evictPlans()
 }
 
 // replan returns old if it is for these lengths, and replaces it otherwise.
@@ -165,28 +125,30 @@ func (r *resident) replan(old *plan, lengths []int32) (*plan, error) {
 	return r.newPlan(lengths)
 }
 
-// evictPlan drops the least recently used plan of a full cache.
-func (p *Program) evictPlan() error {
-	if len(p.plans) < maxPlans {
-		return nil
-	}
-	var oldest shape
-	for s, plan := range p.plans {
-		if old := p.plans[oldest]; old == nil || plan.lastUse < old.lastUse {
-			oldest = s
+// evictPlans drops the least recently used plans, but never the last one, until the rest are within the limits.
+func (p *Program) evictPlans() error {
+	for len(p.plans) > 1 {
+		oldest, cellSteps := shape{}, 0
+		for s, plan := range p.plans {
+			if cellSteps += plan.cellSteps(); oldest == (shape{}) || plan.lastUse < p.plans[oldest].lastUse {
+				oldest = s
+			}
+		}
+		if len(p.plans) <= maxPlans && cellSteps <= maxCellSteps {
+			break
+		}
+		err := p.plans[oldest].Close()
+		if delete(p.plans, oldest); err != nil {
+			return err
 		}
 	}
-	defer delete(p.plans, oldest)
-	return p.plans[oldest].Close()
+	return nil
 }
 
 func (p *Program) closeCaches() error {
 	err := p.ragged.Close()
 	for _, plan := range p.plans {
 		err = errors.Join(err, plan.Close())
-	}
-	for _, c := range p.choices {
-		err = errors.Join(err, c.owned.Close())
 	}
 	return err
 }

@@ -1,4 +1,4 @@
-//go:build cuda
+//go:build cuda && cgo && linux
 
 package cudnn
 
@@ -6,10 +6,12 @@ import "github.com/lstmrt/lstmrt/cudnn/internal/cuda"
 
 // replay is how a program currently runs a plan on the card's shared buffers.
 type replay struct {
+	choice  *choice // nil for unequal lengths, which only the standard algorithm takes
 	scratch scratch
 	graph   *cuda.Graph // nil to launch the kernels one by one
 	moves   int         // of the buffers, when the plan last ran
 	uses    int         // since then
+	settled bool        // nothing more is to be tried
 	lastUse int
 }
 

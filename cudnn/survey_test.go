@@ -1,4 +1,4 @@
-//go:build cuda
+//go:build cuda && cgo && linux
 
 package cudnn
 
@@ -197,7 +197,7 @@ func TestSurveyMemory(t *testing.T) {
 			}
 		}
 	}
-	t.Logf("with %d graphs of the standard algorithm, of 2 layers and over 200 steps: %s", len(graphs.plans), used())
+	t.Logf("with %d graphs of the standard algorithm, all that a program keeps: %s", len(graphs.plans), used())
 	if err := errors.Join(p.Close(), graphs.Close()); err != nil {
 		t.Fatal(err)
 	}
@@ -232,7 +232,7 @@ func TestSurveyAlgorithms(t *testing.T) {
 func surveyAlgorithm(p *plan, algorithm cuda.Algorithm, want []float32) string {
 	start := time.Now()
 	m, err := p.newMethod(algorithm, len(p.lengths))
-	if p.resident.owned.keep(m, err) != nil {
+	if err != nil {
 		return fmt.Sprintf("%.100v", err)
 	}
 	text := ""

@@ -1,4 +1,4 @@
-//go:build cuda
+//go:build cuda && cgo && linux
 
 package cudnn
 
@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/lstmrt/lstmrt/cudnn/internal/cuda"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable"
 )
@@ -54,7 +53,7 @@ func (t *Trainer) Forward(ctx context.Context, call rnn.Call) error {
 	t.fillGaps(&call, call.Y, call.Initial, call.Final)
 	err := t.do(ctx, func() error { return t.forward(&call) })
 	t.pending = err == nil
-	return suggestSmallerBatch(err)
+	return err
 }
 
 func (t *Trainer) forward(call *rnn.Call) (err error) {
@@ -68,7 +67,7 @@ func (t *Trainer) forward(call *rnn.Call) (err error) {
 	if t.scratch, err = p.scratchFor(t.standard, true); err != nil {
 		return err
 	}
-	if err := t.values.grow(p.staged, int(t.scratch.end)); err != nil {
+	if err := t.grow(&t.values, p.staged, int(t.scratch.end)); err != nil {
 		return err
 	}
 	p.stageLengths(&t.values)
@@ -87,7 +86,7 @@ func (t *Trainer) Backward(ctx context.Context, g rnn.Gradients) error {
 	}
 	t.pending = false
 	t.fillGaps(&t.call, g.X, g.Final, g.Initial)
-	return suggestSmallerBatch(t.do(ctx, func() error { return t.backward(&g) }))
+	return t.do(ctx, func() error { return t.backward(&g) })
 }
 
 func (t *Trainer) backward(g *rnn.Gradients) error {
@@ -96,13 +95,13 @@ func (t *Trainer) backward(g *rnn.Gradients) error {
 	for i, s := range t.segments {
 		weights[i] = size.take(s.weights.Len)
 	}
-	if err := t.weightGradients.grow(int(size), int(size)); err != nil {
+	if err := t.grow(&t.weightGradients, int(size), int(size)); err != nil {
 		return err
 	}
 	if p := t.plan; len(t.whole.rows) == 0 {
 		clear(t.weightGradients.host)
 	} else {
-		if err := t.gradients.grow(p.staged, int(p.arrays)); err != nil {
+		if err := t.grow(&t.gradients, p.staged, int(p.arrays)); err != nil {
 			return err
 		}
 		p.move(pack, &t.gradients, &p.output, t.whole, g.Y, g.Final)
@@ -152,11 +151,9 @@ func copyGradients(to, from rnn.Stack) {
 	}
 }
 
-func suggestSmallerBatch(err error) error {
-	if errors.Is(err, cuda.ErrOutOfMemory) || errors.Is(err, errTooLarge) {
-		return fmt.Errorf("the training batch does not fit on the GPU (%w); use fewer or shorter sequences", err)
-	}
-	return err
+// grow makes room in one of the trainer's buffers.
+func (t *Trainer) grow(b *buffers, host, device int) error {
+	return outOfMemory(t.card.reclaiming(func() error { return b.grow(host, device) }), "train on fewer or shorter sequences at a time")
 }
 
 func (t *Trainer) closeBuffers() error {

@@ -1,4 +1,4 @@
-//go:build cuda
+//go:build cuda && cgo && linux
 
 package cudnn
 

@@ -1,4 +1,4 @@
-//go:build cuda
+//go:build cuda && cgo && linux
 
 package cudnn
 
@@ -33,19 +33,18 @@ type resident struct {
 	closed   bool // guarded by the card's turn
 }
 
-// A method is an algorithm's descriptors, one for each segment.
+// A method is an algorithm's descriptors, one for each segment. They last as long as the weights.
 type method struct {
 	algorithm cuda.Algorithm
 	lstms     []cuda.LSTM
-	closers
 }
 
 func (r *resident) newMethod(algorithm cuda.Algorithm, batch int) (*method, error) {
 	m := &method{algorithm: algorithm}
 	for _, s := range r.segments {
 		lstm, err := r.card.handle.NewLSTM(cuda.Config{Layout: s.Layout, Algorithm: algorithm, Batch: batch, TF32: r.options.TF32})
-		if m.keep(lstm, err) != nil {
-			return nil, errors.Join(err, m.Close())
+		if r.owned.keep(lstm, err) != nil {
+			return nil, err
 		}
 		m.lstms = append(m.lstms, lstm)
 	}
@@ -69,11 +68,8 @@ func (r *resident) place(b *Backend, stack rnn.Stack) error {
 	if err = r.do(context.Background(), r.allocate); err == nil {
 		err = r.SetOpaque(opaque)
 	}
-	if errors.Is(err, cuda.ErrOutOfMemory) {
-		err = fmt.Errorf("the weights do not fit on the GPU (%w); free some of its memory, or use the cpu backend", err)
-	}
 	if err != nil {
-		return errors.Join(err, r.Close())
+		return errors.Join(outOfMemory(err, "free some for the weights, or use the cpu backend"), r.Close())
 	}
 	return nil
 }
@@ -99,12 +95,16 @@ func (r *resident) toOpaque(stack rnn.Stack) (opaque [][]float32, err error) {
 }
 
 func (r *resident) allocate() (err error) {
-	if r.standard, err = r.newMethod(cuda.Standard, 0); r.owned.keep(r.standard, err) != nil {
+	if r.standard, err = r.newMethod(cuda.Standard, 0); err != nil {
 		return err
 	}
 	for i := range r.segments {
 		s := &r.segments[i]
-		if s.weights, err = cuda.Alloc(s.Size()); r.owned.keep(s.weights, err) != nil {
+		err := r.card.reclaiming(func() (err error) {
+			s.weights, err = cuda.Alloc(s.Size())
+			return err
+		})
+		if r.owned.keep(s.weights, err) != nil {
 			return err
 		}
 		if err := verifyLayout(r.standard.lstms[i], s.Layout, s.weights); err != nil {

@@ -132,6 +132,8 @@ def print_table(times: dict[str, dict[str, float]], distances: dict[str, float])
 
 def main() -> int:
     shapes: dict[str, str] = json.loads(sys.argv[1])
+    if DEVICE == "cpu" and "lstmrt stand-in" not in lstmrt("doctor"):
+        sys.exit("This PyTorch sees no GPU: install a build for CUDA.")
     torch.manual_seed(1)
     torch.set_grad_enabled(False)
     torch.backends.cudnn.allow_tf32 = False

@@ -24,7 +24,7 @@ type doctorCommand struct {
 }
 
 func (*doctorCommand) Help() string {
-	return `Each backend runs a small model, and is compared with a float64 reference. The command fails if one of them errs or disagrees. Having no GPU is not a failure.
+	return `Each backend runs a small model, and is compared with a float64 reference. The command fails if one of them errs or disagrees. Having no GPU is not a failure, but having one that cannot be used is.
 
 Example:
 
@@ -54,10 +54,14 @@ func (d *doctorCommand) Run(ctx context.Context, c *console) error {
 		Cores: runtime.GOMAXPROCS(0), Features: cpuFeatures(), Kernels: cpu.Available(),
 	}
 	backends := []string{"cpu", "gonum", "auto"}
-	if info, err := describeGPU(d.Tuning.Device); err != nil {
-		report.NoGPU = err.Error()
+	info, err := describeGPU(d.Tuning.Device)
+	if err == nil {
+		report.GPU = &info
 	} else {
-		report.GPU, backends = &info, append(backends, "cudnn")
+		report.NoGPU = err.Error()
+	}
+	if !errors.Is(err, cudnn.ErrNoGPU) {
+		backends = append(backends, "cudnn")
 	}
 	var failed error
 	for _, backend := range backends {
@@ -115,7 +119,7 @@ func (d diagnosis) print(w io.Writer) error {
 	line("CPU", strings.Join(append([]string{d.Platform, count(d.Cores, "core")}, d.Features...), ", "))
 	line("CPU kernels", strings.Join(d.Kernels, ", "))
 	if d.GPU == nil {
-		line("GPU", "none: "+d.NoGPU)
+		line("GPU", d.NoGPU)
 	} else {
 		line("GPU", fmt.Sprintf("%s, compute capability %s, %d MiB", d.GPU.Name, d.GPU.Capability, d.GPU.MemoryBytes>>20))
 		line("CUDA driver", d.GPU.Driver)

@@ -101,7 +101,9 @@ func TestDoctor(t *testing.T) {
 	if len(report.Kernels) == 0 || len(report.Tests) < 3 || (report.GPU == nil) == (report.NoGPU == "") {
 		t.Errorf("%+v", report)
 	}
-	if text := command(t, "", "doctor", "--device", "999").succeeds(t); !strings.Contains(text, "none: ") || !strings.Contains(text, "gonum") {
+	if report.GPU != nil {
+		command(t, "", "doctor", "--device", "999").fails(t, 1, "--device")
+	} else if text := command(t, "", "doctor").succeeds(t); !strings.Contains(text, "no GPU") || !strings.Contains(text, "gonum") {
 		t.Error(text)
 	}
 }

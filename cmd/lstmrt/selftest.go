@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/lstmrt/lstmrt"
 	"github.com/lstmrt/lstmrt/rnn"
@@ -17,17 +19,17 @@ const (
 	selfTestRuns = 8
 )
 
-// selfTest compares a backend with the float64 reference, on a ragged batch through
+// selfTest compares a backend with the float64 reference, on a ragged and an even batch through
 // a bidirectional stack of odd sizes. It says where that ran and how close it came.
 func selfTest(ctx context.Context, tf32 bool, options []lstmrt.Option) (string, error) {
 	stack := rnn.Geometry{Input: 11, Hidden: 37, Layers: 2, Bidirectional: true}.Zeros("self-test").Randomize(1)
-	want := stack.RandomCall(3, 9, 1)
-	want.Lengths = []int{4, 9, 1}
+	ragged, even := stack.RandomCall(3, 9, 1), stack.RandomCall(3, 9, 2)
+	ragged.Lengths = []int{4, 9, 1}
 	reference, err := rnntest.Reference{}.Compile(stack)
 	if err != nil {
 		return "", err
 	}
-	if err := reference.Run(ctx, want); err != nil {
+	if err := errors.Join(reference.Run(ctx, ragged), reference.Run(ctx, even)); err != nil {
 		return "", err
 	}
 	model, err := lstmrt.New(stack.Network(), options...)
@@ -37,7 +39,7 @@ func selfTest(ctx context.Context, tf32 bool, options []lstmrt.Option) (string, 
 	defer model.Close()
 	var out lstmrt.Output
 	distance, tolerance := 0.0, float32Tolerance
-	for range selfTestRuns {
+	for _, want := range slices.Repeat([]rnn.Call{ragged, even}, selfTestRuns) {
 		if err := model.Run(ctx, lstmrt.Input{X: want.X, Batch: want.Batch, Steps: want.Steps, Lengths: want.Lengths}, &out); err != nil {
 			return "", err
 		}

@@ -1,4 +1,4 @@
-//go:build cuda
+//go:build cuda && cgo && linux
 
 // Package standin lets tests steer and question the GPU stand-in, which the script run in this
 // folder puts under a command. Without the stand-in, setters do nothing and reports are empty.

@@ -58,9 +58,9 @@ func placeOnGPU(stack rnn.Stack, host rnn.Backend, options cudnn.Options) (_ rnn
 
 // probe compares a small ragged batch with the CPU's result, before any caller's data is trusted to the card.
 func probe(program rnn.Program, stack rnn.Stack, host rnn.Backend, tf32 bool) error {
-	tolerance := 2e-4
+	rounding := 1e-6 // of a sum of products, relative
 	if tf32 {
-		tolerance = 5e-2
+		rounding = 5e-4
 	}
 	reference, err := host.Compile(stack)
 	if err != nil {
@@ -70,11 +70,16 @@ func probe(program rnn.Program, stack rnn.Stack, host rnn.Backend, tf32 bool) er
 	err = reference.Run(ctx, warmUp)
 	got := stack.RandomCall(2, 3, 2)
 	got.Lengths, got.Initial = []int{2, 3}, warmUp.Final
-	want := got.Twin()
-	if err = errors.Join(err, reference.Run(ctx, want), reference.Close(), program.Run(ctx, got)); err != nil {
+	// Large weights magnify rounding. A second run, on an input that is off by as much, shows how far.
+	want, nudged := got.Twin(), got.Twin()
+	nudged.X = slices.Clone(got.X)
+	for i := range nudged.X {
+		nudged.X[i] += float32(rounding) * float32(i%3-1)
+	}
+	if err = errors.Join(err, reference.Run(ctx, want), reference.Run(ctx, nudged), reference.Close(), program.Run(ctx, got)); err != nil {
 		return err
 	}
-	if d := got.Distance(&want); d > tolerance {
+	if d := got.Distance(&want); d > 100*rounding+30*nudged.Distance(&want) {
 		return fmt.Errorf("the GPU's result on a probe is off the CPU's by %.2g, so it is not used; check the card and cuDNN with lstmrt doctor, or use the cpu backend", d)
 	}
 	return nil

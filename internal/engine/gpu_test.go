@@ -1,4 +1,4 @@
-//go:build cuda
+//go:build cuda && cgo && linux
 
 package engine
 
@@ -99,12 +99,41 @@ func TestAutoOpensTheCardOnceItWouldHaveRepaidThat(t *testing.T) {
 		if a.state.Load() != nil {
 			t.Fatalf("the card was opened after %d calls", call)
 		}
-		a.gpuReady(gpuStartUp / 4)
-		a.placing.Wait()
+		a.gpuReady(t.Context(), gpuStartUp/4)
+		if a.placing != nil {
+			<-a.placing
+		}
 	}
-	if !a.gpuReady(1) {
+	if !a.onCard() {
 		t.Error("the card was not opened")
 	}
+}
+
+func TestAutoTriesAFullCardAgain(t *testing.T) {
+	standin.Need(t)
+	a := rnntest.Compile(t, backend{}, smallStack()).(asProgram).stacks[0].Program.(*auto)
+	standin.CapMemory(1 << 20)
+	if a.gpuReady(t.Context(), gpuStartUp) {
+		t.Fatal("a full card is ready")
+	}
+	standin.CapMemory(1 << 30)
+	if a.gpuReady(t.Context(), gpuStartUp) || !a.gpuReady(t.Context(), retryAfter) {
+		t.Error("the card was tried again at once, or never")
+	}
+}
+
+func TestTheProbeAllowsForLargeWeights(t *testing.T) {
+	keepCardOpen(t)
+	stack := rnn.Geometry{Input: 128, Hidden: 256, Projection: 128, Layers: 3}.Zeros("lstm").Randomize(1)
+	params := stack.Network().Params()
+	weights := params.Flat()
+	for i := range weights {
+		weights[i] *= 20
+	}
+	if err := params.SetFlat(weights); err != nil {
+		t.Fatal(err)
+	}
+	rnntest.Compile(t, backend{Backend: "cudnn"}, stack)
 }
 
 func TestACardThatCannotBeTrustedIsNotUsed(t *testing.T) {

@@ -1,9 +1,12 @@
-//go:build cuda
+//go:build cuda && cgo && linux
 
 #define _GNU_SOURCE
 #include "calls.h"
 
 #include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 #define DEFINE(result, name, parameters, arguments) \
   static __typeof__(name) *bound_##name; \
@@ -27,4 +30,23 @@ const char *bind_driver(void) {
 const char *bind_cudnn(void) {
   CUDNN_CALLS(BIND)
   return NULL;
+}
+
+// open_for_cudnn opens a library that cuDNN's LSTM needs, from cuDNN's own search path, which
+// may be longer than ours. If another library has taken the LSTM over, its needs are its own.
+const char *open_for_cudnn(const char *name) {
+  if (dlsym(dlopen("libcudnn.so.9", RTLD_LAZY), "cudnnRNNForward") != bound_cudnnRNNForward) return NULL;
+  void *lstm = dlopen("libcudnn_adv.so.9", RTLD_LAZY);
+  Dl_serinfo size, *search;
+  if (dlinfo(lstm, RTLD_DI_SERINFOSIZE, &size) == 0 && (search = malloc(size.dls_size))) {
+    *search = size;
+    unsigned folders = dlinfo(lstm, RTLD_DI_SERINFO, search) == 0 ? size.dls_cnt : 0;
+    for (unsigned i = 0; i < folders; i++) {
+      char path[PATH_MAX];
+      snprintf(path, sizeof path, "%s/%s", search->dls_serpath[i].dls_name, name);
+      if (!open_library(path)) break;
+    }
+    free(search);
+  }
+  return open_library(name);
 }

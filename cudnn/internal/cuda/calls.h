@@ -107,3 +107,4 @@ CUDNN_CALLS(DECLARE)
 const char *open_library(const char *name);
 const char *bind_driver(void);
 const char *bind_cudnn(void);
+const char *open_for_cudnn(const char *name);
