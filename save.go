@@ -11,6 +11,7 @@ import (
 	"github.com/lstmrt/lstmrt/internal/atomicfile"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable/native"
+	"github.com/lstmrt/lstmrt/saveable/tf"
 	"github.com/lstmrt/lstmrt/saveable/torch"
 )
 
@@ -26,6 +27,8 @@ type saver func(path string, net *rnn.Network, s settings) (advice []string, err
 
 var saveFormats = []saveFormat{
 	{native.Format, []string{".lstm"}, oneFile(writeNative)},
+	{tf.Format, []string{".ckpt"}, atPrefix(tf.Save)},
+	{tf.OpaqueFormat, nil, atPrefix(tf.SaveOpaque)},
 	{torch.Format, []string{".pt", ".pth"}, oneFile(torch.Write)},
 	{torch.SafetensorsFormat, []string{".safetensors"}, oneFile(torch.WriteSafetensors)},
 }
@@ -39,6 +42,11 @@ func oneFile(write func(io.Writer, *rnn.Network) (advice []string, err error)) s
 		})
 		return advice, err
 	}
+}
+
+// atPrefix is the saver of a format that replaces its own files.
+func atPrefix(save func(string, *rnn.Network) (advice []string, err error)) saver {
+	return func(prefix string, net *rnn.Network, _ settings) ([]string, error) { return save(prefix, net) }
 }
 
 func writeNative(w io.Writer, net *rnn.Network) ([]string, error) { return nil, native.Write(w, net) }

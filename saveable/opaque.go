@@ -54,12 +54,7 @@ func ToOpaque(layout Layout, stack rnn.Stack) ([]float32, error) {
 		l, direction := stack[i/layout.Directions()], i%layout.Directions()
 		c := &l.Cells[direction]
 		units := rnn.Gates * c.Hidden
-		input := c.Kernel[:c.Input*units]
-		if l.Separate {
-			wide := make([]float32, at.Input.Len)
-			copy(wide[l.InputOffset(direction)*units:], input)
-			input = wide
-		}
+		input := WideKernel(l, direction)[:at.Input.Len]
 		IFGO.Export(at.Input.of(opaque), input, c.Hidden)
 		IFGO.Export(at.Recurrent.of(opaque), c.Kernel[c.Input*units:], c.Hidden)
 		Transpose(at.Projection.of(opaque), c.Projection, c.Hidden)
@@ -68,6 +63,20 @@ func ToOpaque(layout Layout, stack rnn.Stack) ([]float32, error) {
 		}
 	}
 	return opaque, nil
+}
+
+// WideKernel returns a direction's kernel for the layer's whole input. If the directions
+// are kept separate, that is a copy with zero rows for the other half.
+func WideKernel(l *rnn.LSTM, direction int) []float32 {
+	c := &l.Cells[direction]
+	if !l.Separate {
+		return c.Kernel
+	}
+	units := rnn.Gates * c.Hidden
+	wide := make([]float32, (l.InputSize()+c.Output)*units)
+	copy(wide[l.InputOffset(direction)*units:], c.Kernel[:c.Input*units])
+	copy(wide[l.InputSize()*units:], c.Kernel[c.Input*units:])
+	return wide
 }
 
 func exportBiases(first, second []float32, c *rnn.Cell) error {

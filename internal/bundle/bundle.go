@@ -1,4 +1,4 @@
-// Package bundle reads TensorFlow's tensor bundles: PREFIX.index and the
+// Package bundle reads and writes TensorFlow's tensor bundles: PREFIX.index and the
 // PREFIX.data-NNNNN-of-MMMMM files that it describes.
 package bundle
 

@@ -91,6 +91,13 @@ func (r *reader) addSecondForm(d *draft, opaque draft, t *bundle.Tensor) {
 		return
 	}
 	d.Tensors = append(d.Tensors, t.Name)
+	// Only the buffer has the two biases apart, and its geometry among the flags asks for it.
+	if o := r.opts; d.Err == nil && d.Other == "" && min(o.InputSize, o.HiddenSize, o.Layers) > 0 && o.CheckGeometry(d.Layers) == nil {
+		if part := d.Part; r.fillOpaque(&part, t) == nil && part.Layers.OutputSize() == d.Layers.OutputSize() {
+			d.Part = part
+			return
+		}
+	}
 	if load := d.Load; load != nil {
 		d.Load = func() error { return cmp.Or(load(), r.store.Verify(t)) }
 	}

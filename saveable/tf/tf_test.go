@@ -60,6 +60,9 @@ func runCases(t *testing.T, fsys fs.FS, pattern string) {
 		t.Fatal("found no cases")
 	}
 	for _, file := range files {
+		if strings.HasPrefix(file, "tf1-h5") {
+			continue // no checkpoint
+		}
 		t.Run(path.Dir(file), func(t *testing.T) { runCase(t, must(fs.Sub(fsys, path.Dir(file)))) })
 	}
 }
@@ -73,8 +76,8 @@ func runCase(t *testing.T, dir fs.FS) {
 	if err := json.Unmarshal(must(fs.ReadFile(dir, "case.json")), &c); err != nil {
 		t.Fatal(err)
 	}
-	if !tf.Match(dir, c.Model) {
-		t.Fatal("not recognised")
+	if objectBased := slices.Contains(c.Mentions, "object-based"); tf.Match(dir, c.Model) == objectBased {
+		t.Fatal("Match must take all but the object-based checkpoints")
 	}
 	checkpoint, err := tf.Read(dir, c.Model, options(c.Flags...))
 	if c.Expect == "error" {
@@ -87,7 +90,7 @@ func runCase(t *testing.T, dir fs.FS) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got := compute(t, checkpoint.Network.LSTMs(), must(npy.ParseArchive(must(fs.ReadFile(dir, "input.npz")))))
+	got := compute(checkpoint.Network, must(npy.ParseArchive(must(fs.ReadFile(dir, "input.npz")))))
 	for name, want := range must(npy.ParseArchive(must(fs.ReadFile(dir, "expected.npz")))) {
 		if d := rnn.Distance(got[name], want.Floats); d > c.Atol {
 			t.Errorf("%s is %g from TensorFlow's", name, d)
@@ -95,18 +98,18 @@ func runCase(t *testing.T, dir fs.FS) {
 	}
 }
 
-func compute(t *testing.T, stack rnn.Stack, in map[string]array.Array) map[string][]float32 {
-	x := in["x"]
-	call := stack.NewCall(x.Shape[0], x.Shape[1])
-	call.X, call.Lengths = x.Floats, must(in["lengths"].Integers())
-	for k := range stack {
-		call.Initial = append(call.Initial, rnn.LayerState{H: in[fmt.Sprint("h_", k)].Floats, C: in[fmt.Sprint("c_", k)].Floats})
+func compute(net *rnn.Network, arrays map[string]array.Array) map[string][]float32 {
+	x := arrays["x"]
+	in := rnntest.Input{X: x.Floats, Batch: x.Shape[0], Steps: x.Shape[1], Lengths: must(arrays["lengths"].Integers())}
+	if net.Vocabulary() > 0 {
+		in.IDs = must(x.Integers())
 	}
-	if err := must(rnntest.Reference{}.Compile(stack)).Run(t.Context(), call); err != nil {
-		t.Fatal(err)
+	for k := range net.LSTMs() {
+		in.State = append(in.State, rnn.LayerState{H: arrays[fmt.Sprint("h_", k)].Floats, C: arrays[fmt.Sprint("c_", k)].Floats})
 	}
-	out := map[string][]float32{"y": call.Y}
-	for k, s := range call.Final {
+	result := rnntest.RunNetwork(net, in)
+	out := map[string][]float32{"y": result.Y}
+	for k, s := range result.State {
 		out[fmt.Sprint("h_", k)], out[fmt.Sprint("c_", k)] = s.H, s.C
 	}
 	return out
