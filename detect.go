@@ -9,6 +9,7 @@ import (
 
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable/chain"
+	"github.com/lstmrt/lstmrt/saveable/h5"
 	"github.com/lstmrt/lstmrt/saveable/native"
 	"github.com/lstmrt/lstmrt/saveable/tf"
 	"github.com/lstmrt/lstmrt/saveable/torch"
@@ -27,13 +28,13 @@ var readFormats = []readFormat{
 	{match: native.Match, read: native.Read},
 	{match: tf.Match, read: tf.Read},
 	{match: torch.Match, read: torch.Read},
+	{match: h5.Match, read: h5.Read, groups: true}, // after Keras, whose files are HDF5 too
 }
 
 const readable = "lstmrt reads Keras, PyTorch, safetensors and ONNX files, TensorFlow checkpoints, HDF5 parameter groups and .lstm files"
 
 // foreign lists the first bytes of files that are often given, but cannot be read.
 var foreign = []struct{ magic, what string }{
-	{"\x89HDF\r\n\x1a\n", "an HDF5 file, as Keras writes; " + readable},
 	{"PK\x03\x04", "a zip archive, such as a .keras, PyTorch .pt or .npz file; " + readable},
 	{"\x80", "a Python pickle, as torch.save wrote before PyTorch 1.6; " + readable},
 	{"\x93NUMPY", "a NumPy array, which is data and no model; " + readable},

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lstmrt/lstmrt"
 	"github.com/lstmrt/lstmrt/rnn"
+	"github.com/lstmrt/lstmrt/saveable/h5"
 )
 
 // Batch size and length are no part of a model. This BasicLSTMCell(5) on 4 inputs
@@ -40,6 +41,7 @@ func Example_anyBatchAndLength() {
 }
 
 // A network's parameters are a collection of named arrays, and also one flat vector.
+// They go to and from a named group of an HDF5 file.
 func Example_parameters() {
 	net, err := lstmrt.Load("testdata/cases/tf1-basic-static/model.ckpt")
 	if err != nil {
@@ -56,10 +58,28 @@ func Example_parameters() {
 	}
 	bias := p.Values()[1]
 	fmt.Println("last bias:", bias[len(bias)-1])
+
+	dir, err := os.MkdirTemp("", "example")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	path := filepath.Join(dir, "params.h5")
+	if err := h5.SaveGroup(path, "best", p); err != nil {
+		log.Fatal(err)
+	}
+	if err := p.SetFlat(make([]float32, p.Size())); err != nil {
+		log.Fatal(err)
+	}
+	if err := h5.LoadGroup(path, "best", p); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("restored from HDF5:", slices.Equal(p.Flat(), flat))
 	// Output:
 	// 2 arrays, 200 elements
 	// [rnn/basic_lstm_cell/kernel rnn/basic_lstm_cell/bias] [[9 20] [20]]
 	// last bias: 7
+	// restored from HDF5: true
 }
 
 // TensorFlow cannot import the graph of this CudnnLSTM(1, 128). It opens with no

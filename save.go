@@ -10,6 +10,7 @@ import (
 
 	"github.com/lstmrt/lstmrt/internal/atomicfile"
 	"github.com/lstmrt/lstmrt/rnn"
+	"github.com/lstmrt/lstmrt/saveable/h5"
 	"github.com/lstmrt/lstmrt/saveable/native"
 	"github.com/lstmrt/lstmrt/saveable/tf"
 	"github.com/lstmrt/lstmrt/saveable/torch"
@@ -31,6 +32,7 @@ var saveFormats = []saveFormat{
 	{tf.OpaqueFormat, nil, atPrefix(tf.SaveOpaque)},
 	{torch.Format, []string{".pt", ".pth"}, oneFile(torch.Write)},
 	{torch.SafetensorsFormat, []string{".safetensors"}, oneFile(torch.WriteSafetensors)},
+	{h5.Format, []string{".h5", ".hdf5"}, saveGroup},
 }
 
 // oneFile is the saver of a format that replaces a single file.
@@ -47,6 +49,10 @@ func oneFile(write func(io.Writer, *rnn.Network) (advice []string, err error)) s
 // atPrefix is the saver of a format that replaces its own files.
 func atPrefix(save func(string, *rnn.Network) (advice []string, err error)) saver {
 	return func(prefix string, net *rnn.Network, _ settings) ([]string, error) { return save(prefix, net) }
+}
+
+func saveGroup(path string, net *rnn.Network, s settings) ([]string, error) {
+	return h5.Save(path, s.loading.Group, net)
 }
 
 func writeNative(w io.Writer, net *rnn.Network) ([]string, error) { return nil, native.Write(w, net) }

@@ -249,7 +249,7 @@ func exercise(t *testing.T, data []byte) error {
 
 func TestCutAndDamagedFiles(t *testing.T) {
 	for name, step := range map[string]int{
-		"small.h5": 1, "features.h5": 61, "params.h5": 3,
+		"small.h5": 1, "features.h5": 61, "../../../testdata/cases/tf1-h5-parameter-group/params.h5": 3,
 	} {
 		data := fixture(name)
 		if err := exercise(t, data); err != nil {
