@@ -1,15 +1,9 @@
 package native
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
-	"unicode/utf8"
 
-	"github.com/lstmrt/lstmrt/internal/array"
-	"github.com/lstmrt/lstmrt/internal/tensorfile"
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
@@ -17,17 +11,25 @@ import (
 // is added must be omitted at its old meaning, so that older releases still open
 // the files that do not use it.
 
-type architecture struct {
-	Layers []json.RawMessage `json:"layers"`
-}
+// A storedLayer has the fields of all kinds, and each kind uses a few.
+type storedLayer struct {
+	Kind   string   `json:"kind"`
+	Name   string   `json:"name,omitzero"`
+	Size   int      `json:"size,omitzero"`
+	Input  int      `json:"input,omitzero"`
+	Output int      `json:"output,omitzero"`
+	Arrays []string `json:"arrays,omitzero"` // each is the tensor Name + "/" + array
 
-const lstmKind = "lstm"
+	Vocabulary int              `json:"vocabulary,omitzero"`
+	MaskZero   bool             `json:"mask_zero,omitzero"`
+	Value      float32          `json:"value,omitzero"`
+	Activation storedActivation `json:"activation,omitzero"`
+	Steps      int              `json:"steps,omitzero"`
+	Mode       rnn.MergeMode    `json:"mode,omitzero"`
 
-type storedLSTM struct {
-	Kind     string       `json:"kind"`
-	Name     string       `json:"name"`
-	Separate bool         `json:"separate,omitzero"`
-	Cells    []storedCell `json:"cells"`
+	Separate   bool         `json:"separate,omitzero"`
+	ZeroMasked bool         `json:"zero_masked,omitzero"`
+	Cells      []storedCell `json:"cells,omitzero"`
 }
 
 type storedCell struct {
@@ -35,7 +37,7 @@ type storedCell struct {
 	Input  int      `json:"input"`
 	Hidden int      `json:"hidden"`
 	Output int      `json:"output"`
-	Arrays []string `json:"arrays"` // each is the tensor Name + "/" + array
+	Arrays []string `json:"arrays"`
 
 	ForgetBias     float32 `json:"forget_bias,omitzero"`
 	CellClip       float32 `json:"cell_clip,omitzero"`
@@ -53,135 +55,96 @@ type storedActivation struct {
 	Beta     float32      `json:"beta,omitzero"`
 }
 
-func encodeNetwork(net *rnn.Network) (string, []array.Named, error) {
-	var a architecture
-	var tensors []array.Named
-	for i, layer := range net.Layers {
-		l, ok := layer.(*rnn.LSTM)
-		if !ok {
-			return "", nil, fmt.Errorf("layer %d is a %T, which a .lstm file cannot hold", i, layer)
+// storeLayer is the inverse of [storedLayer.layer].
+func storeLayer(layer rnn.Layer) storedLayer {
+	switch l := layer.(type) {
+	case *rnn.Embedding:
+		return storedLayer{Kind: "embedding", Name: l.Name, Vocabulary: l.Vocabulary, Size: l.Size, MaskZero: l.MaskZero, Arrays: filled(l.Name, rnn.Slots(l))}
+	case *rnn.Masking:
+		return storedLayer{Kind: "masking", Size: l.Size, Value: l.Value}
+	case *rnn.LSTM:
+		s := storedLayer{Kind: "lstm", Name: l.Name, Separate: l.Separate, ZeroMasked: l.ZeroMasked}
+		for i := range l.Cells {
+			s.Cells = append(s.Cells, storeCell(&l.Cells[i]))
 		}
-		if l.ZeroMasked {
-			return "", nil, fmt.Errorf("layer %d zeroes its masked steps, which a .lstm file cannot hold", i)
-		}
-		stored := storedLSTM{Kind: lstmKind, Name: l.Name, Separate: l.Separate}
-		for _, c := range l.Cells {
-			if !utf8.ValidString(l.Name) || !utf8.ValidString(c.Name) {
-				return "", nil, fmt.Errorf("layer %q, cell %q: names in a .lstm file must be UTF-8; rename it", l.Name, c.Name)
-			}
-			cell, arrays := encodeCell(&c)
-			stored.Cells, tensors = append(stored.Cells, cell), append(tensors, arrays...)
-		}
-		text, err := json.Marshal(stored)
-		if err != nil {
-			return "", nil, err
-		}
-		a.Layers = append(a.Layers, text)
+		return s
+	case *rnn.Dense:
+		return storedLayer{Kind: "dense", Name: l.Name, Input: l.Input, Output: l.Output, Arrays: filled(l.Name, rnn.Slots(l))}
+	case *rnn.Activate:
+		return storedLayer{Kind: "activate", Size: l.Size, Activation: storedActivation(l.Activation)}
+	case *rnn.Last:
+		return storedLayer{Kind: "last", Size: l.Size}
+	case *rnn.Final:
+		return storedLayer{Kind: "final", Size: l.Size}
+	case *rnn.Repeat:
+		return storedLayer{Kind: "repeat", Size: l.Size, Steps: l.Steps}
+	case *rnn.Reverse:
+		return storedLayer{Kind: "reverse", Size: l.Size}
+	case *rnn.Merge:
+		return storedLayer{Kind: "merge", Size: l.Size, Mode: l.Mode}
 	}
-	text, err := json.Marshal(a)
-	return string(text), tensors, err
+	return storedLayer{}
 }
 
-func encodeCell(c *rnn.Cell) (storedCell, []array.Named) {
-	stored := storedCell{
-		Name: c.Name, Input: c.Input, Hidden: c.Hidden, Output: c.Output,
+// layer returns the layer without its weights.
+func (s *storedLayer) layer() (rnn.Layer, error) {
+	switch s.Kind {
+	case "embedding":
+		return &rnn.Embedding{Name: s.Name, Vocabulary: s.Vocabulary, Size: s.Size, MaskZero: s.MaskZero}, nil
+	case "masking":
+		return &rnn.Masking{Size: s.Size, Value: s.Value}, nil
+	case "lstm":
+		l := &rnn.LSTM{Name: s.Name, Separate: s.Separate, ZeroMasked: s.ZeroMasked}
+		for i := range s.Cells {
+			l.Cells = append(l.Cells, s.Cells[i].cell())
+		}
+		return l, nil
+	case "dense":
+		return &rnn.Dense{Name: s.Name, Input: s.Input, Output: s.Output}, nil
+	case "activate":
+		return &rnn.Activate{Size: s.Size, Activation: rnn.Activation(s.Activation)}, nil
+	case "last":
+		return &rnn.Last{Size: s.Size}, nil
+	case "final":
+		return &rnn.Final{Size: s.Size}, nil
+	case "repeat":
+		return &rnn.Repeat{Size: s.Size, Steps: s.Steps}, nil
+	case "reverse":
+		return &rnn.Reverse{Size: s.Size}, nil
+	case "merge":
+		return &rnn.Merge{Size: s.Size, Mode: s.Mode}, nil
+	}
+	return nil, fmt.Errorf("this release has no layer of kind %q; use a newer release of lstmrt", s.Kind)
+}
+
+func storeCell(c *rnn.Cell) storedCell {
+	return storedCell{
+		Name: c.Name, Input: c.Input, Hidden: c.Hidden, Output: c.Output, Arrays: filled(c.Name, c.Slots()),
 		ForgetBias: c.ForgetBias, CellClip: c.CellClip, ProjectionClip: c.ProjectionClip, GateClip: c.GateClip,
 		GateActivation:      storedActivation(c.Activations.Gate),
 		CandidateActivation: storedActivation(c.Activations.Candidate),
 		OutputActivation:    storedActivation(c.Activations.Output),
 	}
-	var tensors []array.Named
-	for _, slot := range c.Slots() {
-		if len(*slot.Values) > 0 {
-			stored.Arrays = append(stored.Arrays, strings.TrimPrefix(slot.Name, c.Name+"/"))
-			tensors = append(tensors, array.Named{Name: slot.Name, Array: array.Array{Shape: slot.Shape, Floats: *slot.Values}})
-		}
-	}
-	return stored, tensors
 }
 
-func decodeNetwork(file *tensorfile.File) (*rnn.Network, error) {
-	var a architecture
-	if err := decodeStrictly([]byte(file.Metadata[architectureKey]), &a); err != nil {
-		return nil, err
-	}
-	d := decoder{file: file, taken: map[string]bool{}}
-	net := new(rnn.Network)
-	for i, text := range a.Layers {
-		layer, err := d.layer(text)
-		if err != nil {
-			return nil, fmt.Errorf("layer %d: %w", i, err)
-		}
-		net.Layers = append(net.Layers, layer)
-	}
-	if err := net.Validate(); err != nil {
-		return nil, err
-	}
-	return net, nil
-}
-
-// decodeStrictly refuses a field that it does not know, since that may change the result.
-func decodeStrictly(text []byte, into any) error {
-	d := json.NewDecoder(bytes.NewReader(text))
-	d.DisallowUnknownFields()
-	if err := d.Decode(into); err != nil {
-		return fmt.Errorf("this release cannot read the architecture (%w); use a newer release of lstmrt", err)
-	}
-	return nil
-}
-
-type decoder struct {
-	file  *tensorfile.File
-	taken map[string]bool // so that a small file cannot name one tensor until memory runs out
-}
-
-func (d decoder) layer(text []byte) (rnn.Layer, error) {
-	var head struct{ Kind string }
-	if err := json.Unmarshal(text, &head); err != nil {
-		return nil, err
-	}
-	if head.Kind != lstmKind {
-		return nil, fmt.Errorf("this release has no layer of kind %q; use a newer release of lstmrt", head.Kind)
-	}
-	var stored storedLSTM
-	if err := decodeStrictly(text, &stored); err != nil {
-		return nil, err
-	}
-	layer := &rnn.LSTM{Name: stored.Name, Separate: stored.Separate}
-	for _, cell := range stored.Cells {
-		c, err := d.cell(cell)
-		if err != nil {
-			return nil, fmt.Errorf("cell %q: %w", cell.Name, err)
-		}
-		layer.Cells = append(layer.Cells, c)
-	}
-	return layer, nil
-}
-
-func (d decoder) cell(stored storedCell) (rnn.Cell, error) {
-	c := rnn.Cell{
-		Name: stored.Name, Input: stored.Input, Hidden: stored.Hidden, Output: stored.Output,
-		ForgetBias: stored.ForgetBias, CellClip: stored.CellClip, ProjectionClip: stored.ProjectionClip, GateClip: stored.GateClip,
+func (s *storedCell) cell() rnn.Cell {
+	return rnn.Cell{
+		Name: s.Name, Input: s.Input, Hidden: s.Hidden, Output: s.Output,
+		ForgetBias: s.ForgetBias, CellClip: s.CellClip, ProjectionClip: s.ProjectionClip, GateClip: s.GateClip,
 		Activations: rnn.Activations{
-			Gate:      rnn.Activation(stored.GateActivation),
-			Candidate: rnn.Activation(stored.CandidateActivation),
-			Output:    rnn.Activation(stored.OutputActivation),
+			Gate:      rnn.Activation(s.GateActivation),
+			Candidate: rnn.Activation(s.CandidateActivation),
+			Output:    rnn.Activation(s.OutputActivation),
 		},
 	}
-	slots := c.Slots()
-	for _, suffix := range stored.Arrays {
-		name := c.Name + "/" + suffix
-		i := slices.IndexFunc(slots, func(s rnn.Slot) bool { return s.Name == name })
-		if i < 0 {
-			return c, fmt.Errorf("this release has no array %q in a cell; use a newer release of lstmrt", suffix)
+}
+
+// filled lists the arrays that a layer or a cell has.
+func filled(owner string, slots []rnn.Slot) (arrays []string) {
+	for _, slot := range slots {
+		if len(*slot.Values) > 0 {
+			arrays = append(arrays, strings.TrimPrefix(slot.Name, owner+"/"))
 		}
-		if d.taken[name] {
-			return c, fmt.Errorf("tensor %q is used twice", name)
-		}
-		if err := d.file.Check(name, slots[i].Shape...); err != nil {
-			return c, err
-		}
-		*slots[i].Values, d.taken[name] = d.file.Floats(name), true
 	}
-	return c, nil
+	return arrays
 }

@@ -76,13 +76,17 @@ func Read(fsys fs.FS, name string, opts chain.Options) (*rnn.Checkpoint, error) 
 	if err != nil {
 		return nil, fmt.Errorf("%q: %w", name, err)
 	}
-	file := chain.File{Name: name, Format: Format, Framework: "lstmrt"}
 	net, err := decodeNetwork(tensors)
-	file.Tensors = listTensors(tensors, net)
+	listed, stray := listTensors(tensors, net)
 	if err != nil {
-		return nil, file.Refuse(err)
+		return nil, (&chain.File{Name: name, Format: Format, Tensors: listed}).Refuse(err)
 	}
-	file.Parts = parts(net.LSTMs(), name, opts.Layer == "" && opts.Chain == "")
+	file := chain.FileOf(name, Format, net)
+	if stray != nil {
+		file.Whole = func() (*rnn.Network, error) { return nil, fmt.Errorf("no layer uses the tensor %q", stray.Name) }
+	}
+	file.Tensors = listed
+	refuseNamesakes(file.Parts)
 	return file.Assemble(opts)
 }
 
@@ -108,47 +112,36 @@ func open(data []byte) (*tensorfile.File, error) {
 }
 
 // listTensors takes whatever lies outside net, which may be nil, for optimizer
-// state if the file says that it has such state.
-func listTensors(file *tensorfile.File, net *rnn.Network) []rnn.Tensor {
+// state if the file says that it has such state. If not, one of those is the stray.
+func listTensors(file *tensorfile.File, net *rnn.Network) (tensors []rnn.Tensor, stray *rnn.Tensor) {
 	weights := map[string]bool{}
 	if net != nil {
 		for _, name := range net.Params().Names() {
 			weights[name] = true
 		}
 	}
-	var tensors []rnn.Tensor
 	for _, t := range file.Tensors {
-		role := rnn.Unused
-		if net != nil && !weights[t.Name] && file.Metadata[optimizerKey] != "" {
-			role = rnn.Optimizer
+		tensor := rnn.Tensor{Name: t.Name, Type: t.Type, Shape: t.Shape, Role: rnn.Unused}
+		switch {
+		case net == nil || weights[t.Name]:
+		case file.Metadata[optimizerKey] != "":
+			tensor.Role = rnn.Optimizer
+		default:
+			stray = &tensor
 		}
-		tensors = append(tensors, rnn.Tensor{Name: t.Name, Type: t.Type, Shape: t.Shape, Role: role})
+		tensors = append(tensors, tensor)
 	}
-	return tensors
+	return tensors, stray
 }
 
-// parts makes one part of the whole stack, or one of each run of layers that share a name.
-func parts(stack rnn.Stack, source string, whole bool) []chain.Part {
-	var all []chain.Part
+// refuseNamesakes keeps a name from choosing one of several runs of layers that have it.
+func refuseNamesakes(parts []chain.Part) {
 	first := map[string]int{}
-	for k, layer := range stack {
-		if k == 0 || !whole && layer.Name != stack[k-1].Name {
-			all = append(all, chain.Part{Name: layer.Name, Sources: map[string]chain.Sources{}})
-			if i, repeated := first[layer.Name]; repeated {
-				all[i].Err = fmt.Errorf("layers that are not neighbours share the name %q, so it cannot choose among them; run the whole network", layer.Name)
-			} else {
-				first[layer.Name] = len(all) - 1
-			}
-		}
-		p := &all[len(all)-1]
-		p.Layers = append(p.Layers, layer)
-		p.Tensors = append(p.Tensors, rnn.Stack{layer}.Network().Params().Names()...)
-		for _, c := range layer.Cells {
-			p.Sources[c.Name] = chain.Sources{ForgetBias: source, Activations: source, Clips: source}
+	for i, p := range parts {
+		if earlier, repeated := first[p.Name]; repeated {
+			parts[earlier].Err = fmt.Errorf("layers that are not neighbours share the name %q, so it cannot choose among them; run the whole network", p.Name)
+		} else {
+			first[p.Name] = i
 		}
 	}
-	for i := 1; i < len(all); i++ {
-		all[i].Follows = all[i-1].Name
-	}
-	return all
 }

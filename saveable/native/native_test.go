@@ -32,11 +32,11 @@ func read(data []byte, opts chain.Options) (*rnn.Checkpoint, error) {
 	return Read(fstest.MapFS{"model.lstm": {Data: data}}, "model.lstm", opts)
 }
 
-// everything sets every field of a layer and a cell, and has names that JSON must escape.
+// everything sets every field of every kind of layer and of a cell, and has names that JSON must escape.
 func everything() *rnn.Network {
 	g := rnn.Geometry{Input: 1, Hidden: 2, Projection: 1, Layers: 1, Bidirectional: true}
 	stack := slices.Concat(g.Zeros("<lower>\n"), g.Zeros(`"lstmrt.checksum":"`+blankChecksum+`"`))
-	stack[1].Separate = true
+	stack[1].Separate, stack[1].ZeroMasked = true, true
 	c := &stack[1].Cells[0]
 	c.RecurrentBias, c.InputPeephole, c.ForgetPeephole, c.OutputPeephole = make([]float32, 8), make([]float32, 2), make([]float32, 2), make([]float32, 2)
 	c.ForgetBias, c.CellClip, c.ProjectionClip, c.GateClip = 0.1, 2, 3, 4
@@ -45,12 +45,27 @@ func everything() *rnn.Network {
 		Candidate: rnn.Activation{Function: rnn.ReLU},
 		Output:    rnn.Activation{Function: rnn.Linear},
 	}
-	return stack.Randomize(1).Network()
+	return (&rnn.Network{Layers: []rnn.Layer{
+		&rnn.Embedding{Name: "words", Vocabulary: 3, Size: 1, Table: make([]float32, 3), MaskZero: true},
+		&rnn.Masking{Size: 1, Value: -1}, &rnn.Reverse{Size: 1}, stack[0], stack[1],
+		&rnn.Final{Size: 2}, &rnn.Merge{Size: 1, Mode: rnn.Average}, &rnn.Repeat{Size: 1, Steps: 4}, &rnn.Last{Size: 1},
+		&rnn.Dense{Name: "head", Input: 1, Output: 2, Kernel: make([]float32, 2), Bias: make([]float32, 2)},
+		&rnn.Activate{Size: 2, Activation: rnn.Activation{Function: rnn.LeakyReLU, Alpha: 0.3}},
+	}}).Randomize(1)
 }
 
 func TestEverythingSetsEveryField(t *testing.T) {
-	layer := everything().LSTMs()[1]
-	for _, v := range []reflect.Value{reflect.ValueOf(*layer), reflect.ValueOf(layer.Cells[0]), reflect.ValueOf(layer.Cells[0].Activations.Gate)} {
+	cell := everything().LSTMs()[1].Cells[0]
+	values := map[string]reflect.Value{"cell": reflect.ValueOf(cell), "activation": reflect.ValueOf(cell.Activations.Gate)}
+	for _, layer := range everything().Layers {
+		values[rnn.Kind(layer)] = reflect.ValueOf(layer).Elem()
+	}
+	for _, kind := range rnntest.Everything.Kinds {
+		if !values[kind].IsValid() {
+			t.Errorf("the kind %s is new: store it, and test it", kind)
+		}
+	}
+	for _, v := range values {
 		for field, value := range v.Fields() {
 			if value.IsZero() {
 				t.Errorf("%v.%s is new: store it, and test it", v.Type(), field.Name)
@@ -61,8 +76,8 @@ func TestEverythingSetsEveryField(t *testing.T) {
 
 func TestRoundTrip(t *testing.T) {
 	networks := []*rnn.Network{everything()}
-	for seed := range uint64(30) {
-		networks = append(networks, rnntest.RandomStack(rand.New(rand.NewPCG(seed, 0)), false, rnntest.Variants).Network())
+	for seed := range uint64(100) {
+		networks = append(networks, rnntest.RandomNetwork(rand.New(rand.NewPCG(seed, 0)), rnntest.Everything))
 	}
 	for i, net := range networks {
 		data := encode(t, net)
@@ -131,12 +146,14 @@ func TestFilesOfOtherReleases(t *testing.T) {
 	moment := array.Named{Name: "moment", Array: array.Array{Shape: []int{1}, Floats: []float32{1}}}
 	for want, data := range map[string][]byte{
 		"format version 2":       edited(t, "", "", map[string]string{versionKey: "2"}),
-		`kind "dense"`:           edited(t, `"kind":"lstm"`, `"kind":"dense","units":3`, nil),
+		`no layer of kind "gru"`: edited(t, `"kind":"lstm"`, `"units":3,"kind":"gru"`, nil),
+		`no field "steps"`:       edited(t, `"kind":"last"`, `"kind":"last","steps":2`, nil),
+		"it repeats":             edited(t, `"steps":4`, `"steps":2000000000`, nil),
 		`"reversed"`:             edited(t, `"cells"`, `"reversed":true,"cells"`, nil),
 		`array "gain"`:           edited(t, `"bias"`, `"gain"`, nil),
 		"used twice":             edited(t, `"bias"`, `"kernel"`, nil),
 		"its layer needs":        edited(t, `"hidden":2`, `"hidden":2000000000`, nil),
-		`unknown activation "se`: edited(t, `"relu"`, `"selu"`, nil),
+		`activation "selu"`:      edited(t, `"relu"`, `"selu"`, nil),
 		`"moment"`:               edited(t, "", "", nil, moment),
 	} {
 		if _, err := read(data, chain.Options{}); err == nil || !strings.Contains(err.Error(), want) {
@@ -144,7 +161,7 @@ func TestFilesOfOtherReleases(t *testing.T) {
 		}
 	}
 	got, err := read(edited(t, "", "", map[string]string{optimizerKey: "{}"}, moment), chain.Options{})
-	if err != nil || !reflect.DeepEqual(got.Network, everything()) || got.Tensors[len(got.Tensors)-1].Role != rnn.Optimizer {
+	if err != nil || !reflect.DeepEqual(got.Network, everything()) || !slices.ContainsFunc(got.Tensors, func(t rnn.Tensor) bool { return t.Name == "moment" && t.Role == rnn.Optimizer }) {
 		t.Error("a file with optimizer state:", err)
 	}
 }
