@@ -1,7 +1,6 @@
 package rnn
 
 import (
-	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -177,7 +176,7 @@ func validateLayer(layer Layer) error {
 		}
 	case *Embedding:
 		if l.Vocabulary < 1 || l.Vocabulary > MaxWeights {
-			return errors.New("an embedding needs a vocabulary from 1 to 2^31-1 ids")
+			return fmt.Errorf("its vocabulary has %d ids; it must have from 1 to %d", l.Vocabulary, MaxWeights)
 		}
 	}
 	return checkSlots(Slots(layer))

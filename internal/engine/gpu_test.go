@@ -34,10 +34,16 @@ func (eager) Compile(stack rnn.Stack) (rnn.Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	if a, ok := e.stacks[0].Program.(*auto); ok {
-		a.router.flops, a.router.gpuFlops = 1e14, 1e14
-	}
+	favourTheCard(e)
 	return asProgram{e}, nil
+}
+
+func favourTheCard(e *Engine) {
+	for _, stack := range e.stacks {
+		if a, ok := stack.Program.(*auto); ok {
+			a.router.flops, a.router.gpuFlops = 1e14, 1e14
+		}
+	}
 }
 
 func forwards() int {
@@ -190,5 +196,47 @@ func TestAutoSurvivesAFailureOfEachCall(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestWholeNetworksOnTheCard(t *testing.T) {
+	keepCardOpen(t)
+	menu := rnntest.Everything
+	menu.Variants, menu.Separate = nil, false
+	for seed := range uint64(60) {
+		rng := rand.New(rand.NewPCG(seed, 0))
+		net := rnntest.RandomNetwork(rng, menu)
+		e, err := New(net, Options{Backend: []string{"cudnn", "auto"}[seed%2]})
+		if err != nil {
+			t.Fatal(err)
+		}
+		favourTheCard(e)
+		inputs := []rnntest.Input{rnntest.RaggedInput(rng, net, 4, 6)}
+		if net.Vocabulary() > 0 {
+			inputs = append(inputs, rnntest.Input{IDs: make([]int, 6), Batch: 2, Steps: 3}) // perhaps all masked
+		}
+		for _, in := range inputs {
+			want := rnntest.RunNetwork(net, in)
+			call := Call{rnn.Call{
+				Batch: in.Batch, Steps: in.Steps, Lengths: in.Lengths, X: in.X, Initial: in.State,
+				Y: make([]float32, len(want.Y)), Final: net.LSTMs().NewState(in.Batch),
+			}, in.IDs}
+			err := e.Run(t.Context(), &call)
+			if d := call.Distance(&rnn.Call{Y: want.Y, Final: want.State}); err != nil || d > rnntest.Tolerance || e.Placement().GPU == "" {
+				t.Errorf("seed %d: off by %g on %v; error %v", seed, d, e.Placement(), err)
+			}
+		}
+		if err := e.Close(); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestARefusedRunOfLayersLeavesNothingOpen(t *testing.T) {
+	keepCardOpen(t)
+	stack := mixedStack()
+	net := &rnn.Network{Layers: []rnn.Layer{stack[0], &rnn.Reverse{Size: 5}, stack[1]}}
+	if _, err := New(net, Options{Backend: "cudnn"}); err == nil || !strings.Contains(err.Error(), "clipping") {
+		t.Errorf("got %v", err)
 	}
 }
