@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"math/rand/v2"
 
+	"github.com/lstmrt/lstmrt"
 	"github.com/lstmrt/lstmrt/rnn"
+	"github.com/lstmrt/lstmrt/rnn/rnntest"
 )
 
 const seed = 1
@@ -12,30 +14,68 @@ const seed = 1
 // maxValues bounds a call's input, and the outputs of all its layers together.
 const maxValues = 1 << 28
 
-// NewCall returns the call that every contender is timed on. Its input is
-// random. A single step also starts from a random state, as it does in a
+// NewInput returns the input that a network is timed on: random features, or ids
+// that no mask skips. A single step also starts from a random state, as it does in a
 // running stream, since a state of zeros needs no recurrent product.
-func NewCall(stack rnn.Stack, batch, steps int) (rnn.Call, error) {
-	outputs := 0
+func NewInput(net *rnn.Network, batch, steps int) (lstmrt.Input, error) {
+	stack, outputs, longest := net.LSTMs(), 0, steps
 	for _, layer := range stack {
 		outputs += len(layer.Cells) * max(layer.Cells[0].Hidden, layer.Cells[0].Output)
 	}
-	if err := checkSize(batch, steps, max(stack.InputSize(), outputs)); err != nil {
-		return rnn.Call{}, err
-	}
-	call := stack.RandomCall(batch, steps, seed)
-	if steps == 1 {
-		call.Initial = stack.NewState(batch)
-		rng := rand.New(rand.NewPCG(seed, 2))
-		for _, layer := range call.Initial {
-			for _, values := range [][]float32{layer.H, layer.C} {
-				for i := range values {
-					values[i] = 2*rng.Float32() - 1
-				}
-			}
+	for _, layer := range net.Layers {
+		if l, ok := layer.(*rnn.Repeat); ok && steps > 0 {
+			longest = max(longest, l.Steps)
 		}
 	}
+	if err := checkSize(batch, longest, max(net.Widest(), outputs)); err != nil {
+		return lstmrt.Input{}, err
+	}
+	in, rng := lstmrt.Input{Batch: batch, Steps: steps}, rand.New(rand.NewPCG(seed, 1))
+	if ids := net.Vocabulary(); ids > 0 {
+		for range batch * steps {
+			in.IDs = append(in.IDs, ids-1-rng.IntN(max(ids-1, 1)))
+		}
+	} else {
+		in.X = make([]float32, batch*steps*net.InputSize())
+		rnntest.Fill(rng, in.X)
+	}
+	if steps == 1 {
+		in.State = rnntest.RandomState(rng, stack, batch)
+	}
+	return in, nil
+}
+
+// NewCall is [NewInput] for a stack, with room for the results.
+func NewCall(stack rnn.Stack, batch, steps int) (rnn.Call, error) {
+	in, err := NewInput(stack.Network(), batch, steps)
+	if err != nil {
+		return rnn.Call{}, err
+	}
+	call := stack.NewCall(batch, steps)
+	call.X, call.Initial = in.X, in.State
 	return call, nil
+}
+
+// InputOf returns a call's input.
+func InputOf(call rnn.Call) lstmrt.Input {
+	return lstmrt.Input{X: call.X, Batch: call.Batch, Steps: call.Steps, Lengths: call.Lengths, State: call.Initial}
+}
+
+// flops counts the matrix arithmetic for one sequence.
+func flops(net *rnn.Network, steps int) (total float64) {
+	for _, layer := range net.Layers {
+		switch l := layer.(type) {
+		case *rnn.LSTM:
+			total += float64(steps) * float64(rnn.Stack{l}.FlopsPerStep())
+		case *rnn.Dense:
+			total += float64(steps) * 2 * float64(len(l.Kernel))
+		case *rnn.Last, *rnn.Final:
+			steps = 1
+		case *rnn.Repeat:
+			steps = l.Steps
+		}
+	}
+	return total
 }
 
 func checkSize(batch, steps, width int) error {

@@ -19,13 +19,13 @@ type Caller struct {
 	out    lstmrt.Output
 }
 
-// NewCaller prepares a call from [NewCall]. The context covers every [Caller.Run].
-func NewCaller(ctx context.Context, model *lstmrt.Model, call rnn.Call) (*Caller, error) {
-	c := &Caller{ctx: ctx, model: model, in: lstmrt.Input{X: call.X, Batch: call.Batch, Steps: call.Steps, Lengths: call.Lengths, State: call.Initial}}
-	if call.Batch == 1 && call.Steps == 1 {
+// NewCaller prepares a call on an input from [NewInput]. The context covers every [Caller.Run].
+func NewCaller(ctx context.Context, model *lstmrt.Model, in lstmrt.Input) (*Caller, error) {
+	c := &Caller{ctx: ctx, model: model, in: in}
+	if in.Batch == 1 && in.Steps == 1 {
 		if stream, err := model.NewStream(); err == nil {
 			c.stream = stream
-			return c, stream.SetState(call.Initial)
+			return c, stream.SetState(in.State)
 		}
 	}
 	return c, nil
@@ -33,11 +33,15 @@ func NewCaller(ctx context.Context, model *lstmrt.Model, call rnn.Call) (*Caller
 
 // Run makes the call. A stream goes on from the state that the last Run left.
 func (c *Caller) Run() (err error) {
-	if c.stream != nil {
+	switch {
+	case c.stream == nil:
+		err = c.model.Run(c.ctx, c.in, &c.out)
+	case c.in.IDs != nil:
+		c.out.Y, err = c.stream.StepID(c.in.IDs[0])
+	default:
 		c.out.Y, err = c.stream.Step(c.in.X)
-		return err
 	}
-	return c.model.Run(c.ctx, c.in, &c.out)
+	return err
 }
 
 // Results returns the output and final state of the latest Run, valid until the next.

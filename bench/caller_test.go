@@ -23,7 +23,7 @@ func TestACallerComputesItsCall(t *testing.T) {
 		model := must(lstmrt.New(stack.Network(), lstmrt.WithBackend("cpu")))
 		defer model.Close()
 		want := must(bench.NewCall(stack, shape.Batch, shape.Steps))
-		caller := must(bench.NewCaller(t.Context(), model, want))
+		caller := must(bench.NewCaller(t.Context(), model, bench.InputOf(want)))
 		reference := rnntest.Compile(t, rnntest.Reference{}, stack)
 		for run := range 2 {
 			if err := caller.Run(); err != nil {

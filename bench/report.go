@@ -40,10 +40,9 @@ func Setup(settings string) string {
 	return fmt.Sprintf("%s/%s, %s, %s", runtime.GOOS, runtime.GOARCH, runtime.Version(), settings)
 }
 
-// NewResult derives a result from the timings of a call to a stack.
-func NewResult(name string, stack rnn.Stack, call rnn.Call, timings []Timing) Result {
-	flops := float64(stack.FlopsPerStep()) * float64(call.Batch*call.Steps)
-	result := Result{Name: name, Batch: call.Batch, Steps: call.Steps, Timings: timings, GFLOPS: flops / timings[0].Seconds / 1e9}
+// NewResult derives a result from the timings of a call to a network.
+func NewResult(name string, net *rnn.Network, batch, steps int, timings []Timing) Result {
+	result := Result{Name: name, Batch: batch, Steps: steps, Timings: timings, GFLOPS: float64(batch) * flops(net, steps) / timings[0].Seconds / 1e9}
 	for i, peer := range timings[1:] {
 		if ratio := peer.Seconds / timings[0].Seconds; i == 0 || ratio < result.Speedup {
 			result.Speedup = ratio

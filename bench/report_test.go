@@ -21,7 +21,7 @@ func report(races ...[]float64) *bench.Report {
 		for i, microseconds := range race {
 			timings = append(timings, bench.Timing{Name: []string{"us", "a", "b"}[i], Seconds: microseconds / 1e6, Spread: 0.04})
 		}
-		r.Add(bench.NewResult([]string{"first", "second"}[k], stack, rnn.Call{Batch: 4, Steps: 25}, timings))
+		r.Add(bench.NewResult([]string{"first", "second"}[k], stack.Network(), 4, 25, timings))
 	}
 	return r
 }

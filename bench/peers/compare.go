@@ -64,7 +64,7 @@ func compare(ctx context.Context, shape bench.Shape, libraries []library, thread
 	if err != nil {
 		return bench.Result{}, err
 	}
-	result := bench.NewResult(shape.Name, stack, call, timings)
+	result := bench.NewResult(shape.Name, stack.Network(), shape.Batch, shape.Steps, timings)
 	result.Distance = &distances[0]
 	return result, nil
 }

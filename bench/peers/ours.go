@@ -20,7 +20,7 @@ func ours(ctx context.Context, backend string) library {
 		if err != nil {
 			return nil, err
 		}
-		caller, err := bench.NewCaller(ctx, model, call)
+		caller, err := bench.NewCaller(ctx, model, bench.InputOf(call))
 		if err != nil {
 			model.Close()
 			return nil, err

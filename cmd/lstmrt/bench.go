@@ -106,11 +106,11 @@ func (b *benchCommand) timeNetwork(ctx context.Context, report *bench.Report, ne
 	threads := cmp.Or(b.Computing.Threads, runtime.GOMAXPROCS(0))
 	report.Setup = bench.Setup(fmt.Sprintf("%s backend, %s, %s", b.Computing.Backend, bench.Hardware(model), count(threads, "thread")))
 	for _, w := range workloads {
-		call, err := bench.NewCall(net.LSTMs(), w.batch, w.steps)
+		in, err := bench.NewInput(net, w.batch, w.steps)
 		if err != nil {
 			return err
 		}
-		caller, err := bench.NewCaller(ctx, model, call)
+		caller, err := bench.NewCaller(ctx, model, in)
 		if err != nil {
 			return err
 		}
@@ -118,7 +118,7 @@ func (b *benchCommand) timeNetwork(ctx context.Context, report *bench.Report, ne
 		if err != nil {
 			return err
 		}
-		report.Add(bench.NewResult(w.name, net.LSTMs(), call, timings))
+		report.Add(bench.NewResult(w.name, net, w.batch, w.steps, timings))
 	}
 	return nil
 }

@@ -22,6 +22,8 @@ func TestBenchTimesWhatItIsAsked(t *testing.T) {
 		{[]string{"--shape", "3,5,2,2,4,6", "--shape", "step-128"}, []string{"3,5,2,2,4,6 4x6", "step-128 1x1"}},
 		{[]string{model}, typical},
 		{[]string{bidirectional}, typical},
+		{[]string{smallModel(t, "--vocabulary", "9", "--outputs", "4")}, typical},
+		{[]string{smallModel(t, "--vocabulary", "1")}, typical},
 		{[]string{model, "--batch", "3"}, []string{"call 3x100"}},
 		{[]string{model, "--steps", "7"}, []string{"call 1x7"}},
 		{[]string{casesDir + "/tf1-adam-slots", "--chain", "lstm", "--batch", "2", "--steps", "5"}, []string{"call 2x5"}},

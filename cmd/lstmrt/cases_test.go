@@ -14,8 +14,8 @@ import (
 	"github.com/lstmrt/lstmrt/saveable"
 )
 
-// publicCase was trained by others, and lies outside the repository.
-const publicCase = "../../../shared/public-models/tf1-ckpt-bidirectional"
+// publicDir has models that others trained. It lies outside the repository, and may be absent.
+const publicDir = "../../../shared/public-models"
 
 // A goldenCase is a model, an input, and the output that its framework computes.
 type goldenCase struct {
@@ -28,17 +28,17 @@ type goldenCase struct {
 }
 
 func eachCase(t *testing.T, test func(*testing.T, goldenCase)) {
-	entries, err := os.ReadDir(casesDir)
-	check(t, err)
-	dirs := []string{publicCase}
-	for _, entry := range entries {
-		dirs = append(dirs, filepath.Join(casesDir, entry.Name()))
+	own, err := filepath.Glob(casesDir + "/*/case.json")
+	public, _ := filepath.Glob(publicDir + "/*/case.json")
+	if len(own) == 0 {
+		t.Fatal("found no cases:", err)
 	}
-	for _, dir := range dirs {
+	if len(public) == 0 {
+		t.Run("public models", func(t *testing.T) { t.Skip("they are not here") })
+	}
+	for _, file := range slices.Concat(own, public) {
+		dir := filepath.Dir(file)
 		t.Run(filepath.Base(dir), func(t *testing.T) {
-			if _, err := os.Stat(dir); err != nil && dir == publicCase {
-				t.Skip("the public models are not here")
-			}
 			c := goldenCase{dir: dir}
 			check(t, json.Unmarshal([]byte(contents(t, filepath.Join(dir, "case.json"))), &c))
 			c.Model = filepath.Join(dir, c.Model)

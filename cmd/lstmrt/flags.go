@@ -12,15 +12,15 @@ import (
 
 // LoadFlags are the flags of every command that loads a model.
 type LoadFlags struct {
-	Layer         string   `group:"Loading" xor:"part" placeholder:"NAME" help:"Run one LSTM of the file alone, by its scope or prefix."`
-	Chain         string   `group:"Loading" xor:"part" placeholder:"STEP,..." help:"Build the model from these steps: lstm for the file's only LSTM, or lstm:NAME."`
+	Layer         string   `group:"Loading" xor:"part" placeholder:"NAME" help:"Run one LSTM of the file alone, by its scope, prefix or name."`
+	Chain         string   `group:"Loading" xor:"part" placeholder:"STEP,..." help:"Build the model from a file of weights alone, as in embedding:NAME,lstm:NAME,last,dense:NAME,softmax. inspect suggests one."`
 	ForgetBias    *float32 `group:"Loading" placeholder:"F" help:"The forget bias, if the file does not record it. TensorFlow's default is 1."`
 	Activations   string   `group:"Loading" placeholder:"GATE,CELL" help:"The activations, if the file does not record them: sigmoid, tanh, relu, linear, keras2-hard-sigmoid or keras3-hard-sigmoid."`
 	InputSize     *int     `group:"Loading" placeholder:"N" help:"The input size of an opaque cuDNN buffer."`
 	HiddenSize    *int     `group:"Loading" placeholder:"N" help:"The hidden size of an opaque cuDNN buffer."`
 	Layers        *int     `group:"Loading" placeholder:"N" help:"The number of layers in an opaque cuDNN buffer."`
 	Bidirectional bool     `group:"Loading" help:"The opaque cuDNN buffer has two directions."`
-	Group         string   `group:"Loading" placeholder:"NAME" help:"The group in an HDF5 file; an error with any other format."`
+	Group         string   `group:"Loading" placeholder:"NAME" help:"The parameter group in an HDF5 file."`
 }
 
 // AfterApply is the hook whose errors are wrong usage.
@@ -73,7 +73,7 @@ func (f *TuningFlags) options() []lstmrt.Option {
 
 // ModelFile is the MODEL argument, with the flags that say how to read it.
 type ModelFile struct {
-	Model   string    `arg:"" help:"A .lstm or safetensors file, or a TensorFlow checkpoint's prefix, file or directory."`
+	Model   string    `arg:"" help:"A .lstm, Keras, PyTorch, safetensors, ONNX or HDF5 file, a SavedModel directory, or a TensorFlow checkpoint's prefix, file or directory."`
 	Loading LoadFlags `embed:""`
 }
 

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/lstmrt/lstmrt"
 	"github.com/lstmrt/lstmrt/rnn"
+	"github.com/lstmrt/lstmrt/saveable/chain"
 )
 
 type inspectCommand struct {
@@ -20,7 +20,7 @@ type inspectCommand struct {
 }
 
 func (*inspectCommand) Help() string {
-	return `A sound file is described even if it cannot run as asked, with the reason and the flags that would work.
+	return `A sound file is described even if it cannot run as asked, with the reason, the flags that would work and, for a file of weights alone, a --chain that fits their shapes.
 
 Examples:
 
@@ -30,7 +30,10 @@ Examples:
 
 type inspection struct {
 	Format     string          `json:"format"`
-	Refused    string          `json:"refused,omitzero"` // why it cannot run as asked
+	Refused    string          `json:"refused,omitzero"`         // why it cannot run as asked
+	Chain      string          `json:"suggested_chain,omitzero"` // for a refused file: a guess that fits the shapes
+	Vocabulary int             `json:"vocabulary,omitzero"`
+	Sequences  *bool           `json:"returns_sequences,omitzero"`
 	InputSize  int             `json:"input_size,omitzero"`
 	OutputSize int             `json:"output_size,omitzero"`
 	Size       int             `json:"size,omitzero"` // of all parameters together
@@ -42,11 +45,12 @@ type inspection struct {
 
 type layerInfo struct {
 	Kind       string   `json:"kind"`
-	Name       string   `json:"name"`
+	Name       string   `json:"name,omitzero"`
+	State      *int     `json:"state,omitzero"` // the K of an LSTM's h_K and c_K
 	InputSize  int      `json:"input_size"`
-	HiddenSize int      `json:"hidden_size"`
+	HiddenSize int      `json:"hidden_size,omitzero"`
 	OutputSize int      `json:"output_size"`
-	Directions int      `json:"directions"`
+	Directions int      `json:"directions,omitzero"`
 	Features   []string `json:"features"`
 }
 
@@ -64,6 +68,7 @@ func (i *inspectCommand) Run(c *console) error {
 		return err
 	}
 	report := inspect(checkpoint, refusal)
+	report.Chain = chain.Suggested(err)
 	if i.JSON {
 		return printJSON(c.out, report)
 	}
@@ -92,14 +97,48 @@ func inspect(checkpoint *rnn.Checkpoint, refusal string) inspection {
 	}
 	params := net.Params()
 	report.InputSize, report.OutputSize, report.Size = net.InputSize(), net.OutputSize(), params.Size()
+	report.Vocabulary, report.Sequences = net.Vocabulary(), new(net.ReturnsSequences())
 	shapes := params.Shapes()
 	for i, name := range params.Names() {
 		report.Parameters = append(report.Parameters, parameterInfo{name, shapes[i]})
 	}
-	for _, l := range net.LSTMs() {
-		report.Layers = append(report.Layers, layerInfo{"lstm", l.Name, l.InputSize(), l.Cells[0].Hidden, l.OutputSize(), len(l.Cells), features(l)})
+	lstms := 0
+	for _, layer := range net.Layers {
+		info := describe(layer)
+		if info.Directions > 0 {
+			info.State = new(lstms)
+			lstms++
+		}
+		report.Layers = append(report.Layers, info)
 	}
 	return report
+}
+
+func describe(layer rnn.Layer) layerInfo {
+	info := layerInfo{Kind: rnn.Kind(layer), InputSize: layer.InputSize(), OutputSize: layer.OutputSize(), Features: []string{}}
+	add := func(feature ...any) { info.Features = append(info.Features, fmt.Sprint(feature...)) }
+	switch l := layer.(type) {
+	case *rnn.LSTM:
+		info.Name, info.HiddenSize, info.Directions, info.Features = l.Name, l.Cells[0].Hidden, len(l.Cells), features(l)
+	case *rnn.Embedding:
+		info.Name = l.Name
+		if add(count(l.Vocabulary, "id")); l.MaskZero {
+			add("masks id 0")
+		}
+	case *rnn.Dense:
+		if info.Name = l.Name; len(l.Bias) == 0 {
+			add("no bias")
+		}
+	case *rnn.Masking:
+		add("value ", l.Value)
+	case *rnn.Activate:
+		add(l.Activation)
+	case *rnn.Repeat:
+		add(count(l.Steps, "step"))
+	case *rnn.Merge:
+		add(l.Mode)
+	}
+	return info
 }
 
 // features lists how a layer departs from the plain one, besides its settings.
@@ -111,6 +150,7 @@ func features(l *rnn.LSTM) []string {
 		}
 	}
 	add("separate directions", func(rnn.Cell) bool { return l.Separate })
+	add("zero at masked steps", func(rnn.Cell) bool { return l.ZeroMasked })
 	add("projection", func(c rnn.Cell) bool { return len(c.Projection) > 0 })
 	add("peepholes", func(c rnn.Cell) bool { return c.HasPeepholes() })
 	add("gate clip", func(c rnn.Cell) bool { return c.GateClip != 0 })
@@ -123,11 +163,21 @@ func (r inspection) print(w io.Writer) error {
 	var text strings.Builder
 	fmt.Fprintf(&text, "Format: %s\n", r.Format)
 	if r.Refused == "" {
-		fmt.Fprintf(&text, "Network: %s in and %d out at each step; %s in %s\n",
-			count(r.InputSize, "feature"), r.OutputSize, count(r.Size, "weight"), count(len(r.Parameters), "array"))
+		in, per := count(r.InputSize, "feature"), "at each step"
+		if r.Vocabulary > 0 {
+			in = "one of " + count(r.Vocabulary, "token id")
+		}
+		if !*r.Sequences {
+			per = "for each sequence"
+		}
+		fmt.Fprintf(&text, "Network: %s in at each step, %d out %s; %s in %s\n", in, r.OutputSize, per, count(r.Size, "weight"), count(len(r.Parameters), "array"))
 	}
-	printTable(&text, "LAYER\tKIND\tNAME\tINPUT\tHIDDEN\tOUTPUT\tDIRECTIONS\tFEATURES", r.Layers, func(k int, l layerInfo) []any {
-		return []any{k, l.Kind, l.Name, l.InputSize, l.HiddenSize, l.OutputSize, l.Directions, cmp.Or(strings.Join(l.Features, ", "), "-")}
+	printTable(&text, "LAYER\tKIND\tNAME\tINPUT\tHIDDEN\tOUTPUT\tDIRECTIONS\tSTATE\tFEATURES", r.Layers, func(k int, l layerInfo) []any {
+		state := "-"
+		if l.State != nil {
+			state = fmt.Sprintf("h_%d c_%[1]d", *l.State)
+		}
+		return []any{k, l.Kind, orDash(l.Name), l.InputSize, orDash(l.HiddenSize), l.OutputSize, orDash(l.Directions), state, orDash(strings.Join(l.Features, ", "))}
 	})
 	printTable(&text, "CELL\tSETTING\tVALUE\tFROM", r.Settings, func(_ int, s rnn.Setting) []any {
 		return []any{s.Layer, s.Name, s.Value, s.Source}
@@ -138,8 +188,19 @@ func (r inspection) print(w io.Writer) error {
 	if r.Refused != "" {
 		fmt.Fprintf(&text, "\nIt cannot run as asked: %s\n", printableLines(r.Refused))
 	}
+	if r.Chain != "" {
+		fmt.Fprintf(&text, "\nThis chain fits the shapes. They show no activation, mask or last step, so check it against the model's code:\n\n  --chain %s\n", chain.Quote(r.Chain))
+	}
 	_, err := io.WriteString(w, text.String())
 	return err
+}
+
+func orDash[T comparable](value T) any {
+	var zero T
+	if value == zero {
+		return "-"
+	}
+	return value
 }
 
 func printTable[T any](text *strings.Builder, header string, items []T, row func(int, T) []any) {

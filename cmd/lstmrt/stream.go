@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 
 	"github.com/lstmrt/lstmrt"
 	"github.com/lstmrt/lstmrt/internal/array"
@@ -69,6 +70,9 @@ func atLine(number int, err error) error {
 }
 
 func (s *streamCommand) answer(ctx context.Context, model *lstmrt.Model, stream *lstmrt.Stream, line []byte) ([]array.Named, error) {
+	if _, err := strconv.Atoi(string(bytes.TrimSpace(line))); err == nil && model.Vocabulary() > 0 {
+		line = fmt.Appendf(nil, "{%q: %s}", exchange.X, line)
+	}
 	arrays, err := jsonarray.Parse(line, exchange.X)
 	if err != nil {
 		return nil, err
