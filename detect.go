@@ -3,9 +3,7 @@ package lstmrt
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"strings"
 
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable/chain"
@@ -31,17 +29,8 @@ var readFormats = []readFormat{
 	{match: h5.Match, read: h5.Read, groups: true}, // after Keras, whose files are HDF5 too
 }
 
-const readable = "lstmrt reads Keras, PyTorch, safetensors and ONNX files, TensorFlow checkpoints, HDF5 parameter groups and .lstm files"
-
-// foreign lists the first bytes of files that are often given, but cannot be read.
-var foreign = []struct{ magic, what string }{
-	{"PK\x03\x04", "a zip archive, such as a .keras, PyTorch .pt or .npz file; " + readable},
-	{"\x80", "a Python pickle, as torch.save wrote before PyTorch 1.6; " + readable},
-	{"\x93NUMPY", "a NumPy array, which is data and no model; " + readable},
-	{"\x1f\x8b", "compressed with gzip; unpack it first"},
-	{"version https://git-lfs", "a Git LFS pointer; fetch the file itself with git lfs pull"},
-	{"\x08", "a protocol buffer, such as an ONNX model or saved_model.pb; " + readable},
-}
+// ErrNoGroups is the error for [WithGroup] on a model of another format.
+var ErrNoGroups = errors.New("no HDF5 file of parameter groups")
 
 // read recognises a model's format, and reads it.
 func read(fsys fs.FS, name string, opts chain.Options) (*rnn.Checkpoint, error) {
@@ -57,43 +46,7 @@ func read(fsys fs.FS, name string, opts chain.Options) (*rnn.Checkpoint, error) 
 		}
 	}
 	if matched {
-		return nil, fmt.Errorf("--group %q applies to HDF5 parameter groups, and %q holds none; leave the flag out", opts.Group, name)
+		return nil, fmt.Errorf("--group %q: %q is %w; leave the flag out", opts.Group, name, ErrNoGroups)
 	}
 	return nil, unreadable(fsys, name)
-}
-
-// unreadable says what a name that no format matches stands for.
-func unreadable(fsys fs.FS, name string) error {
-	head, err := readHead(fsys, name)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("there is no model %q, as a file or as the prefix of a checkpoint's %q: %w", name, name+".index", fs.ErrNotExist)
-	case err != nil:
-		return err
-	case len(head) == 0:
-		return fmt.Errorf("%q is empty; copy or save the model again", name)
-	}
-	for _, f := range foreign {
-		if strings.HasPrefix(string(head), f.magic) {
-			return fmt.Errorf("%q looks to be %s", name, f.what)
-		}
-	}
-	return fmt.Errorf("%q is damaged, or in no known format; %s", name, readable)
-}
-
-func readHead(fsys fs.FS, name string) ([]byte, error) {
-	info, err := fs.Stat(fsys, name)
-	switch {
-	case err != nil:
-		return nil, err
-	case info.IsDir():
-		return nil, fmt.Errorf("the directory %q holds no checkpoint and no SavedModel; name the model's file", name)
-	}
-	file, err := fsys.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	const longestMagic = 32
-	return io.ReadAll(io.LimitReader(file, longestMagic))
 }

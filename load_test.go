@@ -1,12 +1,14 @@
 package lstmrt_test
 
 import (
+	"archive/zip"
 	"bytes"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"reflect"
+	"strings"
 	"testing"
 	"testing/fstest"
 
@@ -45,16 +47,40 @@ func TestEveryWayToNameACheckpoint(t *testing.T) {
 	}
 }
 
+func zipOf(t *testing.T, member string) string {
+	var archive bytes.Buffer
+	w := zip.NewWriter(&archive)
+	_, err := w.Create(member)
+	check(t, errors.Join(err, w.Close()))
+	return archive.String()
+}
+
+func TestAdviceFollowsASave(t *testing.T) {
+	path, net := filepath.Join(t.TempDir(), "model.CKPT"), square().Network()
+	var advice []string
+	check(t, lstmrt.Save(path, net, lstmrt.WithAdvice(func(text string) { advice = append(advice, text) })))
+	if len(advice) != 2 || !strings.HasSuffix(advice[1], "--forget-bias 1") {
+		t.Errorf("the advice is %q", advice)
+	}
+	_, err := lstmrt.Load(path, lstmrt.WithForgetBias(1))
+	check(t, err)
+}
+
 func TestOtherFilesAreRefusedByName(t *testing.T) {
 	for want, content := range map[string]string{
-		"HDF5":            "\x89HDF\r\n\x1a\n\x00\x00",
-		"zip":             "PK\x03\x04\x14\x00",
-		"pickle":          "\x80\x02\x8a\x0a",
-		"ONNX":            "\x08\x07\x12\x07pytorch",
-		"git lfs pull":    "version https://git-lfs.github.com/spec/v1\n",
-		"empty":           "",
-		"no known format": "<!DOCTYPE html>",
-		"cut short":       "\x08\x01\x00\x00\x00\x00\x00\x00{\"lstm",
+		"git lfs pull":             "version https://git-lfs.github.com/spec/v1\n",
+		"empty":                    "",
+		"no known format":          "hello",
+		"a web page":               "\ufeff\n<!DOCTYPE html>",
+		"architecture":             `{"class_name": "Sequential"}`,
+		"TensorFlow Lite":          "\x1c\x00\x00\x00TFL3\x00\x00",
+		"a NumPy array":            "\x93NUMPY\x01\x00",
+		"gzip":                     "\x1f\x8b\x08\x00",
+		"frozen graph":             "\n\x9c\x01\n\x01x\x12\x0bPlaceholder*\x0b",
+		"graph in text":            "node {\n  name: \"x\"",
+		"a .npz archive":           zipOf(t, "x.npy"),
+		`zip archive that holds "`: zipOf(t, "saved/model.h5"),
+		"cut short":                "\x08\x01\x00\x00\x00\x00\x00\x00{\"lstm",
 	} {
 		_, err := lstmrt.OpenFS(fstest.MapFS{"model": {Data: []byte(content)}}, "model")
 		mentions(t, err, want)

@@ -72,10 +72,10 @@ func SaveCheckpoint(path string, checkpoint *rnn.Checkpoint, options ...Option) 
 	}
 	s := collect(options)
 	format, err := saveFormatFor(path, s.format)
-	if err == nil {
-		err = checkpoint.Network.Validate()
-	}
 	if err != nil {
+		return err
+	}
+	if err := checkpoint.Network.Validate(); err != nil {
 		return fmt.Errorf("cannot write %q: %w", path, err)
 	}
 	advice, err := format.save(path, checkpoint.Network, s)
@@ -87,6 +87,12 @@ func SaveCheckpoint(path string, checkpoint *rnn.Checkpoint, options ...Option) 
 	return err
 }
 
+// SaveFormat names the format that [Save] would write with these arguments.
+func SaveFormat(path string, options ...Option) (string, error) {
+	format, err := saveFormatFor(path, collect(options).format)
+	return format.name, err
+}
+
 func saveFormatFor(path, name string) (saveFormat, error) {
 	var names, extensions []string
 	for _, f := range saveFormats {
@@ -96,7 +102,7 @@ func saveFormatFor(path, name string) (saveFormat, error) {
 		names, extensions = append(names, f.name), append(extensions, f.extensions...)
 	}
 	if name != "" {
-		return saveFormat{}, fmt.Errorf("the format %q is unknown; use one of %s", name, strings.Join(names, ", "))
+		return saveFormat{}, fmt.Errorf("cannot write %q: the format %q is unknown; use one of %s", path, name, strings.Join(names, ", "))
 	}
-	return saveFormat{}, fmt.Errorf("its extension names no format; give --to, or end it in one of %s", strings.Join(extensions, ", "))
+	return saveFormat{}, fmt.Errorf("cannot write %q: its extension names no format; give --to, or end it in one of %s", path, strings.Join(extensions, ", "))
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/lstmrt/lstmrt"
@@ -27,21 +28,27 @@ type convertCommand struct {
 }
 
 func (*convertCommand) Help() string {
-	return `A .lstm file holds the weights and every setting, so it loads with no flags.
+	return `A .lstm, .keras or .onnx file holds the whole model. The other formats hold only weights, so what their user must set or rebuild is printed. With an HDF5 output, --group names the group to write too.
 
 Examples:
 
-	lstmrt convert model.ckpt model.lstm
-	lstmrt convert model.ckpt encoder.lstm --layer encoder --forget-bias 1`
+	lstmrt convert model.keras model.onnx
+	lstmrt convert model.ckpt encoder.pt --layer encoder --forget-bias 1
+	lstmrt convert model.pt model.ckpt --to tf-opaque --chain lstm,last,dense:fc`
 }
 
 func (v *convertCommand) Run(c *console) error {
-	checkpoint, err := lstmrt.LoadCheckpoint(v.Model, v.Loading.options()...)
+	format, err := lstmrt.SaveFormat(v.Out, lstmrt.WithFormat(v.To))
+	if err != nil {
+		return err
+	}
+	checkpoint, err := v.load(format)
 	if err != nil {
 		return err
 	}
 	notices := leftOut(checkpoint)
-	if sameFile(v.Model, v.Out) && (len(notices) > 0 || checkpoint.Format != native.Format) {
+	onItself := sameFile(v.Model, v.Out) || sameFile(checkpointIndex(v.Model), v.Out+".index")
+	if onItself && (len(notices) > 0 || checkpoint.Format != native.Format) {
 		return fmt.Errorf("converting %q onto itself would lose the original; choose another name", v.Out)
 	}
 	if err := v.save(checkpoint, lstmrt.WithGroup(v.Loading.Group), lstmrt.WithAdvice(c.report)); err != nil {
@@ -51,6 +58,15 @@ func (v *convertCommand) Run(c *console) error {
 		c.report("notice: " + notice)
 	}
 	return nil
+}
+
+// load leaves --group to an HDF5 output if the model has no groups.
+func (v *convertCommand) load(outFormat string) (*rnn.Checkpoint, error) {
+	checkpoint, err := lstmrt.LoadCheckpoint(v.Model, v.Loading.options()...)
+	if outFormat == "h5" && errors.Is(err, lstmrt.ErrNoGroups) {
+		return lstmrt.LoadCheckpoint(v.Model, append(v.Loading.options(), lstmrt.WithGroup(""))...)
+	}
+	return checkpoint, err
 }
 
 // leftOut describes the tensors that are no part of the network.

@@ -50,5 +50,14 @@ func sameFile(a, b string) bool {
 // inCheckpoint reports whether path is one of the files of a TensorFlow checkpoint.
 func inCheckpoint(path string) bool {
 	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular() && tf.Match(hostfs.FS{}, filepath.ToSlash(path))
+	return err == nil && info.Mode().IsRegular() && checkpointIndex(path) != ""
+}
+
+// checkpointIndex is the .index of the checkpoint that a name stands for, or "".
+func checkpointIndex(name string) string {
+	prefix, err := tf.Locate(hostfs.FS{}, filepath.ToSlash(name))
+	if err != nil {
+		return ""
+	}
+	return prefix + ".index"
 }

@@ -92,6 +92,10 @@ func TestConvert(t *testing.T) {
 	convert("a.lstm", "a.lstm").succeeds(t)
 	convert("a.lstm", "a.pdf").fails(t, failure, "names no format")
 	convert("model.ckpt-3", "model.ckpt-3.index", "--to", "native").fails(t, failure, "part of a TensorFlow checkpoint")
+	convert("model.ckpt-3.meta", "model.ckpt-3", "--to", "tf").fails(t, failure, "onto itself")
+	if r := convert("a.lstm", "a.ckpt"); r.succeeds(t) != "" || !strings.Contains(r.err, "--forget-bias 1") {
+		t.Errorf("the advice is %q", r.err)
+	}
 	convert("torch/model.safetensors", "torch/model.safetensors", "--to", "native").fails(t, failure, "onto itself")
 }
 
