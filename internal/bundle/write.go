@@ -111,7 +111,7 @@ func encode(index, data io.Writer, tensors []array.Named, shards int32) error {
 	if err != nil {
 		return err
 	}
-	keys := table.NewWriter(index, &opt.Options{Compression: opt.NoCompression})
+	keys := newTable(index)
 	if err := keys.Append(nil, append(header, versionField...)); err != nil {
 		return err
 	}
@@ -135,6 +135,10 @@ func encode(index, data io.Writer, tensors []array.Named, shards int32) error {
 		offset += e.GetSize()
 	}
 	return keys.Close()
+}
+
+func newTable(w io.Writer) *table.Writer {
+	return table.NewWriter(w, &opt.Options{Compression: opt.NoCompression})
 }
 
 func writeFloats(w io.Writer, values []float32) error {

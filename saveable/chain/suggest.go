@@ -42,7 +42,12 @@ func (f *File) links() []link {
 			lstm = append(lstm, link{"lstm:" + p.Name, -1 - i, p.Layers.InputSize(), p.Layers.OutputSize(), &f.Parts[i]})
 		}
 	}
-	loose := f.otherWeights()
+	vectors := map[int][]string{} // by size
+	for _, t := range f.otherWeights() {
+		if len(t.Shape) == 1 {
+			vectors[t.Shape[0]] = append(vectors[t.Shape[0]], bare(t.Name))
+		}
+	}
 	for i, m := range f.Matrices[:min(len(f.Matrices), rnn.MaxLayers)] {
 		embedding := link{step: "embedding:" + m.Name, owner: i, output: m.Columns}
 		if m.Kind == Embedding || m.Kind == Either && strings.Contains(strings.ToLower(m.Name), "emb") {
@@ -54,9 +59,9 @@ func (f *File) links() []link {
 		}
 		l := link{step: "dense:" + m.Name, owner: i}
 		l.input, l.output = m.sizes()
-		if at := slices.IndexFunc(loose, func(t rnn.Tensor) bool { return isBias(t, l.output) }); at >= 0 && m.Name == bare(m.Weight) && m.Bias == "" {
-			l.step += "+" + bare(loose[at].Name)
-			loose = slices.Delete(loose, at, at+1)
+		// A loose variable may have its bias in another.
+		if biases := vectors[l.output]; len(biases) > 0 && m.Name == bare(m.Weight) && m.Bias == "" {
+			l.step, vectors[l.output] = l.step+"+"+biases[0], biases[1:]
 		}
 		dense = append(dense, l)
 	}
