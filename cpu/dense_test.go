@@ -113,11 +113,11 @@ func TestActivate(t *testing.T) {
 }
 
 func BenchmarkHead(b *testing.B) {
-	backend, _ := New(Options{})
 	l := randomDense(256, 10_000)
 	for name, rows := range map[string][]int{"step": {0}, "batch": rand.Perm(640)} {
 		for _, f := range []rnn.Function{rnn.Linear, rnn.Softmax} {
 			b.Run(name+"/"+string(f), func(b *testing.B) {
+				backend, _ := New(Options{})
 				d, x, y := backend.CompileDense(l, rnn.Activation{Function: f}), make([]float32, len(rows)*l.Input), make([]float32, len(rows)*l.Output)
 				defer d.Close()
 				for b.Loop() {

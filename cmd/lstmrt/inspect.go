@@ -188,8 +188,8 @@ func (r inspection) print(w io.Writer) error {
 	if r.Refused != "" {
 		fmt.Fprintf(&text, "\nIt cannot run as asked: %s\n", printableLines(r.Refused))
 	}
-	if r.Chain != "" {
-		fmt.Fprintf(&text, "\nThis chain fits the shapes. They show no activation, mask or last step, so check it against the model's code:\n\n  --chain %s\n", chain.Quote(r.Chain))
+	if flag := "--chain " + chain.Quote(r.Chain); r.Chain != "" && !strings.Contains(r.Refused, flag) {
+		fmt.Fprintf(&text, "This chain fits the shapes, which show no activation or last step; check it against the model's code:\n  %s\n", flag)
 	}
 	_, err := io.WriteString(w, text.String())
 	return err

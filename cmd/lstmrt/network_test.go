@@ -88,8 +88,10 @@ func TestInspectSuggestsAChainThatLoads(t *testing.T) {
 	const model = casesDir + "/tf1-head-unused"
 	var report inspection
 	check(t, json.Unmarshal([]byte(command(t, "", "inspect", model, "--json").succeeds(t)), &report))
-	if text := command(t, "", "inspect", model).succeeds(t); !strings.HasSuffix(text, "--chain "+report.Chain+"\n") {
-		t.Error(text)
+	for _, flags := range [][]string{nil, {"--chain", "lstm,unknown"}} {
+		if text := command(t, "", append([]string{"inspect", model}, flags...)...).succeeds(t); strings.Count(text, "--chain "+report.Chain+"\n") != 1 {
+			t.Error(text)
+		}
 	}
 	net, err := lstmrt.Load(model, lstmrt.WithChain(report.Chain))
 	check(t, err)
