@@ -25,13 +25,13 @@ type archive struct {
 
 // programs lists members that mark an archive of code, with what it is.
 var programs = []struct{ member, what string }{
-	{"constants.pkl", "a TorchScript archive, from torch.jit.save; save its weights with torch.save(torch.jit.load(FILE).state_dict(), OUT)"},
+	{"constants.pkl", "a TorchScript program; save its weights with torch.save(torch.jit.load(FILE).state_dict(), OUT)"},
 	{"archive_format", exportedProgram},
 	{"serialized_exported_program.json", exportedProgram},
 	{".data/extern_modules", "a torch.package archive; load the model from it, and save its weights with torch.save(model.state_dict(), OUT)"},
 }
 
-const exportedProgram = "a torch.export archive; save its weights with torch.save(torch.export.load(FILE).state_dict, OUT)"
+const exportedProgram = "a torch.export program; save its weights with torch.save(torch.export.load(FILE).state_dict, OUT)"
 
 // openArchive returns nil for a zip file that PyTorch did not write.
 func openArchive(file *io.SectionReader) (*archive, error) {
@@ -70,7 +70,7 @@ func readArchive(file *io.SectionReader) (any, error) {
 	case a == nil:
 		return nil, errors.New("the zip archive has no data.pkl, so torch.save did not write it")
 	case a.program() != "":
-		return nil, fmt.Errorf("it holds a program, which lstmrt does not run: it is %s, or export the model to ONNX", a.program())
+		return nil, fmt.Errorf("the file is %s, or export the model to ONNX", a.program())
 	}
 	bigEndian, err := a.bigEndian()
 	if err != nil {

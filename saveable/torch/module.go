@@ -81,7 +81,7 @@ func (m *module) part() chain.Part {
 	}
 	g := m.geometry()
 	if err := cmp.Or(m.checkNames(g), m.checkNeighbours(), m.checkClass(), m.checkShapes(g)); err != nil {
-		part.Err = fmt.Errorf("%q is no plain nn.LSTM or nn.LSTMCell: %w", m.prefix, err)
+		part.Err = fmt.Errorf("the module %q is no plain nn.LSTM or nn.LSTMCell: %w", m.prefix, err)
 		return part
 	}
 	part.Layers = m.outline(g)

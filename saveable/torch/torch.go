@@ -36,7 +36,7 @@ const (
 const saveStateDict = "save the weights alone, with torch.save(model.state_dict(), FILE)"
 
 var (
-	errTooManyTensors = fmt.Errorf("the file exceeds the limit of %d tensors, with names of %d bytes; %s", maxTensors, maxNameLength, saveStateDict)
+	errTooManyTensors = fmt.Errorf("the file exceeds the limit of %d tensors and modules, with names of %d bytes; %s", maxTensors, maxNameLength, saveStateDict)
 	errExpansion      = fmt.Errorf("the weights exceed the limit of %d values for each byte of the file; save a contiguous clone of each, uncompressed", maxExpansion)
 )
 

@@ -28,12 +28,12 @@ func (m *pickledModule) has(attribute string) bool { return m != nil && m.attrib
 // A walker finds the tensors in a saved object. It enters each container once, except
 // that a module within another appears under each of its names, as in a state dict.
 type walker struct {
-	entries               []*entry
-	path                  []string
-	seen                  map[any]bool
-	enclosing             map[*pickle.Object]bool
-	depth, steps, tensors int
-	err                   error
+	entries             []*entry
+	path                []string
+	seen                map[any]bool
+	enclosing           map[*pickle.Object]bool
+	depth, steps, found int
+	err                 error
 }
 
 func walk(root any) ([]*entry, error) {
@@ -161,6 +161,9 @@ func (w *walker) module(o *pickle.Object) *pickledModule {
 
 // visitModule finds what state_dict would, and so not the copies in _flat_weights.
 func (w *walker) visitModule(o *pickle.Object, m *pickledModule, e *entry) {
+	if w.found++; w.found > maxTensors {
+		w.err = errTooManyTensors
+	}
 	w.enclosing[o] = true
 	defer delete(w.enclosing, o)
 	transient := map[string]bool{}
@@ -203,7 +206,7 @@ func (w *walker) add(t *tensor, e *entry) {
 	for _, key := range w.path {
 		length += len(key)
 	}
-	if w.tensors++; w.tensors > maxTensors || length > maxNameLength {
+	if w.found++; w.found > maxTensors || length > maxNameLength {
 		w.err = errTooManyTensors
 		return
 	}

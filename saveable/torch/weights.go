@@ -51,8 +51,8 @@ func (e *entry) isNamedAsModel() bool {
 	return modelEntry.MatchString(e.name[strings.LastIndex(e.name, ".")+1:])
 }
 
-// models returns the entries that hold layers, less those that only view another's
-// tensors again, such as a module saved beside its own state dict.
+// models returns the entries that hold layers, less the recurrent ones that only view
+// another's tensors again, such as a module saved beside its own state dict.
 func models(entries []*entry) []*entry {
 	found := slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return !e.hasLayers() })
 	if len(found) == 0 {
@@ -65,7 +65,7 @@ func models(entries []*entry) []*entry {
 	seen := map[start]bool{}
 	slices.SortStableFunc(found, func(a, b *entry) int { return len(b.tensors) - len(a.tensors) })
 	return slices.DeleteFunc(found, func(e *entry) bool {
-		repeats := true
+		repeats := e.isRecurrent()
 		for _, t := range e.tensors {
 			repeats = repeats && t.storage != nil && seen[start{t.storage, t.offset}]
 			seen[start{t.storage, t.offset}] = true
