@@ -50,7 +50,7 @@ func TestSaveIsWholeAtEveryMoment(t *testing.T) {
 		inspect := func() bool {
 			values, err := readAll(os.DirFS(dir))
 			meta, noMeta := os.ReadFile(prefix + ".meta")
-			if !(slices.Equal(values, older) && noMeta == nil || slices.Equal(values, newer) && len(meta) == 0) {
+			if whole := slices.Equal(values, older) && noMeta == nil || slices.Equal(values, newer) && len(meta) == 0; !whole {
 				t.Fatalf("failing at %d: got %v with the graph %q: %v", failAt, values, meta, err)
 			}
 			return slices.Equal(values, newer)

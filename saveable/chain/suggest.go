@@ -48,6 +48,11 @@ func (f *File) links() []link {
 			vectors[t.Shape[0]] = append(vectors[t.Shape[0]], bare(t.Name))
 		}
 	}
+	for _, m := range f.Matrices {
+		if m.Kind == Either && m.Rows == 1 && !m.Transposed {
+			vectors[m.Columns] = append(vectors[m.Columns], m.Name)
+		}
+	}
 	for i, m := range f.Matrices[:min(len(f.Matrices), rnn.MaxLayers)] {
 		embedding := link{step: "embedding:" + m.Name, owner: i, output: m.Columns}
 		if m.Kind == Embedding || m.Kind == Either && strings.Contains(strings.ToLower(m.Name), "emb") {
@@ -60,7 +65,7 @@ func (f *File) links() []link {
 		l := link{step: "dense:" + m.Name, owner: i}
 		l.input, l.output = m.sizes()
 		// A loose variable may have its bias in another.
-		if biases := vectors[l.output]; len(biases) > 0 && m.Name == bare(m.Weight) && m.Bias == "" {
+		if biases := vectors[l.output]; len(biases) > 0 && biases[0] != m.Name && m.Name == bare(m.Weight) && m.Bias == "" {
 			l.step, vectors[l.output] = l.step+"+"+biases[0], biases[1:]
 		}
 		dense = append(dense, l)

@@ -38,9 +38,8 @@ func (r *reader) matrices() []chain.Matrix {
 // otherwise as a loose variable.
 func (r *reader) matrix(t *bundle.Tensor, siblings weights) chain.Matrix {
 	m := chain.Matrix{Name: t.Name, Kind: chain.Either, Weight: t.Name, Rows: t.Shape[0], Columns: t.Shape[1]}
-	// Gradients multiply by the transpose too, but then so does the model by the matrix itself.
 	output := m.Columns
-	if m.Transposed = r.meta.transposed[t.Name] && len(r.meta.users[t.Name]) == 0; m.Transposed {
+	if m.Transposed = r.meta.transposed[t.Name]; m.Transposed {
 		output = m.Rows
 	}
 	scope := parent(t.Name)

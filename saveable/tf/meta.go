@@ -13,7 +13,7 @@ type meta struct {
 	savedAs    map[*tfgraph.Node]string   // by variable
 	variables  map[string]*tfgraph.Node   // by saved name
 	users      map[string][]*tfgraph.Node // the ops that take a variable as their weights
-	transposed map[string]bool            // the variables whose transpose is an op's weights
+	transposed map[string]bool            // whether the model multiplies by a variable's transpose
 	sizers     []*tfgraph.Node            // the cuDNN ops that state a geometry
 	cudnn      map[string][]*run          // by buffer
 
@@ -77,13 +77,16 @@ func (m *meta) nameVariables(saved weights) {
 	}
 }
 
+// noteTransposed goes by a variable's first product. Those of its gradients come later.
 func (m *meta) noteTransposed(product *tfgraph.Node) {
 	factor, transposed := product.Arg(1), product.Bool("transpose_b", false)
 	if factor.Is("Transpose") && slices.Equal(factor.In(1).Ints(), []int{1, 0}) {
 		factor, transposed = factor.Arg(0), !transposed
 	}
-	if names := m.weightNames(factor); transposed && len(names) == 1 {
-		m.transposed[names[0]] = true
+	if names := m.weightNames(factor); len(names) == 1 {
+		if _, seen := m.transposed[names[0]]; !seen {
+			m.transposed[names[0]] = transposed
+		}
 	}
 }
 

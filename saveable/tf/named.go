@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/lstmrt/lstmrt/internal/array"
@@ -65,11 +66,11 @@ func (s namedStore) Read(tensors ...*bundle.Tensor) (all []float32, err error) {
 func (namedStore) Verify(*bundle.Tensor) error { return nil }
 
 // ourCell matches the cells that [rnn.Geometry.Zeros] and the other formats' readers name.
-var ourCell = regexp.MustCompile(`(?s)^(.*?)(?:/(cell_\d+))?(?:/(fw|bw))?$`)
+var ourCell = regexp.MustCompile(`(?s)^(.*?)(?:/cell_(\d{1,9}))?(?:/(fw|bw|forward|backward)(?:/cell_(\d{1,9}))?)?$`)
 
 // recognise notices a cell that lstmrt named, and gives it its place.
 func (r *reader) recognise(c *cell) {
-	if c.place.layerScope != "" || lstmClass.MatchString(class(c.scope)) {
+	if c.place.layerScope != "" || lstmClass.MatchString(class(c.scope)) || slices.Contains(r.opts.Named("dense"), c.scope) {
 		return
 	}
 	match := ourCell.FindStringSubmatch(c.scope)
@@ -82,8 +83,16 @@ func (r *reader) recognise(c *cell) {
 		}
 		return
 	}
-	c.ours, c.place = true, place{stack: stack + "/<layer>", layerScope: c.scope, directed: direction != "", direction: directions[direction]}
-	if layer != "" {
-		c.place.outer = placeOf("multi_rnn_cell/" + layer + "/cell").outer
+	c.ours = true
+	c.place = place{stack: stack + "/<layer>", layerScope: c.scope, outer: numbered(layer), inner: numbered(match[4]), directed: direction != ""}
+	if strings.HasPrefix(direction, "b") {
+		c.place.direction = backward
 	}
+}
+
+func numbered(digits string) []int {
+	if n, err := strconv.Atoi(digits); err == nil {
+		return []int{n}
+	}
+	return nil
 }

@@ -239,13 +239,18 @@ func TestVariablesNamedAsParams(t *testing.T) {
 	rng := rand.New(rand.NewPCG(9, 10))
 	m := menu("no bias", "two biases", "peepholes", "projection clip")
 	m.Separate, m.Variants = false, m.Variants[:3]
-	nets := slices.Concat(named(t)[:4], randomNetworks(m, 60))
-	for i, net := range nets {
-		if i >= 4 {
-			for _, l := range net.LSTMs() {
-				l.Name, _, _ = strings.Cut(l.Cells[0].Name, "/")
-			}
+	nets := randomNetworks(m, 60)
+	for _, net := range nets {
+		for _, l := range net.LSTMs() {
+			l.Name, _, _ = strings.Cut(l.Cells[0].Name, "/")
 		}
+	}
+	plain, separate := load(corpus, "tf1-basic-static", ""), load(fixtures(t, "1.14"), "bidirectional-stacks", "")
+	plain.LSTMs()[0].Name, plain.LSTMs()[0].Cells[0].Name = "encoder", "encoder"
+	for k, l := range separate.LSTMs() {
+		l.Name, l.Cells[0].Name, l.Cells[1].Name = "both", fmt.Sprint("both/forward/cell_", k), fmt.Sprint("both/backward/cell_", k)
+	}
+	for _, net := range slices.Concat(named(t)[:4], nets, []*rnn.Network{plain, separate}) {
 		p := net.Params()
 		v := tf.Variables{File: "params", Format: "test"}
 		for k, name := range p.Names() {

@@ -609,6 +609,39 @@ def latest_release() -> None:
     case("keras-layer", lambda x, n: tf.keras.layers.LSTM(2)(x), refused="keras")
 
 
+def heads() -> None:
+    """Dense layers in the ways that people write them, run by --chain."""
+    cell = dynamic(lstm)
+
+    def last(x: Tensor, n: Tensor) -> Tensor:
+        return cell(x, n)[:, -1]
+
+    def layers(x: Tensor, n: Tensor) -> Tensor:
+        x = last(tf.layers.dense(x, 4, tf.nn.relu), n)
+        x = tf.contrib.layers.fully_connected(x, 8, tf.tanh)
+        return tf.layers.dense(x, 4, use_bias=False, name="out")
+
+    def loose(x: Tensor, n: Tensor) -> Tensor:
+        return last(x, n) @ tf.Variable(tf.ones([3, 4])) + tf.Variable(tf.ones([1, 4]))
+
+    def square(product: Callable[[Tensor, Tensor], Tensor]) -> Build:
+        def build(x: Tensor, n: Tensor) -> Tensor:
+            y = product(last(x, n), tf.get_variable("head/softmax_w", [3, 3]))
+            y += tf.get_variable("head/softmax_b", [3])
+            tf.train.GradientDescentOptimizer(1).minimize(y)
+            return y
+
+        return build
+
+    steps = "dense:dense,relu,lstm,last,dense:fully_connected,tanh,dense:out/kernel:0"
+    case("head-layers", layers, ["--chain", steps])
+    case("head-loose", loose, ["--chain", "lstm,final,dense:Variable+Variable_1"])
+    head = ["--chain", "lstm,last,dense:head"]
+    case("head-square", square(tf.matmul), head)
+    case("head-flag", square(lambda h, w: tf.matmul(h, w, transpose_b=True)), head)
+    case("head-transpose", square(lambda h, w: h @ tf.transpose(w)), head)
+
+
 def cudnn(
     name: str, layer: Callable[[], Any], size: int, refused: str, meta: bool = True
 ) -> None:
@@ -675,6 +708,7 @@ if __name__ == "__main__":
     every_release()
     if not OLD:
         latest_release()
+        heads()
         other_formats()
     shutil.make_archive("tensorflow-" + VERSION, "zip", ROOT)
     shutil.rmtree(ROOT)
