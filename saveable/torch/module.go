@@ -10,7 +10,6 @@ import (
 
 	"github.com/lstmrt/lstmrt/internal/pickle"
 	"github.com/lstmrt/lstmrt/rnn"
-	"github.com/lstmrt/lstmrt/saveable"
 	"github.com/lstmrt/lstmrt/saveable/chain"
 )
 
@@ -19,8 +18,7 @@ type module struct {
 	file    *weights
 	prefix  string
 	tensors []string
-	isCell  bool      // its names have no _lK
-	scratch []float32 // one tensor, as it is stored
+	isCell  bool // its names have no _lK
 }
 
 // cellSuffix ends the cell's name in a network that came from an nn.LSTMCell.
@@ -235,45 +233,4 @@ func (m *module) checkShapes(g rnn.Geometry) error {
 		}
 	}
 	return g.Validate()
-}
-
-func (m *module) load(stack rnn.Stack) error {
-	for k, layer := range stack {
-		for direction := range layer.Cells {
-			if err := m.loadCell(&layer.Cells[direction], k, direction); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (m *module) loadCell(c *rnn.Cell, layer, direction int) (err error) {
-	rows := rnn.Gates * c.Hidden
-	if c.Kernel, err = m.file.allocate((c.Input + c.Output) * rows); err != nil {
-		return err
-	}
-	if m.has("bias_ih", layer, direction) {
-		c.Bias, c.RecurrentBias = make([]float32, rows), make([]float32, rows)
-	}
-	for parameter, dst := range map[string][]float32{
-		"weight_ih": c.Kernel[:c.Input*rows], "weight_hh": c.Kernel[c.Input*rows:], "bias_ih": c.Bias, "bias_hh": c.RecurrentBias,
-	} {
-		if dst == nil {
-			continue
-		}
-		m.scratch = slices.Grow(m.scratch[:0], len(dst))[:len(dst)]
-		if err := m.file.readInto(m.scratch, m.name(parameter, layer, direction)); err != nil {
-			return err
-		}
-		saveable.IFGO.Import(dst, m.scratch, c.Hidden)
-	}
-	if !m.has("weight_hr", layer, direction) {
-		return nil
-	}
-	stored, err := m.file.read(m.name("weight_hr", layer, direction))
-	if err == nil {
-		c.Projection = transposed(stored, c.Output)
-	}
-	return err
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/lstmrt/lstmrt/internal/array"
 	"github.com/lstmrt/lstmrt/internal/floats"
@@ -67,46 +68,51 @@ func (t *tensor) span(length int) (int, bool) {
 	return span, t.offset <= length-span
 }
 
-// read fills dst with the values of a checked tensor, row-major.
-func (t *tensor) read(dst []float32) error {
-	if len(dst) == 0 {
-		return nil
-	}
+// A source fills dst with a tensor's values in row-major order, from the one at start on.
+// Several goroutines may call it at once.
+type source func(dst []float32, start int) error
+
+// open returns the source of a checked tensor that is not empty.
+func (t *tensor) open() (source, error) {
 	data, err := t.storage.open()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	width, _ := decoder(t.elementType)
 	span, ok := t.span(int(data.Size()) / width)
 	if !ok {
-		return errors.New("it reaches past the end of its storage")
+		return nil, errors.New("it reaches past the end of its storage")
 	}
 	if slices.Equal(t.strides, rowMajor(t.shape)) {
-		return t.decode(dst, data)
+		return func(dst []float32, start int) error { return t.decode(dst, data, start) }, nil
 	}
-	stored := make([]float32, span)
-	if err := t.decode(stored, data); err != nil {
-		return err
+	stored, values := make([]float32, span), make([]float32, t.size())
+	if err := t.decode(stored, data, 0); err != nil {
+		return nil, err
 	}
-	gather(dst, stored, t.shape, t.strides)
-	return nil
+	gather(values, stored, t.shape, t.strides)
+	return func(dst []float32, start int) error { copy(dst, values[start:]); return nil }, nil
 }
 
-// decode reads consecutive elements, from the view's first on.
-func (t *tensor) decode(dst []float32, data io.ReaderAt) error {
-	const chunk = 1 << 15
+const bufferSize = 1 << 16
+
+var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
+
+// decode reads consecutive elements of the storage, from start elements past the view's first.
+func (t *tensor) decode(dst []float32, data io.ReaderAt, start int) error {
+	buffer := buffers.Get().(*[bufferSize]byte)
+	defer buffers.Put(buffer)
 	width, decode := decoder(t.elementType)
-	buffer, at := make([]byte, width*min(chunk, len(dst))), int64(t.offset*width)
-	for values := range slices.Chunk(dst, chunk) {
+	for values := range slices.Chunk(dst, bufferSize/width) {
 		raw := buffer[:width*len(values)]
-		if n, err := data.ReadAt(raw, at); n < len(raw) {
+		if n, err := data.ReadAt(raw, int64((t.offset+start)*width)); n < len(raw) {
 			return err
 		}
 		for i := 0; t.storage.bigEndian && i < len(raw); i += width {
 			slices.Reverse(raw[i : i+width])
 		}
 		decode(values, raw)
-		at += int64(len(raw))
+		start += len(values)
 	}
 	return nil
 }

@@ -156,27 +156,3 @@ func (w *weights) check(name string, shape ...int) error {
 	}
 	return t.check()
 }
-
-// allocate bounds what views can make of a small file, by repeating its values.
-func (w *weights) allocate(size int) ([]float32, error) {
-	if w.budget -= int64(size); w.budget < 0 {
-		return nil, errExpansion
-	}
-	return make([]float32, size), nil
-}
-
-// read returns the values of a checked tensor.
-func (w *weights) read(name string) ([]float32, error) {
-	values, err := w.allocate(w.tensor(name).size())
-	if err != nil {
-		return nil, err
-	}
-	return values, w.readInto(values, name)
-}
-
-func (w *weights) readInto(dst []float32, name string) error {
-	if err := w.tensor(name).read(dst); err != nil {
-		return damaged(fmt.Errorf("tensor %q: %w", name, err))
-	}
-	return nil
-}

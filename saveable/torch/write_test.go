@@ -188,3 +188,18 @@ func TestExportsRunInPyTorch(t *testing.T) {
 		}
 	}
 }
+
+// The sizes span several bands, buffers and cores, and fill none of them evenly.
+func TestLargeTensorsComeBackExactly(t *testing.T) {
+	net := rnn.Geometry{Input: 450, Hidden: 333, Layers: 1}.Zeros("rnn").Randomize(1).Network()
+	net.LSTMs()[0].Cells[0].RecurrentBias = make([]float32, 4*333)
+	embedding := &rnn.Embedding{Name: "embedding", Vocabulary: 601, Size: 450, Table: make([]float32, 601*450)}
+	rnntest.Fill(rand.New(rand.NewPCG(5, 6)), embedding.Table)
+	net.Layers = slices.Insert(net.Layers, 0, rnn.Layer(embedding))
+	for extension := range writers {
+		data, _, steps := write(t, extension, net)
+		if !slices.Equal(network(t, data, steps).Params().Flat(), net.Params().Flat()) {
+			t.Errorf("%s changed the weights", extension)
+		}
+	}
+}
