@@ -8,7 +8,9 @@ import (
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable/chain"
 	"github.com/lstmrt/lstmrt/saveable/h5"
+	"github.com/lstmrt/lstmrt/saveable/keras"
 	"github.com/lstmrt/lstmrt/saveable/native"
+	"github.com/lstmrt/lstmrt/saveable/onnx"
 	"github.com/lstmrt/lstmrt/saveable/tf"
 	"github.com/lstmrt/lstmrt/saveable/torch"
 )
@@ -24,9 +26,11 @@ type readFormat struct {
 // The first format that matches reads the file.
 var readFormats = []readFormat{
 	{match: native.Match, read: native.Read},
+	{match: keras.Match, read: keras.Read}, // before tf, since its checkpoints are bundles too
 	{match: tf.Match, read: tf.Read},
 	{match: torch.Match, read: torch.Read},
 	{match: h5.Match, read: h5.Read, groups: true}, // after Keras, whose files are HDF5 too
+	{match: onnx.Match, read: onnx.Read},
 }
 
 // ErrNoGroups is the error for [WithGroup] on a model of another format.

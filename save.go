@@ -11,7 +11,9 @@ import (
 	"github.com/lstmrt/lstmrt/internal/atomicfile"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable/h5"
+	"github.com/lstmrt/lstmrt/saveable/keras"
 	"github.com/lstmrt/lstmrt/saveable/native"
+	"github.com/lstmrt/lstmrt/saveable/onnx"
 	"github.com/lstmrt/lstmrt/saveable/tf"
 	"github.com/lstmrt/lstmrt/saveable/torch"
 )
@@ -30,8 +32,10 @@ var saveFormats = []saveFormat{
 	{native.Format, []string{".lstm"}, oneFile(writeNative)},
 	{tf.Format, []string{".ckpt"}, atPrefix(tf.Save)},
 	{tf.OpaqueFormat, nil, atPrefix(tf.SaveOpaque)},
+	{keras.Format, []string{".keras"}, oneFile(keras.Write)},
 	{torch.Format, []string{".pt", ".pth"}, oneFile(torch.Write)},
 	{torch.SafetensorsFormat, []string{".safetensors"}, oneFile(torch.WriteSafetensors)},
+	{onnx.Format, []string{".onnx"}, oneFile(onnx.Write)},
 	{h5.Format, []string{".h5", ".hdf5"}, saveGroup},
 }
 

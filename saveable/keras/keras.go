@@ -1,0 +1,154 @@
+// Package keras reads the models and weights that Keras 2.0 to 3 saves, in every container, and
+// TensorFlow 2's object-based checkpoints. It writes Keras 3's .keras files.
+//
+// Each container gives stored layers, which are variables in Keras's order. If it also has
+// a config, the config's layers are bound to those and translated; if not, shapes say what
+// each is, and the user's flags say the rest.
+package keras
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"github.com/lstmrt/lstmrt/internal/hdf5"
+	"github.com/lstmrt/lstmrt/rnn"
+	"github.com/lstmrt/lstmrt/saveable/chain"
+)
+
+// Format is the name of the format in an [rnn.Checkpoint].
+const Format = "keras"
+
+// Match reports whether name is a file or a directory that Keras saved, or stands
+// for an object-based checkpoint.
+func Match(fsys fs.FS, name string) bool {
+	s := &source{fsys: fsys}
+	defer s.close()
+	return s.recognise(name) != nil
+}
+
+// Read loads what name stands for, as in [Match]. If it is sound but cannot run as
+// asked, the error is an [*rnn.RefusedError].
+func Read(fsys fs.FS, name string, opts chain.Options) (*rnn.Checkpoint, error) {
+	s := &source{fsys: fsys}
+	defer s.close()
+	read := s.recognise(name)
+	if read == nil {
+		return nil, fmt.Errorf("%q is nothing that Keras saved", name)
+	}
+	m, err := read()
+	if err != nil {
+		return nil, fmt.Errorf("%q: %w", name, err)
+	}
+	return m.assemble(name, opts)
+}
+
+// A source keeps files open until their weights have been read.
+type source struct {
+	fsys fs.FS
+	open []io.Closer
+}
+
+// recognise returns the function that reads a container, or nil.
+func (s *source) recognise(name string) func() (*model, error) {
+	if dir, ok := s.savedModelDir(name); ok {
+		return func() (*model, error) { return s.readSavedModel(dir) }
+	}
+	if s.isUnzipped(name) {
+		return func() (*model, error) { return readMembers(s.directory(name)) }
+	}
+	if index, ok := s.shardIndex(name); ok {
+		return func() (*model, error) { return s.readShards(index) }
+	}
+	if file, err := s.file(name); err == nil {
+		if isArchive(file) {
+			return func() (*model, error) { return readArchive(file) }
+		}
+		switch root, err := hdf5.Open(file, file.Size()); {
+		case err != nil:
+		case isLegacy(root):
+			return func() (*model, error) { return readLegacy(root) }
+		case isWeights(root):
+			return func() (*model, error) { return readWeights(nil, root) }
+		}
+	}
+	if b := s.checkpoint(name); b != nil {
+		return func() (*model, error) { return readCheckpoint(b) }
+	}
+	return nil
+}
+
+func (s *source) isFile(name string) bool {
+	info, err := fs.Stat(s.fsys, name)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// file opens a regular file for reading at any offset.
+func (s *source) file(name string) (*io.SectionReader, error) {
+	if !s.isFile(name) {
+		return nil, fmt.Errorf("%q: %w", name, fs.ErrNotExist)
+	}
+	file, err := s.fsys.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	s.open = append(s.open, file)
+	info, err := file.Stat()
+	if at, ok := file.(io.ReaderAt); ok && err == nil {
+		return io.NewSectionReader(at, 0, info.Size()), nil
+	}
+	data, err := io.ReadAll(file)
+	return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), err
+}
+
+func (s *source) close() {
+	for _, file := range s.open {
+		file.Close()
+	}
+}
+
+// An opener gives the files of a directory or the members of an archive.
+type opener func(name string) (*io.SectionReader, error)
+
+// readAll returns the bytes of a file that is within a limit.
+func (open opener) readAll(name string, limit int64) ([]byte, error) {
+	file, err := open(name)
+	if err != nil {
+		return nil, err
+	}
+	if file.Size() > limit {
+		return nil, fmt.Errorf("%q has %d bytes; the limit is %d", name, file.Size(), limit)
+	}
+	data := make([]byte, file.Size())
+	_, err = io.ReadFull(file, data)
+	return data, err
+}
+
+func (open opener) json(name string) (object, error) {
+	text, err := open.readAll(name, maxConfig)
+	if err != nil {
+		return nil, err
+	}
+	entry, err := parseJSON(text)
+	if err != nil {
+		return nil, damaged(name, err)
+	}
+	return entry, nil
+}
+
+func (open opener) hdf5(name string) (*hdf5.Object, error) {
+	file, err := open(name)
+	if err != nil {
+		return nil, err
+	}
+	root, err := hdf5.Open(file, file.Size())
+	if err != nil {
+		return nil, fmt.Errorf("%q: %w", name, err)
+	}
+	return root, nil
+}
+
+func damaged(what string, why error) error {
+	return fmt.Errorf("%q is cut short or damaged: %w; copy or save the model again", what, why)
+}
