@@ -5,7 +5,6 @@ package cudnn
 import (
 	"runtime"
 	"slices"
-	"sync"
 
 	"github.com/lstmrt/lstmrt/rnn"
 )
@@ -66,6 +65,12 @@ func (p piece) halveSteps() (first, second piece) {
 	return first, second.trimmed()
 }
 
+// One core copies more slowly than the bus, so large arrays get several.
+const (
+	elementsPerWorker = 48 << 10
+	maxWorkers        = 8
+)
+
 // A mover copies between the card's order and the caller's.
 type mover func(packed, callers []float32)
 
@@ -81,31 +86,21 @@ func unpack(packed, callers []float32) { copy(callers, packed) }
 // moveSteps moves the piece's steps of a [batch, steps, width] array. firsts holds the
 // packed index of each step's first sequence, and last the total.
 func (p piece) moveSteps(move mover, packed, callers []float32, firsts []int) {
-	const perWorker = 128 << 10 // elements; one core copies slower than the bus
-	workers := min(len(packed)/perWorker, len(firsts)-1, runtime.GOMAXPROCS(0), 8)
-	if workers < 2 {
-		p.moveStepRange(move, packed, callers, firsts, 0, 1)
+	steps := len(firsts) - 1
+	workers := min(len(packed)/elementsPerWorker, steps, runtime.GOMAXPROCS(0), maxWorkers)
+	if workers > 1 {
+		share(steps, workers, func(t int) { p.moveStep(move, packed, callers, firsts, t) })
 		return
 	}
-	p.moveInParallel(move, packed, callers, firsts, workers)
-}
-
-func (p piece) moveInParallel(move mover, packed, callers []float32, firsts []int, workers int) {
-	var group sync.WaitGroup
-	for w := 1; w < workers; w++ {
-		group.Go(func() { p.moveStepRange(move, packed, callers, firsts, w, workers) })
+	for t := range steps {
+		p.moveStep(move, packed, callers, firsts, t)
 	}
-	p.moveStepRange(move, packed, callers, firsts, 0, workers)
-	group.Wait()
 }
 
-func (p piece) moveStepRange(move mover, packed, callers []float32, firsts []int, part, parts int) {
-	steps := len(firsts) - 1
-	width := len(packed) / firsts[steps]
-	for t := steps * part / parts; t < steps*(part+1)/parts; t++ {
-		for i, b := range p.rows[:firsts[t+1]-firsts[t]] {
-			move(packed[(firsts[t]+i)*width:][:width], callers[(b*p.call.Steps+p.start+t)*width:][:width])
-		}
+func (p piece) moveStep(move mover, packed, callers []float32, firsts []int, t int) {
+	width := len(packed) / firsts[len(firsts)-1]
+	for i, b := range p.rows[:firsts[t+1]-firsts[t]] {
+		move(packed[(firsts[t]+i)*width:][:width], callers[(b*p.call.Steps+p.start+t)*width:][:width])
 	}
 }
 

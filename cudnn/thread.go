@@ -4,6 +4,7 @@ package cudnn
 
 import (
 	"runtime"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -13,19 +14,16 @@ import (
 type thread struct {
 	tasks   chan func() error
 	results chan error
-	poll    time.Duration
 }
+
+var multicore = runtime.GOMAXPROCS(0) > 1
 
 func startThread() *thread {
 	t := &thread{tasks: make(chan func() error, 1), results: make(chan error, 1)}
-	if runtime.GOMAXPROCS(0) > 1 {
-		// Waking a sleeping thread takes as long as a small call, so both sides poll first.
-		t.poll = 300 * time.Microsecond
-	}
 	go func() {
 		runtime.LockOSThread() // never unlocked: the thread ends, and its context with it
 		for {
-			task := receive(t.tasks, t.poll)
+			task := receive(t.tasks)
 			if task == nil {
 				return
 			}
@@ -37,13 +35,15 @@ func startThread() *thread {
 
 func (t *thread) run(task func() error) error {
 	t.tasks <- task
-	return receive(t.results, t.poll)
+	return receive(t.results)
 }
 
 func (t *thread) stop() { close(t.tasks) }
 
-func receive[T any](from <-chan T, poll time.Duration) T {
-	for start := time.Now(); time.Since(start) < poll; {
+// receive polls before it sleeps, because waking a thread takes as long as a small call.
+func receive[T any](from <-chan T) T {
+	const poll = 300 * time.Microsecond
+	for start := time.Now(); multicore && time.Since(start) < poll; {
 		select {
 		case v := <-from:
 			return v
@@ -53,4 +53,23 @@ func receive[T any](from <-chan T, poll time.Duration) T {
 		}
 	}
 	return <-from
+}
+
+// share does n jobs on this and further goroutines. Each takes the next job as
+// it comes free, so one that is slow to wake holds nothing up.
+func share(n, workers int, job func(int)) {
+	var taken, finished atomic.Int64
+	done := make(chan struct{})
+	work := func() {
+		for i := int(taken.Add(1)); i <= n; i = int(taken.Add(1)) {
+			if job(i - 1); int(finished.Add(1)) == n {
+				close(done)
+			}
+		}
+	}
+	for range workers - 1 {
+		go work()
+	}
+	work()
+	receive(done)
 }
