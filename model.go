@@ -23,8 +23,15 @@ type Model struct {
 	repeats               int   // those steps, if a repeat sets them
 	cannotStream          error // why, if so
 
-	closing sync.RWMutex   // read-locked for as long as the engine is in use
-	engine  *engine.Engine // nil once closed
+	closing sync.RWMutex // read-locked for as long as the engine is in use
+	engine  runner       // nil once closed
+}
+
+// A runner is an [*engine.Engine] or, in a [Differentiator], an [*engine.Tape].
+type runner interface {
+	Run(ctx context.Context, call engine.Call) error
+	Placement() Placement
+	Close() error
 }
 
 // New compiles a network. Later changes to the network do not reach the model.
@@ -36,6 +43,10 @@ func New(net *rnn.Network, options ...Option) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
+	return newModel(net, e), nil
+}
+
+func newModel(net *rnn.Network, e runner) *Model {
 	m := &Model{
 		lstms: outline(net.LSTMs()), inputSize: net.InputSize(), outputSize: net.OutputSize(), vocabulary: net.Vocabulary(),
 		widest: net.Widest(), sequences: net.ReturnsSequences(), cannotStream: checkStreams(net), engine: e,
@@ -45,7 +56,7 @@ func New(net *rnn.Network, options ...Option) (*Model, error) {
 			m.repeats = l.Steps
 		}
 	}
-	return m, nil
+	return m
 }
 
 func outline(stack rnn.Stack) rnn.Stack {
@@ -131,17 +142,21 @@ func (m *Model) checkOpen() error {
 	return err
 }
 
-// compute runs a call that has been checked.
-func (m *Model) compute(ctx context.Context, call *engine.Call) error {
+func checkContext(ctx context.Context) error {
 	if ctx == nil {
 		return errors.New("the context is nil; pass context.Background()")
 	}
-	if err := ctx.Err(); err != nil {
+	return ctx.Err()
+}
+
+// compute runs a call that has been checked.
+func (m *Model) compute(ctx context.Context, call *engine.Call) error {
+	if err := checkContext(ctx); err != nil {
 		return err
 	}
 	if err := m.acquire(); err != nil {
 		return err
 	}
 	defer m.closing.RUnlock()
-	return m.engine.Run(ctx, call)
+	return m.engine.Run(ctx, *call)
 }

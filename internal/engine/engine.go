@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"slices"
 
 	"github.com/lstmrt/lstmrt/cpu"
 	"github.com/lstmrt/lstmrt/internal/spare"
@@ -15,11 +17,16 @@ import (
 // An Engine is a compiled network: each run of LSTM layers is a program of the chosen
 // backend, and the other layers run on the CPU. Any number of goroutines may run it at once.
 type Engine struct {
+	resources
 	stages []stage
-	stacks []placed
-	denses []*cpu.Dense
 	input  int
 	flows  spare.Pool[flow]
+}
+
+// resources are what a network holds on its backends.
+type resources struct {
+	stacks []placed
+	denses []io.Closer
 }
 
 // A Call is an [rnn.Call] to a whole network, whose lengths are at least 1. Y has the
@@ -87,18 +94,25 @@ func (c *compiler) nextStage() (stage, error) {
 		}
 		dense := c.host.CompileDense(l, then)
 		c.denses = append(c.denses, dense)
-		return multiply(dense, l.Output), nil
+		return multiply(dense.Run, l.Output), nil
 	case *rnn.Embedding:
-		return embed(*l), nil
+		return embed(*l, slices.Clone(l.Table)), nil
+	}
+	return weightless(layer, c.host, c.lstms)
+}
+
+// weightless returns the stage for a layer that has no weights, given the LSTMs below it.
+func weightless(layer rnn.Layer, host *cpu.Backend, lstms rnn.Stack) (stage, error) {
+	switch l := layer.(type) {
 	case *rnn.Masking:
 		return mask(*l), nil
 	case *rnn.Activate:
-		return activate(c.host, *l), nil
+		return activate(host, *l), nil
 	case *rnn.Last:
 		return last(l.Size), nil
 	case *rnn.Final:
-		k := len(c.lstms) - 1
-		return final(k, len(c.lstms[k].Cells), l.Size), nil
+		k := len(lstms) - 1
+		return final(k, len(lstms[k].Cells), l.Size), nil
 	case *rnn.Repeat:
 		return repeat(*l), nil
 	case *rnn.Reverse:
@@ -110,7 +124,7 @@ func (c *compiler) nextStage() (stage, error) {
 }
 
 // Run computes a call that has been checked.
-func (e *Engine) Run(ctx context.Context, call *Call) error {
+func (e *Engine) Run(ctx context.Context, call Call) error {
 	if len(e.stages) == 1 {
 		return e.stacks[0].Run(ctx, call.Call)
 	}
@@ -118,7 +132,7 @@ func (e *Engine) Run(ctx context.Context, call *Call) error {
 	if f == nil {
 		f = new(flow)
 	}
-	f.Call, f.width, f.mask = *call, e.input, f.mask[:0]
+	f.Call, f.width, f.mask = call, e.input, f.mask[:0]
 	err := e.runStages(ctx, f)
 	f.Call = Call{}
 	e.flows.Put(f)
@@ -129,39 +143,35 @@ func (e *Engine) runStages(ctx context.Context, f *flow) error {
 	for i, s := range e.stages {
 		y := f.Y
 		if i < len(e.stages)-1 {
-			f.between[i%2] = spare.Resize(f.between[i%2], f.Batch*cmp.Or(s.steps, f.Steps)*s.width)
+			f.between[i%2] = spare.Resize(f.between[i%2], s.outputSize(f))
 			y = f.between[i%2]
 		}
 		if err := s.run(ctx, f, y); err != nil {
 			return err
 		}
-		if f.X, f.width = y, s.width; s.steps > 0 {
-			f.Steps, f.Lengths, f.mask = s.steps, nil, f.mask[:0]
-		}
+		f.advance(s, y)
 	}
-	for b, length := range f.Lengths {
-		clear(row(f.Y, b, f.Steps*f.width)[length*f.width:])
-	}
+	f.clearPadding(f.Y)
 	return nil
 }
 
 // Placement says where the LSTMs run. It opens the card if auto has not yet done so.
-func (e *Engine) Placement() Placement {
+func (r *resources) Placement() Placement {
 	var all Placement
-	for _, stack := range e.stacks {
+	for _, stack := range r.stacks {
 		p := stack.placement()
 		all = Placement{cmp.Or(all.Kernels, p.Kernels), cmp.Or(all.GPU, p.GPU), cmp.Or(all.Reason, p.Reason)}
 	}
 	return all
 }
 
-// Close frees the engine's resources. No other call may overlap or follow it.
-func (e *Engine) Close() error {
+// Close frees the resources. No other call may overlap or follow it.
+func (r *resources) Close() error {
 	var err error
-	for _, stack := range e.stacks {
+	for _, stack := range r.stacks {
 		err = errors.Join(err, stack.Close())
 	}
-	for _, dense := range e.denses {
+	for _, dense := range r.denses {
 		err = errors.Join(err, dense.Close())
 	}
 	return err

@@ -20,7 +20,7 @@ func (b backend) Compile(stack rnn.Stack) (rnn.Program, error) {
 type asProgram struct{ *Engine }
 
 func (p asProgram) Run(ctx context.Context, call rnn.Call) error {
-	return p.Engine.Run(ctx, &Call{Call: call})
+	return p.Engine.Run(ctx, Call{Call: call})
 }
 
 func smallStack() rnn.Stack {

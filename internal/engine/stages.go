@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -18,6 +19,8 @@ type stage struct {
 	steps int // if not 0, each sequence leaves with this many steps and no mask
 }
 
+func (s stage) outputSize(f *flow) int { return f.Batch * cmp.Or(s.steps, f.Steps) * s.width }
+
 // A flow is a batch on its way through the stages, and the memory for that. A vector
 // is a sequence of one step.
 type flow struct {
@@ -28,6 +31,20 @@ type flow struct {
 	between [2][]float32 // what the stages write, in turn
 	rows    []int
 	compact rnn.Call // the steps that are not masked
+}
+
+// advance makes y, the output of s, the input of the next stage.
+func (f *flow) advance(s stage, y []float32) {
+	if f.X, f.width = y, s.width; s.steps > 0 {
+		f.Steps, f.Lengths, f.mask = s.steps, nil, f.mask[:0]
+	}
+}
+
+// clearPadding zeroes what lies past the lengths in an array shaped like X.
+func (f *flow) clearPadding(values []float32) {
+	for b, length := range f.Lengths {
+		clear(row(values, b, f.Steps*f.width)[length*f.width:])
+	}
 }
 
 // valid returns the steps of sequence b, within its length, in an array [Batch, Steps, width].
@@ -61,8 +78,8 @@ func plain(width, steps int, run func(f *flow, y []float32)) stage {
 	}, width, steps}
 }
 
-func embed(l rnn.Embedding) stage {
-	l.Table = slices.Clone(l.Table)
+func embed(l rnn.Embedding, table []float32) stage {
+	l.Table = table
 	return plain(l.Size, 0, func(f *flow, y []float32) {
 		if l.MaskZero {
 			f.unmask()
@@ -90,9 +107,9 @@ func mask(l rnn.Masking) stage {
 	})
 }
 
-func multiply(dense *cpu.Dense, width int) stage {
+func multiply(dense func(ctx context.Context, x, y []float32, rows []int) error, width int) stage {
 	return stage{width: width, run: func(ctx context.Context, f *flow, y []float32) error {
-		return dense.Run(ctx, f.X, y, f.validRows())
+		return dense(ctx, f.X, y, f.validRows())
 	}}
 }
 
