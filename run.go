@@ -36,7 +36,11 @@ type Output struct {
 	// A call computes into these where it must not yet overwrite the fields above.
 	spareY     []float32
 	spareState rnn.State
+
+	gathered rnn.State // the initial state of [Model.RunStreams]
 }
+
+var errNilOutput = errors.New("the output is nil; pass a pointer to an Output")
 
 // Run computes a batch into out, and allocates nothing once out has grown to fit.
 // The input may share memory with out, as when out.State is passed back as in.State.
@@ -45,7 +49,7 @@ type Output struct {
 // ends, except for the values in out.Y, unless they are its input.
 func (m *Model) Run(ctx context.Context, in Input, out *Output) error {
 	if out == nil {
-		return errors.New("the output is nil; pass a pointer to an Output")
+		return errNilOutput
 	}
 	size, err := m.check(&in)
 	if err != nil {

@@ -18,6 +18,7 @@ type Stream struct {
 	state, next rnn.State
 	y, spareY   []float32
 	id          [1]int
+	row         int // in the latest [Model.RunStreams]
 }
 
 // NewStream returns a stream whose state is zero. It fails for a model whose output
