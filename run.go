@@ -75,7 +75,7 @@ func (m *Model) Run(ctx context.Context, in Input, out *Output) error {
 		out.Shape = slices.Delete(out.Shape, 1, 2)
 	}
 	out.State = m.lstms.ResizeState(out.State, in.Batch)
-	copyState(out.State, call.Final)
+	out.State.CopyFrom(call.Final)
 	return nil
 }
 

@@ -111,7 +111,7 @@ func (s *Stream) advance(ctx context.Context, x []float32, ids []int, steps int)
 }
 
 // Reset sets the state to zero, to start a new sequence.
-func (s *Stream) Reset() { copyState(s.state, nil) }
+func (s *Stream) Reset() { s.state.CopyFrom(nil) }
 
 // State returns a copy of the state, which is that of a batch of 1.
 func (s *Stream) State() rnn.State { return s.state.Clone() }
@@ -122,6 +122,6 @@ func (s *Stream) SetState(state rnn.State) error {
 	if err := s.model.lstms.CheckState(state, 1); err != nil {
 		return err
 	}
-	copyState(s.state, state)
+	s.state.CopyFrom(state)
 	return nil
 }

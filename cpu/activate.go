@@ -7,9 +7,6 @@ import (
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
-// The constants of SELU.
-const seluScale, seluAlpha = 1.0507009873554805, 1.6732632423543772
-
 // Activate applies a valid activation in place, to whole rows of the given width.
 func (b *Backend) Activate(a rnn.Activation, values []float32, width int) {
 	// Nothing can preempt a kernel call, so each is kept short.
@@ -40,7 +37,7 @@ func (k kernels) applyToEach(a rnn.Activation, values []float32) {
 	case rnn.LeakyReLU, rnn.ELU:
 		k.rectify(&rectifier{above: 1, below: a.Alpha, exponential: a.Function == rnn.ELU}, values)
 	case rnn.SELU:
-		k.rectify(&rectifier{above: seluScale, below: seluScale * seluAlpha, exponential: true}, values)
+		k.rectify(&rectifier{above: rnn.SELUScale, below: rnn.SELUScale * rnn.SELUAlpha, exponential: true}, values)
 	case rnn.SiLU:
 		var room [256]float32
 		for part := range slices.Chunk(values, len(room)) {

@@ -25,5 +25,8 @@ func (*Backend) Info() Info { return Info{} }
 // Compile fails, naming the build tag.
 func (*Backend) Compile(rnn.Stack) (rnn.Program, error) { return nil, errNoTag }
 
+// NewTrainer fails, naming the build tag.
+func (*Backend) NewTrainer(rnn.Stack) (rnn.Trainer, error) { return nil, errNoTag }
+
 // Close does nothing.
 func (*Backend) Close() error { return nil }

@@ -32,6 +32,9 @@ const (
 	SiLU       Function = "silu"
 )
 
+// The constants of [SELU], which is SELUScale times an [ELU] with SELUAlpha.
+const SELUScale, SELUAlpha = 1.0507009873554805, 1.6732632423543772
+
 var cellFunctions = []Function{Sigmoid, Tanh, ReLU, Linear, HardSigmoid}
 
 // An Activation is a function with its constants, which are zero if it has none.

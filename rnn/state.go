@@ -67,6 +67,15 @@ func (s State) Layer(k int) LayerState {
 	return s[k]
 }
 
+// CopyFrom fills s from a state of the same sizes, with zeros where that is empty.
+func (s State) CopyFrom(src State) {
+	for k, to := range s {
+		from := src.Layer(k)
+		clear(to.H[copy(to.H, from.H):])
+		clear(to.C[copy(to.C, from.C):])
+	}
+}
+
 // Clone returns a copy that shares no memory with s.
 func (s State) Clone() State {
 	c := slices.Clone(s)

@@ -86,7 +86,7 @@ func (c *compiler) nextStage() (stage, error) {
 			return stage{}, err
 		}
 		c.stacks = append(c.stacks, stack)
-		return recur(stack.Program, c.lstms[first:], first), nil
+		return recur(stack.Program, c.lstms[first:], first).stage(), nil
 	case *rnn.Dense:
 		then := rnn.Activation{Function: rnn.Linear}
 		if next, ok := take[*rnn.Activate](c); ok {

@@ -221,7 +221,7 @@ func TestWholeNetworksOnTheCard(t *testing.T) {
 				Batch: in.Batch, Steps: in.Steps, Lengths: in.Lengths, X: in.X, Initial: in.State,
 				Y: make([]float32, len(want.Y)), Final: net.LSTMs().NewState(in.Batch),
 			}, in.IDs}
-			err := e.Run(t.Context(), &call)
+			err := e.Run(t.Context(), call)
 			if d := call.Distance(&rnn.Call{Y: want.Y, Final: want.State}); err != nil || d > rnntest.Tolerance || e.Placement().GPU == "" {
 				t.Errorf("seed %d: off by %g on %v; error %v", seed, d, e.Placement(), err)
 			}

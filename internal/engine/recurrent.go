@@ -19,11 +19,12 @@ type recurrent struct {
 	zeroMasked        bool
 }
 
-func recur(program rnn.Program, stack rnn.Stack, first int) stage {
+func recur(program rnn.Program, stack rnn.Stack, first int) *recurrent {
 	top := stack[len(stack)-1]
-	r := &recurrent{program, first, len(stack), len(top.Cells), top.OutputSize(), top.ZeroMasked}
-	return stage{run: r.run, width: r.width}
+	return &recurrent{program, first, len(stack), len(top.Cells), top.OutputSize(), top.ZeroMasked}
 }
+
+func (r *recurrent) stage() stage { return stage{run: r.run, width: r.width} }
 
 func (r *recurrent) run(ctx context.Context, f *flow, y []float32) error {
 	call := layersOf(f.Call.Call, r.first, r.layers)
@@ -37,26 +38,23 @@ func (r *recurrent) run(ctx context.Context, f *flow, y []float32) error {
 	if !slices.Contains(f.mask, true) {
 		return r.program.Run(ctx, call)
 	}
-	f.closeUp()
+	f.closeUp(f.X, c.X, func(step, compact []float32) { copy(compact, step) })
 	call.Lengths, call.X, call.Y = c.Lengths, c.X, c.Y
 	if err := r.program.Run(ctx, call); err != nil {
 		return err
 	}
-	for b := range f.Batch {
-		for d := range r.directions {
-			r.spread(f, y, b, d)
-		}
-	}
+	r.spread(f, y)
 	return nil
 }
 
-// closeUp moves the steps that are not masked to the front of each sequence, in f.compact.
-func (f *flow) closeUp() {
+// closeUp visits each step of x that is not masked, with its place at the front of its
+// sequence in compact, and counts them in f.compact.Lengths.
+func (f *flow) closeUp(x, compact []float32, visit func(step, compact []float32)) {
 	for b := range f.Batch {
 		first, kept := b*f.Steps, 0
 		for i := first; i < first+f.Length(b); i++ {
 			if !f.mask[i] {
-				copy(row(f.compact.X, first+kept, f.width), row(f.X, i, f.width))
+				visit(row(x, i, f.width), row(compact, first+kept, f.width))
 				kept++
 			}
 		}
@@ -64,28 +62,38 @@ func (f *flow) closeUp() {
 	}
 }
 
-// spread puts one direction's outputs for sequence b back at their steps, and fills the masked ones.
-func (r *recurrent) spread(f *flow, y []float32, b, direction int) {
+// spread puts the compact outputs back at their steps, and fills the masked ones.
+func (r *recurrent) spread(f *flow, y []float32) {
+	r.pair(f, y, f.compact.Y, f.Initial.Layer(r.first+r.layers-1).H, func(out, source []float32) {
+		clear(out[copy(out, source):])
+	})
+}
+
+// pair visits each direction's part of each valid step of y, with the part of compact or
+// initial that it repeats. That is empty for zeros. The arrays are shaped like the output,
+// f.compact.Y and the top layer's initial h.
+func (r *recurrent) pair(f *flow, y, compact, initial []float32, visit func(out, source []float32)) {
 	size := r.width / r.directions
-	var filler []float32 // empty for zeros
-	if h := f.Initial.Layer(r.first + r.layers - 1).H; len(h) > 0 && !r.zeroMasked {
-		filler = row(h, direction*f.Batch+b, size)
-	}
-	to, from, stride := b*f.Steps, b*f.Steps, 1
-	if direction == 1 {
-		to, from, stride = to+f.Length(b)-1, from+f.compact.Lengths[b]-1, -1
-	}
-	for range f.Length(b) {
-		out := row(y, to*r.directions+direction, size)
-		if f.mask[to] {
-			clear(out[copy(out, filler):])
-		} else {
-			copy(out, row(f.compact.Y, from*r.directions+direction, size))
-			if from += stride; !r.zeroMasked {
-				filler = out
+	for b := range f.Batch {
+		for d := range r.directions {
+			var latest []float32
+			if len(initial) > 0 {
+				latest = row(initial, d*f.Batch+b, size)
+			}
+			to, from, stride := b*f.Steps, b*f.Steps, 1
+			if d == 1 {
+				to, from, stride = to+f.Length(b)-1, from+f.compact.Lengths[b]-1, -1
+			}
+			for range f.Length(b) {
+				if !f.mask[to] {
+					latest, from = row(compact, from*r.directions+d, size), from+stride
+				} else if r.zeroMasked {
+					latest = nil
+				}
+				visit(row(y, to*r.directions+d, size), latest)
+				to += stride
 			}
 		}
-		to += stride
 	}
 }
 

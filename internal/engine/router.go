@@ -13,11 +13,12 @@ import (
 
 // First guesses, for a GTX-class card beside a recent processor. Measurements replace them.
 const (
-	gpuCallSeconds    = 50e-6
-	gpuStepSeconds    = 2e-6 // for each layer
-	gpuFlopsPerSecond = 1.5e12
-	busBytesPerSecond = 6e9
-	cpuFlopsPerSecond = 80e9 // for each thread
+	gpuCallSeconds       = 50e-6
+	gpuStepSeconds       = 2e-6 // for each layer
+	gpuFlopsPerSecond    = 1.5e12
+	busBytesPerSecond    = 6e9
+	layoutBytesPerSecond = 1e9  // between the portable form and cuDNN's
+	cpuFlopsPerSecond    = 80e9 // for each thread
 
 	// tinyFlops take the CPU less time than an empty call takes the GPU.
 	tinyFlops = 2e6
@@ -57,8 +58,8 @@ func (s size) class() size {
 	return size{batch: bits.Len(uint(s.batch - 1)), longest: bits.Len(uint(s.longest - 1)), ragged: s.ragged}
 }
 
-// A record holds each side's best time for one class, in seconds for each valid step.
-type record struct {
+// A timing holds each side's best time for one class, in seconds for each valid step.
+type timing struct {
 	best  [2]float64
 	calls [2]int
 }
@@ -67,20 +68,22 @@ type record struct {
 type router struct {
 	flops, gpuFlops float64 // for each step: in all layers, and in those that suit the GPU
 	bytes           float64 // that cross the bus for each step
+	weightBytes     float64
 	layers, threads int
 
 	mutex   sync.Mutex
-	records map[size]record
+	timings map[size]timing
 	queued  int // calls that are on the GPU or wait for it
 }
 
 func newRouter(stack rnn.Stack, threads int) *router {
 	r := &router{
-		flops:   float64(stack.FlopsPerStep()),
-		bytes:   4 * float64(stack.InputSize()+stack.OutputSize()),
-		layers:  len(stack),
-		threads: cmp.Or(threads, runtime.GOMAXPROCS(0)),
-		records: map[size]record{},
+		flops:       float64(stack.FlopsPerStep()),
+		bytes:       4 * float64(stack.InputSize()+stack.OutputSize()),
+		weightBytes: 4 * float64(stack.Network().Params().Size()),
+		layers:      len(stack),
+		threads:     cmp.Or(threads, runtime.GOMAXPROCS(0)),
+		timings:     map[size]timing{},
 	}
 	for _, layer := range stack {
 		if suitsGPU(layer) {
@@ -97,7 +100,7 @@ func (r *router) tiny(call *rnn.Call) bool {
 // saving is how much sooner the GPU is expected to finish. It is negative if the CPU is.
 func (r *router) saving(s size) time.Duration {
 	r.mutex.Lock()
-	seen, queued := r.records[s.class()], r.queued
+	seen, queued := r.timings[s.class()], r.queued
 	r.mutex.Unlock()
 
 	steps := float64(s.total)
@@ -115,6 +118,12 @@ func (r *router) saving(s size) time.Duration {
 		}
 	}
 	return time.Duration((cpu - gpu*float64(1+queued)) * float64(time.Second))
+}
+
+// trainingSaving is saving for a forward and a backward pass, which are three times the work.
+// The weights also go to the card and their gradients come back, and each changes its layout.
+func (r *router) trainingSaving(s size) time.Duration {
+	return 3*r.saving(s) - time.Duration(2*r.weightBytes*(1/busBytesPerSecond+1/layoutBytesPerSecond)*float64(time.Second))
 }
 
 // run runs a call on one side, and learns from its time.
@@ -140,9 +149,9 @@ func (r *router) queue(calls int) {
 func (r *router) learn(where side, s size, took time.Duration, failed bool) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	seen, perStep := r.records[s.class()], took.Seconds()/float64(max(s.total, 1))
+	seen, perStep := r.timings[s.class()], took.Seconds()/float64(max(s.total, 1))
 	if seen.calls[onCPU]+seen.calls[onGPU] >= forgetAfter {
-		seen = record{}
+		seen = timing{}
 	}
 	switch {
 	case failed:
@@ -151,5 +160,5 @@ func (r *router) learn(where side, s size, took time.Duration, failed bool) {
 		seen.best[where] = perStep
 	}
 	seen.calls[where]++
-	r.records[s.class()] = seen
+	r.timings[s.class()] = seen
 }

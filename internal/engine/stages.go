@@ -152,23 +152,27 @@ func repeat(l rnn.Repeat) stage {
 
 func reverse(size int) stage {
 	return plain(size, 0, func(f *flow, y []float32) {
-		for b := range f.Batch {
-			first, length := b*f.Steps, f.Length(b)
-			for t := range length {
-				copy(row(y, first+t, size), row(f.X, first+length-1-t, size))
-			}
-			if len(f.mask) > 0 {
-				slices.Reverse(f.mask[first:][:length])
-			}
+		f.reverse(y, f.X)
+		for b := 0; b < f.Batch && len(f.mask) > 0; b++ {
+			slices.Reverse(f.mask[b*f.Steps:][:f.Length(b)])
 		}
 	})
 }
 
-func merge(l rnn.Merge) stage {
-	scale := float32(1)
-	if l.Mode == rnn.Average {
-		scale = 0.5
+// reverse copies an array shaped like X, with each sequence backwards.
+func (f *flow) reverse(dst, src []float32) {
+	for b := range f.Batch {
+		first, length := b*f.Steps, f.Length(b)
+		for t := range length {
+			copy(row(dst, first+t, f.width), row(src, first+length-1-t, f.width))
+		}
 	}
+}
+
+func mergeScale(mode rnn.MergeMode) float32 { return pick(mode == rnn.Average, 0.5, 1) }
+
+func merge(l rnn.Merge) stage {
+	scale := mergeScale(l.Mode)
 	return plain(l.Size, 0, func(f *flow, y []float32) {
 		for _, i := range f.validRows() {
 			merged, first, second := row(y, i, l.Size), row(f.X, 2*i, l.Size), row(f.X, 2*i+1, l.Size)
