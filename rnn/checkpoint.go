@@ -4,6 +4,7 @@ package rnn
 type Checkpoint struct {
 	Format   string // such as "tf" or "native"
 	Network  *Network
+	Training *Training // nil unless the file has state that training can resume from
 	Tensors  []Tensor  // all that the file holds, used or not
 	Settings []Setting // whatever changes the result and is no tensor
 }
@@ -14,6 +15,8 @@ type Tensor struct {
 	Type  string `json:"type"` // as stored, such as "float32"
 	Shape []int  `json:"shape"`
 	Role  Role   `json:"role"`
+	// Restored says that this optimizer state is part of the checkpoint's Training.
+	Restored bool `json:"restored,omitzero"`
 }
 
 // A Role says what became of a [Tensor].
