@@ -71,6 +71,12 @@ func (d *Differentiator) SetDropout(rate float32, seed uint64) error {
 // With 0 it leaves out only X.
 func (d *Differentiator) FreezeBelow(layer int) error { return d.tape.FreezeBelow(layer) }
 
+// Check returns the error with which Forward would refuse the input, and computes nothing.
+func (d *Differentiator) Check(in Input) error {
+	_, err := d.model.check(&in)
+	return err
+}
+
 // Forward is [Model.Run], and keeps what Backward needs. The caller may change in and out meanwhile.
 func (d *Differentiator) Forward(ctx context.Context, in Input, out *Output) error {
 	d.batch = 0
