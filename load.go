@@ -7,6 +7,7 @@ import (
 
 	"github.com/lstmrt/lstmrt/internal/hostfs"
 	"github.com/lstmrt/lstmrt/rnn"
+	"github.com/lstmrt/lstmrt/saveable/chain"
 )
 
 // Load reads a model from a Keras, PyTorch, safetensors, ONNX, HDF5 or .lstm file, from a
@@ -19,24 +20,31 @@ func Load(path string, options ...Option) (*rnn.Network, error) {
 
 // LoadFS is [Load] from a file system, such as an [embed.FS].
 func LoadFS(fsys fs.FS, name string, options ...Option) (*rnn.Network, error) {
-	checkpoint, err := LoadCheckpointFS(fsys, name, options...)
+	checkpoint, err := load(fsys, name, collect(options).loading)
 	if err != nil {
 		return nil, err
 	}
 	return checkpoint.Network, nil
 }
 
-// LoadCheckpoint is [Load], and also says what else the file holds and where each setting came from.
+// LoadCheckpoint is [Load], and also says what else the file holds and where each setting came
+// from. It reads the training state of a .lstm file, and Adam's in a TensorFlow checkpoint.
 func LoadCheckpoint(path string, options ...Option) (*rnn.Checkpoint, error) {
 	return LoadCheckpointFS(hostfs.FS{}, filepath.ToSlash(path), options...)
 }
 
 // LoadCheckpointFS is [LoadCheckpoint] from a file system.
 func LoadCheckpointFS(fsys fs.FS, name string, options ...Option) (*rnn.Checkpoint, error) {
+	opts := collect(options).loading
+	opts.Training = true
+	return load(fsys, name, opts)
+}
+
+func load(fsys fs.FS, name string, opts chain.Options) (*rnn.Checkpoint, error) {
 	if fsys == nil || name == "" {
 		return nil, errors.New("no model file is given")
 	}
-	return read(fsys, name, collect(options).loading)
+	return read(fsys, name, opts)
 }
 
 // Open is [Load] followed by [New].

@@ -26,10 +26,10 @@ type saveFormat struct {
 }
 
 // A saver writes a valid network, or leaves what is at path as it was.
-type saver func(path string, net *rnn.Network, s settings) (advice []string, err error)
+type saver func(path string, c *rnn.Checkpoint, s settings) (advice []string, err error)
 
 var saveFormats = []saveFormat{
-	{native.Format, []string{".lstm"}, oneFile(writeNative)},
+	{native.Format, []string{".lstm"}, saveNative},
 	{tf.Format, []string{".ckpt"}, atPrefix(tf.Save)},
 	{tf.OpaqueFormat, nil, atPrefix(tf.SaveOpaque)},
 	{keras.Format, []string{".keras"}, oneFile(keras.Write)},
@@ -41,9 +41,9 @@ var saveFormats = []saveFormat{
 
 // oneFile is the saver of a format that replaces a single file.
 func oneFile(write func(io.Writer, *rnn.Network) (advice []string, err error)) saver {
-	return func(path string, net *rnn.Network, _ settings) (advice []string, err error) {
+	return func(path string, c *rnn.Checkpoint, _ settings) (advice []string, err error) {
 		err = atomicfile.Write(path, func(w io.Writer) (err error) {
-			advice, err = write(w, net)
+			advice, err = write(w, c.Network)
 			return err
 		})
 		return advice, err
@@ -52,14 +52,16 @@ func oneFile(write func(io.Writer, *rnn.Network) (advice []string, err error)) s
 
 // atPrefix is the saver of a format that replaces its own files.
 func atPrefix(save func(string, *rnn.Network) (advice []string, err error)) saver {
-	return func(prefix string, net *rnn.Network, _ settings) ([]string, error) { return save(prefix, net) }
+	return func(prefix string, c *rnn.Checkpoint, _ settings) ([]string, error) { return save(prefix, c.Network) }
 }
 
-func saveGroup(path string, net *rnn.Network, s settings) ([]string, error) {
-	return h5.Save(path, s.loading.Group, net)
+func saveGroup(path string, c *rnn.Checkpoint, s settings) ([]string, error) {
+	return h5.Save(path, s.loading.Group, c.Network)
 }
 
-func writeNative(w io.Writer, net *rnn.Network) ([]string, error) { return nil, native.Write(w, net) }
+func saveNative(path string, c *rnn.Checkpoint, _ settings) ([]string, error) {
+	return nil, atomicfile.Write(path, func(w io.Writer) error { return native.WriteCheckpoint(w, c) })
+}
 
 // Save writes a network in the format that path's extension or [WithFormat] asks for,
 // or refuses a layer that the format cannot express. An existing file is replaced
@@ -68,8 +70,9 @@ func Save(path string, net *rnn.Network, options ...Option) error {
 	return SaveCheckpoint(path, &rnn.Checkpoint{Network: net}, options...)
 }
 
-// SaveCheckpoint is [Save] for a checkpoint's network. Its other fields describe the
-// file that it came from, and are not stored.
+// SaveCheckpoint is [Save] for a checkpoint's network and training state. Only a .lstm
+// file has a place for that state; the advice for any other says that it is left out.
+// The checkpoint's other fields describe the file that it came from, and are not stored.
 func SaveCheckpoint(path string, checkpoint *rnn.Checkpoint, options ...Option) error {
 	if checkpoint == nil {
 		return errors.New("the checkpoint is nil")
@@ -82,7 +85,10 @@ func SaveCheckpoint(path string, checkpoint *rnn.Checkpoint, options ...Option) 
 	if err := checkpoint.Network.Validate(); err != nil {
 		return fmt.Errorf("cannot write %q: %w", path, err)
 	}
-	advice, err := format.save(path, checkpoint.Network, s)
+	advice, err := format.save(path, checkpoint, s)
+	if checkpoint.Training != nil && format.name != native.Format {
+		advice = append(advice, fmt.Sprintf("notice: the optimizer state is left out, since the format %s has no place for it; to resume training, save a .lstm file", format.name))
+	}
 	if err == nil && s.advise != nil {
 		for _, text := range advice {
 			s.advise(text)

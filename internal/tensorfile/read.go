@@ -34,7 +34,9 @@ type Tensor struct {
 	Name  string
 	Type  string // such as "float32"
 	Shape []int
-	data  []byte
+	// Start and End locate its values in the file.
+	Start, End int
+	data       []byte
 }
 
 var typeNames = map[safetensors.DType]string{
@@ -76,7 +78,8 @@ func Parse(data []byte) (*File, error) {
 		if end > uint64(len(body)) || slices.ContainsFunc(info.Shape, func(size uint64) bool { return size > math.MaxInt }) {
 			return nil, fmt.Errorf("tensor %q of shape %v does not fit the file's %d bytes; the file is damaged", name, info.Shape, len(data))
 		}
-		file.Tensors = append(file.Tensors, Tensor{name, typeNames[info.DType], convert[int](info.Shape), body[start:end]})
+		at := len(data) - len(body)
+		file.Tensors = append(file.Tensors, Tensor{name, typeNames[info.DType], convert[int](info.Shape), at + int(start), at + int(end), body[start:end]})
 	}
 	slices.SortFunc(file.Tensors, func(a, b Tensor) int { return cmp.Compare(a.Name, b.Name) })
 	return file, nil

@@ -12,4 +12,7 @@ type Options struct {
 	// The geometry of an opaque cuDNN buffer.
 	InputSize, HiddenSize, Layers int
 	Bidirectional                 bool
+
+	// Training asks for the training state too. It is no flag.
+	Training bool
 }

@@ -7,13 +7,17 @@ import (
 	"strings"
 )
 
-// The checksum is the SHA-256 of the whole file with its own digits all zero.
+// The checksum is the SHA-256 of the file with its own digits all zero, less the values of
+// the training state. Those have one of their own, so that inference need not read them.
 var blankChecksum = strings.Repeat("0", hex.EncodedLen(sha256.Size))
 
-// digits locates the checksum in a file, or returns -1. No name can imitate the
+// A span is a range of a file's bytes.
+type span struct{ start, end int }
+
+// digits locates a checksum in a file, or returns -1. No name can imitate the
 // field, because JSON escapes the quotes in a name.
-func digits(file []byte, checksum string) int {
-	const key = `"` + checksumKey + `":"`
+func digits(file []byte, key, checksum string) int {
+	key = `"` + key + `":"`
 	at := bytes.Index(file, []byte(key+checksum+`"`))
 	if at < 0 || len(checksum) != len(blankChecksum) {
 		return -1
@@ -21,21 +25,34 @@ func digits(file []byte, checksum string) int {
 	return at + len(key)
 }
 
-func checksumOf(file []byte, digitsAt int) string {
-	hash := sha256.New()
-	hash.Write(file[:digitsAt])
-	hash.Write([]byte(blankChecksum))
-	hash.Write(file[digitsAt+len(blankChecksum):])
-	return hex.EncodeToString(hash.Sum(nil))
+func hash(parts ...[]byte) string {
+	sum := sha256.New()
+	for _, part := range parts {
+		sum.Write(part)
+	}
+	return hex.EncodeToString(sum.Sum(nil))
 }
 
-// seal fills in a file's blank checksum.
-func seal(file []byte) {
-	at := digits(file, blankChecksum)
-	copy(file[at:], checksumOf(file, at))
+func checksumOf(file []byte, digitsAt int, state span) string {
+	return hash(file[:digitsAt], []byte(blankChecksum), file[digitsAt+len(blankChecksum):state.start], file[state.end:])
 }
 
-func intact(file []byte, checksum string) bool {
-	at := digits(file, checksum)
-	return at >= 0 && checksumOf(file, at) == checksum
+// seal fills in a file's blank checksums.
+func seal(file []byte) error {
+	_, state, err := parse(file)
+	if err != nil {
+		return err
+	}
+	if at := digits(file[:state.start], stateChecksumKey, blankChecksum); at >= 0 {
+		copy(file[at:], hash(file[state.start:state.end]))
+	}
+	if at := digits(file[:state.start], checksumKey, blankChecksum); at >= 0 {
+		copy(file[at:], checksumOf(file, at, state))
+	}
+	return nil
+}
+
+func intact(file []byte, checksum string, state span) bool {
+	at := digits(file[:state.start], checksumKey, checksum)
+	return at >= 0 && checksumOf(file, at, state) == checksum
 }

@@ -31,6 +31,9 @@ func encodeNetwork(net *rnn.Network) (string, []array.Named, error) {
 			if !utf8.ValidString(stored.Name) || !utf8.ValidString(slot.Name) {
 				return "", nil, fmt.Errorf("layer %q, array %q: names in a .lstm file must be UTF-8; rename it", stored.Name, slot.Name)
 			}
+			if err := checkNotReserved(slot.Name); err != nil {
+				return "", nil, err
+			}
 			if len(*slot.Values) > 0 {
 				tensors = append(tensors, array.Named{Name: slot.Name, Array: array.Array{Shape: slot.Shape, Floats: *slot.Values}})
 			}
@@ -41,9 +44,16 @@ func encodeNetwork(net *rnn.Network) (string, []array.Named, error) {
 	return string(text), tensors, err
 }
 
+func checkNotReserved(array string) error {
+	if strings.HasPrefix(array, statePrefix) {
+		return fmt.Errorf("array %q: a .lstm file keeps the names below %q for training state; rename its layer", array, statePrefix)
+	}
+	return nil
+}
+
 func decodeNetwork(file *tensorfile.File) (*rnn.Network, error) {
 	var a architecture[json.RawMessage]
-	if err := decodeStrictly([]byte(file.Metadata[architectureKey]), &a); err != nil {
+	if err := decodeStrictly("architecture", []byte(file.Metadata[architectureKey]), &a); err != nil {
 		return nil, err
 	}
 	d := decoder{file: file, taken: map[string]bool{}}
@@ -62,11 +72,11 @@ func decodeNetwork(file *tensorfile.File) (*rnn.Network, error) {
 }
 
 // decodeStrictly refuses a field that it does not know, since that may change the result.
-func decodeStrictly(text []byte, into any) error {
+func decodeStrictly(what string, text []byte, into any) error {
 	d := json.NewDecoder(bytes.NewReader(text))
 	d.DisallowUnknownFields()
 	if err := d.Decode(into); err != nil {
-		return fmt.Errorf("this release cannot read the architecture (%w); use a newer release of lstmrt", err)
+		return fmt.Errorf("this release cannot read the %s (%w); use a newer release of lstmrt", what, err)
 	}
 	return nil
 }
@@ -78,7 +88,7 @@ type decoder struct {
 
 func (d decoder) layer(text []byte) (rnn.Layer, error) {
 	var stored storedLayer
-	strictErr := decodeStrictly(text, &stored)
+	strictErr := decodeStrictly("architecture", text, &stored)
 	layer, err := stored.layer()
 	// An unknown kind says more than its unknown fields do.
 	if err = cmp.Or(err, strictErr); err != nil {
@@ -119,7 +129,7 @@ func (d decoder) fill(owner string, arrays []string, slots []rnn.Slot) error {
 		if d.taken[name] {
 			return fmt.Errorf("tensor %q is used twice", name)
 		}
-		if err := d.file.Check(name, slots[i].Shape...); err != nil {
+		if err := cmp.Or(checkNotReserved(name), d.file.Check(name, slots[i].Shape...)); err != nil {
 			return err
 		}
 		*slots[i].Values, d.taken[name] = d.file.Floats(name), true

@@ -1,15 +1,15 @@
 // Package native reads and writes the .lstm file: a safetensors file whose
-// metadata holds a format version, the architecture and a checksum.
+// metadata holds a format version, the architecture, a checksum and any training state.
 // docs/lstm-format.md specifies it.
 package native
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"strconv"
+	"strings"
 
 	"github.com/lstmrt/lstmrt/internal/tensorfile"
 	"github.com/lstmrt/lstmrt/rnn"
@@ -24,10 +24,11 @@ const version = 1
 
 // The keys of the metadata.
 const (
-	versionKey      = "lstmrt.version"
-	architectureKey = "lstmrt.architecture"
-	checksumKey     = "lstmrt.checksum"
-	optimizerKey    = "lstmrt.optimizer"
+	versionKey       = "lstmrt.version"
+	architectureKey  = "lstmrt.architecture"
+	checksumKey      = "lstmrt.checksum"
+	optimizerKey     = "lstmrt.optimizer"
+	stateChecksumKey = "lstmrt.optimizer.checksum"
 )
 
 // Match reports whether the named file is a .lstm file, sound or not.
@@ -47,6 +48,12 @@ func isNative(metadata map[string]string) bool {
 
 // Write writes a network. Equal networks give equal bytes.
 func Write(w io.Writer, net *rnn.Network) error {
+	return WriteCheckpoint(w, &rnn.Checkpoint{Network: net})
+}
+
+// WriteCheckpoint writes a network and its training state, if any. Equal ones give equal bytes.
+func WriteCheckpoint(w io.Writer, checkpoint *rnn.Checkpoint) error {
+	net := checkpoint.Network
 	if err := net.Validate(); err != nil {
 		return err
 	}
@@ -54,25 +61,33 @@ func Write(w io.Writer, net *rnn.Network) error {
 	if err != nil {
 		return err
 	}
-	data, err := tensorfile.Encode(map[string]string{
-		versionKey: strconv.Itoa(version), architectureKey: architecture, checksumKey: blankChecksum,
-	}, tensors)
-	if err != nil {
-		return err
+	metadata := map[string]string{versionKey: strconv.Itoa(version), architectureKey: architecture, checksumKey: blankChecksum}
+	if checkpoint.Training != nil {
+		text, state, err := encodeTraining(net, checkpoint.Training)
+		if err != nil {
+			return err
+		}
+		metadata[optimizerKey], metadata[stateChecksumKey], tensors = text, blankChecksum, append(tensors, state...)
 	}
-	seal(data)
-	_, err = w.Write(data)
+	data, err := tensorfile.Encode(metadata, tensors)
+	if err == nil {
+		err = seal(data)
+	}
+	if err == nil {
+		_, err = w.Write(data)
+	}
 	return err
 }
 
 // Read loads the whole network, or the part that opts ask for. If the file is
 // sound but cannot run as asked, the error is an [*rnn.RefusedError].
 func Read(fsys fs.FS, name string, opts chain.Options) (*rnn.Checkpoint, error) {
-	data, err := fs.ReadFile(fsys, name)
+	f, err := fsys.Open(name)
 	if err != nil {
 		return nil, err
 	}
-	tensors, err := open(data)
+	defer f.Close()
+	tensors, err := open(f, opts.Training)
 	if err != nil {
 		return nil, fmt.Errorf("%q: %w", name, err)
 	}
@@ -87,32 +102,17 @@ func Read(fsys fs.FS, name string, opts chain.Options) (*rnn.Checkpoint, error) 
 	}
 	file.Tensors = listed
 	refuseNamesakes(file.Parts)
-	return file.Assemble(opts)
+	checkpoint, err := file.Assemble(opts)
+	if err != nil || !opts.Training || !hasState(tensors) {
+		return checkpoint, err
+	}
+	if err := restoreTraining(checkpoint, tensors, net); err != nil {
+		return nil, file.Refuse(err)
+	}
+	return checkpoint, nil
 }
 
-// open checks the container, the version and the checksum.
-func open(data []byte) (*tensorfile.File, error) {
-	file, err := tensorfile.Parse(data)
-	if err != nil {
-		return nil, err
-	}
-	if !isNative(file.Metadata) {
-		return nil, errors.New("it is a safetensors file, but no .lstm file")
-	}
-	stored, err := strconv.Atoi(file.Metadata[versionKey])
-	switch {
-	case err != nil || stored < 1:
-		return nil, fmt.Errorf("its format version %.20q is damaged; copy or save the file again", file.Metadata[versionKey])
-	case stored > version:
-		return nil, fmt.Errorf("it has format version %d, and this release reads up to version %d; use a newer release of lstmrt", stored, version)
-	case !intact(data, file.Metadata[checksumKey]):
-		return nil, errors.New("its checksum does not match, so it was damaged or edited; copy or save the file again")
-	}
-	return file, nil
-}
-
-// listTensors takes whatever lies outside net, which may be nil, for optimizer
-// state if the file says that it has such state. If not, one of those is the stray.
+// listTensors also returns a stray: a tensor that is neither training state nor in net, if that is not nil.
 func listTensors(file *tensorfile.File, net *rnn.Network) (tensors []rnn.Tensor, stray *rnn.Tensor) {
 	weights := map[string]bool{}
 	if net != nil {
@@ -123,10 +123,9 @@ func listTensors(file *tensorfile.File, net *rnn.Network) (tensors []rnn.Tensor,
 	for _, t := range file.Tensors {
 		tensor := rnn.Tensor{Name: t.Name, Type: t.Type, Shape: t.Shape, Role: rnn.Unused}
 		switch {
-		case net == nil || weights[t.Name]:
-		case file.Metadata[optimizerKey] != "":
+		case hasState(file) && strings.HasPrefix(t.Name, statePrefix):
 			tensor.Role = rnn.Optimizer
-		default:
+		case net != nil && !weights[t.Name]:
 			stray = &tensor
 		}
 		tensors = append(tensors, tensor)

@@ -138,7 +138,9 @@ func edited(t *testing.T, from, to string, metadata map[string]string, extra ...
 	if err != nil {
 		t.Fatal(err)
 	}
-	seal(data)
+	if err := seal(data); err != nil {
+		t.Fatal(err)
+	}
 	return data
 }
 
@@ -160,9 +162,14 @@ func TestFilesOfOtherReleases(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	got, err := read(edited(t, "", "", map[string]string{optimizerKey: "{}"}, moment), chain.Options{})
-	if err != nil || !reflect.DeepEqual(got.Network, everything()) || !slices.ContainsFunc(got.Tensors, func(t rnn.Tensor) bool { return t.Name == "moment" && t.Role == rnn.Optimizer }) {
-		t.Error("a file with optimizer state:", err)
+	moment.Name = statePrefix + "third"
+	newer := edited(t, "", "", map[string]string{optimizerKey: `{"warmup":3}`, stateChecksumKey: blankChecksum}, moment)
+	got, err := read(newer, chain.Options{})
+	if err != nil || !reflect.DeepEqual(got.Network, everything()) || !slices.ContainsFunc(got.Tensors, func(t rnn.Tensor) bool { return t.Name == moment.Name && t.Role == rnn.Optimizer }) {
+		t.Error("a file with unknown training state:", err)
+	}
+	if _, err := read(newer, chain.Options{Training: true}); err == nil || !strings.Contains(err.Error(), `"warmup"`) {
+		t.Error("resuming from it:", err)
 	}
 }
 
