@@ -61,8 +61,18 @@ func InputOf(call rnn.Call) lstmrt.Input {
 	return lstmrt.Input{X: call.X, Batch: call.Batch, Steps: call.Steps, Lengths: call.Lengths, State: call.Initial}
 }
 
-// flops counts the matrix arithmetic for one sequence.
-func flops(net *rnn.Network, steps int) (total float64) {
+// flops counts the matrix arithmetic of a call.
+func flops(net *rnn.Network, in lstmrt.Input) (total float64) {
+	if len(in.Lengths) == 0 {
+		return float64(in.Batch) * sequenceFlops(net, in.Steps)
+	}
+	for _, length := range in.Lengths {
+		total += sequenceFlops(net, length)
+	}
+	return total
+}
+
+func sequenceFlops(net *rnn.Network, steps int) (total float64) {
 	for _, layer := range net.Layers {
 		switch l := layer.(type) {
 		case *rnn.LSTM:

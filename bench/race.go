@@ -23,6 +23,9 @@ const (
 type Contender struct {
 	Name string
 	Run  func() error
+	// Repeat, if set, makes the timed calls and says how long they took. A contender
+	// in another process sets it, so that reaching the process is not timed.
+	Repeat func(calls int) (time.Duration, error)
 }
 
 // A Timing is how long one call of a contender takes.
@@ -144,6 +147,9 @@ func (l *lane) turn() error {
 }
 
 func (l *lane) repeat(calls int) (time.Duration, error) {
+	if l.Repeat != nil {
+		return l.Repeat(calls)
+	}
 	start := l.now()
 	for range calls {
 		if err := l.Run(); err != nil {

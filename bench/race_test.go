@@ -22,7 +22,7 @@ func (c *clock) race(budget time.Duration) Race {
 
 func (c *clock) contender(name string, cost func(call int) time.Duration) Contender {
 	calls := 0
-	return Contender{name, func() error {
+	return Contender{Name: name, Run: func() error {
 		c.time = c.time.Add(cost(calls))
 		c.turns = slices.Compact(append(c.turns, name))
 		calls++
@@ -87,7 +87,7 @@ func TestAFailureEndsTheRace(t *testing.T) {
 	for _, failAt := range []int{1, warmCalls + 1, warmCalls + 5} {
 		var c clock
 		calls := 0
-		_, err := c.race(time.Second).Time(t.Context(), Contender{"flaky", func() error {
+		_, err := c.race(time.Second).Time(t.Context(), Contender{Name: "flaky", Run: func() error {
 			c.time = c.time.Add(time.Millisecond)
 			if calls++; calls == failAt {
 				return broken
@@ -102,7 +102,7 @@ func TestAFailureEndsTheRace(t *testing.T) {
 
 func TestCancellingEndsTheRace(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
-	_, err := Race{Budget: time.Hour}.Time(ctx, Contender{"a", func() error { cancel(); return nil }})
+	_, err := Race{Budget: time.Hour}.Time(ctx, Contender{Name: "a", Run: func() error { cancel(); return nil }})
 	if !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, want context.Canceled", err)
 	}

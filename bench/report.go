@@ -9,6 +9,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/lstmrt/lstmrt"
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
@@ -19,6 +20,8 @@ type Report struct {
 	Results []Result `json:"results"`
 	// Speedup is the geometric mean of the results' speedups.
 	Speedup float64 `json:"speedup,omitzero"`
+	// Against holds the same against each peer alone.
+	Against map[string]float64 `json:"against,omitempty"`
 }
 
 // A Result is one race.
@@ -41,8 +44,8 @@ func Setup(settings string) string {
 }
 
 // NewResult derives a result from the timings of a call to a network.
-func NewResult(name string, net *rnn.Network, batch, steps int, timings []Timing) Result {
-	result := Result{Name: name, Batch: batch, Steps: steps, Timings: timings, GFLOPS: float64(batch) * flops(net, steps) / timings[0].Seconds / 1e9}
+func NewResult(name string, net *rnn.Network, in lstmrt.Input, timings []Timing) Result {
+	result := Result{Name: name, Batch: in.Batch, Steps: in.Steps, Timings: timings, GFLOPS: flops(net, in) / timings[0].Seconds / 1e9}
 	for i, peer := range timings[1:] {
 		if ratio := peer.Seconds / timings[0].Seconds; i == 0 || ratio < result.Speedup {
 			result.Speedup = ratio
@@ -51,14 +54,24 @@ func NewResult(name string, net *rnn.Network, batch, steps int, timings []Timing
 	return result
 }
 
-// Add appends a result and updates the mean speedup.
+// Add appends a result and updates the mean speedups.
 func (r *Report) Add(result Result) {
 	r.Results = append(r.Results, result)
+	r.Speedup = r.mean(func(r Result) float64 { return r.Speedup })
+	for i, peer := range result.Timings[1:] {
+		if r.Against == nil {
+			r.Against = map[string]float64{}
+		}
+		r.Against[peer.Name] = r.mean(func(r Result) float64 { return r.Timings[1+i].Seconds / r.Timings[0].Seconds })
+	}
+}
+
+func (r *Report) mean(of func(Result) float64) float64 {
 	logs := 0.0
 	for _, result := range r.Results {
-		logs += math.Log(result.Speedup)
+		logs += math.Log(of(result))
 	}
-	r.Speedup = math.Exp(logs / float64(len(r.Results)))
+	return math.Exp(logs / float64(len(r.Results)))
 }
 
 // WriteJSON writes the report as one JSON object.
@@ -81,6 +94,9 @@ func (r *Report) WriteTable(w io.Writer) error {
 	}
 	if r.Speedup > 0 {
 		fmt.Fprintf(table, "\nspeedup over the fastest peer, geometric mean: %.2f\n", r.Speedup)
+		for _, peer := range r.Results[0].Timings[1:] {
+			fmt.Fprintf(table, "over %s: %.2f\n", peer.Name, r.Against[peer.Name])
+		}
 	}
 	return table.Flush()
 }

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"testing"
 
+	"github.com/lstmrt/lstmrt"
 	"github.com/lstmrt/lstmrt/bench"
 	"github.com/lstmrt/lstmrt/rnn"
 )
@@ -21,7 +22,7 @@ func report(races ...[]float64) *bench.Report {
 		for i, microseconds := range race {
 			timings = append(timings, bench.Timing{Name: []string{"us", "a", "b"}[i], Seconds: microseconds / 1e6, Spread: 0.04})
 		}
-		r.Add(bench.NewResult([]string{"first", "second"}[k], stack.Network(), 4, 25, timings))
+		r.Add(bench.NewResult([]string{"first", "second"}[k], stack.Network(), lstmrt.Input{Batch: 4, Steps: 25}, timings))
 	}
 	return r
 }
@@ -36,6 +37,8 @@ func ExampleReport_WriteTable() {
 	// second      4     25      100.00 ±2%      900.00 ±2%      800.00 ±2%     10.0     8.00
 	//
 	// speedup over the fastest peer, geometric mean: 4.00
+	// over a: 4.24
+	// over b: 4.90
 }
 
 func TestJSONHoldsTheWholeReport(t *testing.T) {

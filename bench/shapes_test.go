@@ -50,3 +50,24 @@ func TestOnlyASingleStepStartsFromAState(t *testing.T) {
 		t.Errorf("a sequence has %d layers of state, %v", len(sequence.Initial), err)
 	}
 }
+
+func TestRandomShapesKeepToTheirRangesAndCanBeNamed(t *testing.T) {
+	shapes := slices.Collect(bench.Choose(nil, 40, 7))
+	if len(shapes) != 40 || !slices.Equal(shapes, slices.Collect(bench.Choose(nil, 40, 7))) {
+		t.Fatal("the seed does not give the same 40 shapes")
+	}
+	if !slices.ContainsFunc(shapes, func(s bench.Shape) bool { return s.Ragged }) {
+		t.Error("none is ragged")
+	}
+	for _, s := range shapes {
+		if s.Hidden < 8 || s.Hidden > 1024 || s.Batch > 256 || s.Steps > 2000 {
+			t.Errorf("%s is out of range", s.Name)
+		}
+		if parsed, err := bench.ParseShape(s.Name); parsed != s || err != nil {
+			t.Errorf("%s parses as %+v, %v", s.Name, parsed, err)
+		}
+		if lengths := s.Lengths(); s.Ragged && (len(lengths) != s.Batch || slices.Min(lengths) < 1 || slices.Max(lengths) != s.Steps) {
+			t.Errorf("%s has the lengths %v", s.Name, lengths)
+		}
+	}
+}

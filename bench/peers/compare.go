@@ -4,11 +4,9 @@ import (
 	"context"
 	"fmt"
 	"runtime"
-	"time"
 
 	"github.com/lstmrt/lstmrt/bench"
 	"github.com/lstmrt/lstmrt/rnn"
-	"github.com/lstmrt/lstmrt/rnn/rnntest"
 )
 
 // An entrant is a library that is set up to repeat one call.
@@ -23,72 +21,54 @@ type entrant interface {
 type library struct {
 	name string
 	open func(stack rnn.Stack, call rnn.Call, threads int) (entrant, error)
+	pads bool // it has no fast path for lengths, so it is given a ragged batch's padding too
 }
 
-var peers = []library{{"onnxruntime", newONNXRuntime}, {"onednn", newOneDNN}}
+var (
+	onnxRuntimeLibrary = library{"onnxruntime", newONNXRuntime, false}
+	peers              = []library{onnxRuntimeLibrary, {"onednn", newOneDNN, true}, {"pytorch", newPyTorch, true}}
+)
 
 // compare holds each library's first results to the float64 reference, then
 // races them. The first library is the subject.
-func compare(ctx context.Context, shape bench.Shape, libraries []library, threads int, budget time.Duration) (bench.Result, error) {
+func (r Rules) compare(ctx context.Context, shape bench.Shape, libraries []library) (bench.Result, error) {
 	runtime.LockOSThread() // OpenMP keeps a team and its settings for each calling thread
 	defer runtime.UnlockOSThread()
 
 	stack := shape.Stack()
-	call, err := bench.NewCall(stack, shape.Batch, shape.Steps)
+	padded, err := bench.NewCall(stack, shape.Batch, shape.Steps)
 	if err != nil {
 		return bench.Result{}, err
 	}
-	want, err := reference(ctx, stack, call)
-	if err != nil {
-		return bench.Result{}, err
-	}
+	call := padded
+	call.Lengths = shape.Lengths()
+	exact, full := newJudge(stack, call), newJudge(stack, padded)
+
 	contenders, distances := make([]bench.Contender, len(libraries)), make([]float64, len(libraries))
+	var processes []int
 	for i, l := range libraries {
-		e, err := l.open(stack, call, threads)
+		judge := exact
+		if l.pads && shape.Ragged {
+			judge = full
+		}
+		e, err := l.open(stack, judge.call, r.Threads)
 		if err == nil {
 			defer e.Close()
-			distances[i], err = verify(e, want)
+			distances[i], err = judge.verify(e)
 		}
 		if err != nil {
 			return bench.Result{}, fmt.Errorf("%s: %w", l.name, err)
 		}
 		contenders[i] = bench.Contender{Name: l.name, Run: e.Run}
+		if p, ok := e.(*pyTorch); ok {
+			contenders[i].Repeat, processes = p.repeat, append(processes, p.process.Process.Pid)
+		}
 	}
-
-	race := bench.Race{Budget: budget}
-	if threads > 1 {
-		// Threads that have just woken can share a core for some milliseconds.
-		race.Settle, race.Turn = settle, 60*time.Millisecond
-	}
-	timings, err := race.Time(ctx, contenders...)
+	timings, err := r.race(ctx, contenders, processes...)
 	if err != nil {
 		return bench.Result{}, err
 	}
-	result := bench.NewResult(shape.Name, stack.Network(), shape.Batch, shape.Steps, timings)
+	result := bench.NewResult(shape.Name, stack.Network(), bench.InputOf(call), timings)
 	result.Distance = &distances[0]
 	return result, nil
-}
-
-func reference(ctx context.Context, stack rnn.Stack, call rnn.Call) (rnn.Call, error) {
-	program, err := rnntest.Reference{}.Compile(stack)
-	if err != nil {
-		return rnn.Call{}, err
-	}
-	defer program.Close()
-	want := call.Twin()
-	return want, program.Run(ctx, want)
-}
-
-// verify runs an entrant once and returns its distance from the reference.
-func verify(e entrant, want rnn.Call) (float64, error) {
-	if err := e.Run(); err != nil {
-		return 0, err
-	}
-	var got rnn.Call
-	got.Y, got.Final = e.Results()
-	distance := want.Distance(&got)
-	if distance > rnntest.Tolerance {
-		return 0, fmt.Errorf("the results lie %.2g from the float64 reference; the limit is %g", distance, rnntest.Tolerance)
-	}
-	return distance, nil
 }

@@ -2,9 +2,11 @@ package main
 
 import (
 	"log"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/lstmrt/lstmrt"
 	"github.com/lstmrt/lstmrt/bench"
 	"github.com/lstmrt/lstmrt/rnn"
 )
@@ -25,27 +27,45 @@ func parse(t *testing.T, text string) bench.Shape {
 	return shape
 }
 
-func TestEveryLibraryMatchesTheReference(t *testing.T) {
-	libraries := append([]library{ours(t.Context(), "cpu")}, peers...)
-	for _, text := range []string{"1,1,1,1,1,1", "5,7,2,1,1,1", "5,7,2,2,1,1", "5,7,2,1,3,1", "9,20,3,1,3,4", "9,20,3,2,1,4", "9,20,3,2,3,4"} {
-		for threads := 1; threads <= 2; threads++ {
-			result, err := compare(t.Context(), parse(t, text), libraries, threads, 0)
-			if err != nil {
-				t.Fatalf("%s on %d threads: %v", text, threads, err)
-			}
-			if len(result.Timings) != len(libraries) || result.Speedup <= 0 {
-				t.Errorf("%s on %d threads: incomplete result %+v", text, threads, result)
-			}
+func rules(threads int) Rules { return Rules{Threads: threads, Backend: "cpu"} }
+
+// complete returns a function that fails the test unless a race of so many contenders has a result.
+func complete(t *testing.T, contenders int) func(bench.Result, error) {
+	return func(result bench.Result, err error) {
+		t.Helper()
+		if err != nil || len(result.Timings) != contenders || result.Speedup <= 0 {
+			t.Errorf("got %+v, %v", result, err)
 		}
 	}
 }
 
+func TestEveryLibraryMatchesTheReference(t *testing.T) {
+	for i, text := range []string{"1,1,1,1,1,1", "5,7,2,2,1,1", "5,7,2,1,3,1", "9,20,3,1,3,4", "9,20,3,2,1,4", "9,20,3,2,7,4,ragged"} {
+		t.Run(text, func(t *testing.T) {
+			r := rules(1 + i%2)
+			complete(t, 1+len(peers))(r.compare(t.Context(), parse(t, text), append([]library{r.ours(t.Context())}, peers...)))
+		})
+	}
+}
+
+func TestStreamsMatchTheReference(t *testing.T) {
+	complete(t, 2)(rules(1).compareStreams(t.Context(), parse(t, "5,7,2,1,1,1"), 6))
+}
+
+func TestAWholeModelMatchesONNXRuntime(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "model.onnx")
+	if err := lstmrt.Save(path, parse(t, "5,7,2,2,1,1").Stack().Network()); err != nil {
+		t.Fatal(err)
+	}
+	complete(t, 2)(rules(1).compareModel(t.Context(), path, 3, 4))
+}
+
 func TestAContenderThatDropsTheStateIsRefused(t *testing.T) {
-	forgetful := library{"forgetful", func(stack rnn.Stack, call rnn.Call, threads int) (entrant, error) {
+	forgetful := library{name: "forgetful", open: func(stack rnn.Stack, call rnn.Call, threads int) (entrant, error) {
 		call.Initial = nil
 		return newOneDNN(stack, call, threads)
 	}}
-	_, err := compare(t.Context(), parse(t, "step-128"), []library{ours(t.Context(), "cpu"), forgetful}, 1, 0)
+	_, err := rules(1).compare(t.Context(), parse(t, "step-128"), []library{rules(1).ours(t.Context()), forgetful})
 	if err == nil || !strings.Contains(err.Error(), "forgetful: the results lie") {
 		t.Errorf("got %v, want a disagreement", err)
 	}

@@ -1,5 +1,5 @@
-// Peers times lstmrt beside ONNX Runtime and oneDNN, after checking that all
-// three compute the same. Start it with the run script, which installs them.
+// Peers times lstmrt beside ONNX Runtime, oneDNN and PyTorch, after checking that
+// all compute the same. Start it with the run script, which installs them.
 package main
 
 import (
@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"time"
 
 	"github.com/alecthomas/kong"
 	ort "github.com/yalue/onnxruntime_go"
@@ -16,17 +15,21 @@ import (
 )
 
 type command struct {
-	Shapes  []bench.Shape `arg:"" optional:"" name:"shape" help:"A standard shape's name, or INPUT,HIDDEN,LAYERS,DIRECTIONS,BATCH,STEPS. The default is all the standard shapes."`
-	Threads int           `default:"1" help:"Threads for each contender."`
-	Time    time.Duration `default:"1s" help:"About how long to time each contender on each shape."`
-	Backend string        `default:"cpu" enum:"cpu,gonum,auto" help:"The backend of lstmrt to time: cpu, gonum or auto."`
-	JSON    bool          `help:"Print JSON instead of a table."`
+	Shapes  []bench.Shape `arg:"" optional:"" name:"shape" help:"A standard shape's name, or INPUT,HIDDEN,LAYERS,DIRECTIONS,BATCH,STEPS and perhaps ,ragged. The default is all the standard shapes."`
+	Random  uint          `placeholder:"N" help:"Time this many shapes, drawn at random."`
+	Seed    uint64        `default:"1" help:"The seed for --random."`
+	Streams int           `placeholder:"N" xor:"mode" help:"Time one step of N streams of each shape: in one call, and in a call of ONNX Runtime for each."`
+	Model   []string      `placeholder:"FILE" xor:"mode" sep:"none" help:"In place of shapes: the absolute path of an ONNX model to time whole, beside ONNX Runtime. May be repeated."`
+	Batch   int           `default:"1" help:"The sequences in each call to a --model."`
+	Steps   int           `default:"30" help:"The steps in each call to a --model."`
+	Rules
+	JSON bool `help:"Print JSON instead of a table."`
 }
 
 func main() {
 	var c command
 	parser := kong.Parse(&c, kong.Name("bench/peers/run"),
-		kong.Description("Time lstmrt beside ONNX Runtime and oneDNN, after checking that their results agree."))
+		kong.Description("Time lstmrt beside ONNX Runtime, oneDNN and PyTorch, after checking that their results agree."))
 	parser.FatalIfErrorf(c.run(context.Background()))
 }
 
@@ -34,24 +37,20 @@ func (c *command) run(ctx context.Context) error {
 	if c.Threads < 1 {
 		return errors.New("--threads must be at least 1")
 	}
-	if len(c.Shapes) == 0 {
-		c.Shapes = bench.Shapes
-	}
 	if err := startONNXRuntime(); err != nil {
 		return fmt.Errorf("cannot load ONNX Runtime; start this program with bench/peers/run: %w", err)
 	}
-	hardware, err := ourHardware(c.Backend)
+	hardware, err := c.ourHardware()
 	if err != nil {
 		return err
 	}
-	libraries := append([]library{ours(ctx, c.Backend)}, peers...)
 	var report bench.Report
 	report.Setup = bench.Setup(fmt.Sprintf("%s, threads %d, ONNX Runtime %s, oneDNN %s", hardware, c.Threads, ort.GetVersion(), oneDNNVersion()))
-	for _, shape := range c.Shapes {
-		fmt.Fprintln(os.Stderr, "timing", shape.Name)
-		result, err := compare(ctx, shape, libraries, c.Threads, c.Time)
+	for _, row := range c.rows(ctx) {
+		fmt.Fprintln(os.Stderr, "timing", row.name)
+		result, err := row.measure()
 		if err != nil {
-			return fmt.Errorf("%s: %w", shape.Name, err)
+			return fmt.Errorf("%s: %w", row.name, err)
 		}
 		report.Add(result)
 	}
@@ -59,4 +58,28 @@ func (c *command) run(ctx context.Context) error {
 		return report.WriteJSON(os.Stdout)
 	}
 	return report.WriteTable(os.Stdout)
+}
+
+// A row is a race that is yet to be run.
+type row struct {
+	name    string
+	measure func() (bench.Result, error)
+}
+
+func (c *command) rows(ctx context.Context) (rows []row) {
+	for _, path := range c.Model {
+		rows = append(rows, row{path, func() (bench.Result, error) { return c.compareModel(ctx, path, c.Batch, c.Steps) }})
+	}
+	if len(rows) > 0 {
+		return rows
+	}
+	for shape := range bench.Choose(c.Shapes, c.Random, c.Seed) {
+		rows = append(rows, row{shape.Name, func() (bench.Result, error) {
+			if c.Streams > 0 {
+				return c.compareStreams(ctx, shape, c.Streams)
+			}
+			return c.compare(ctx, shape, append([]library{c.ours(ctx)}, peers...))
+		}})
+	}
+	return rows
 }

@@ -5,19 +5,11 @@ import (
 	"slices"
 
 	ort "github.com/yalue/onnxruntime_go"
+	"google.golang.org/protobuf/proto"
 
+	"github.com/lstmrt/lstmrt/internal/onnxpb"
 	"github.com/lstmrt/lstmrt/rnn"
 )
-
-// onnxRuntime runs a graph whose inputs and outputs are bound once.
-type onnxRuntime struct {
-	graph   *graph
-	session *ort.DynamicAdvancedSession
-	binding *ort.IoBinding
-	owned   []interface{ Destroy() error }
-
-	batch, steps, directions int
-}
 
 // startONNXRuntime loads the library, which the run script puts on the loader's path.
 func startONNXRuntime() error {
@@ -25,21 +17,19 @@ func startONNXRuntime() error {
 	return ort.InitializeEnvironment()
 }
 
-func newONNXRuntime(stack rnn.Stack, call rnn.Call, threads int) (entrant, error) {
-	o := &onnxRuntime{graph: newGraph(stack, call), batch: call.Batch, steps: call.Steps, directions: len(stack[len(stack)-1].Cells)}
-	if err := o.open(threads); err != nil {
-		o.Close()
-		return nil, err
-	}
-	return o, nil
+// A session runs a model whose inputs and outputs are bound once.
+type session struct {
+	runner  *ort.DynamicAdvancedSession
+	binding *ort.IoBinding
+	owned   []interface{ Destroy() error }
 }
 
-func (o *onnxRuntime) open(threads int) error {
+func (s *session) open(model []byte, threads int) error {
 	options, err := ort.NewSessionOptions()
 	if err != nil {
 		return err
 	}
-	o.owned = append(o.owned, options)
+	s.owned = append(s.owned, options)
 	err = errors.Join(
 		options.SetGraphOptimizationLevel(ort.GraphOptimizationLevelEnableAll),
 		options.SetIntraOpNumThreads(threads),
@@ -48,43 +38,67 @@ func (o *onnxRuntime) open(threads int) error {
 	if err != nil {
 		return err
 	}
-	if o.session, err = ort.NewDynamicAdvancedSessionWithONNXData(o.graph.model(), nil, nil, options); err != nil {
+	if s.runner, err = ort.NewDynamicAdvancedSessionWithONNXData(model, nil, nil, options); err != nil {
 		return err
 	}
-	o.owned = append(o.owned, o.session)
-	if o.binding, err = o.session.CreateIoBinding(); err != nil {
-		return err
+	s.owned = append(s.owned, s.runner)
+	if s.binding, err = s.runner.CreateIoBinding(); err == nil {
+		s.owned = append(s.owned, s.binding)
 	}
-	o.owned = append(o.owned, o.binding)
-	return errors.Join(o.bind(o.graph.inputs, o.binding.BindInput), o.bind(o.graph.outputs, o.binding.BindOutput))
+	return err
 }
 
-func (o *onnxRuntime) bind(ports []port, bind func(string, ort.Value) error) error {
+func bindArray[T float32 | int64](s *session, bind func(string, ort.Value) error, name string, values []T, dims ...int) error {
+	tensor, err := ort.NewTensor(widen(dims), values)
+	if err != nil {
+		return err
+	}
+	s.owned = append(s.owned, tensor)
+	return bind(name, tensor)
+}
+
+func (s *session) Run() error { return s.runner.RunWithBinding(s.binding) }
+
+func (s *session) Close() {
+	for _, object := range slices.Backward(s.owned) {
+		_ = object.Destroy() // releasing reports no errors
+	}
+}
+
+// onnxRuntime is a session on the graph for one call.
+type onnxRuntime struct {
+	session
+	graph                    *graph
+	batch, steps, directions int
+}
+
+func newONNXRuntime(stack rnn.Stack, call rnn.Call, threads int) (entrant, error) {
+	return openGraph(stack, call, threads)
+}
+
+func openGraph(stack rnn.Stack, call rnn.Call, threads int) (*onnxRuntime, error) {
+	o := &onnxRuntime{graph: newGraph(stack, call), batch: call.Batch, steps: call.Steps, directions: len(stack[len(stack)-1].Cells)}
+	model, err := proto.Marshal(onnxpb.NewModel(o.graph.Graph))
+	if err == nil {
+		err = o.open(model, threads)
+	}
+	if err == nil {
+		err = errors.Join(o.bind(o.graph.inputs, o.binding.BindInput), o.bind(o.graph.outputs, o.binding.BindOutput))
+	}
+	if err != nil {
+		o.Close()
+		return nil, err
+	}
+	return o, nil
+}
+
+func (o *onnxRuntime) bind(ports []port, bind func(string, ort.Value) error) (err error) {
 	for _, p := range ports {
-		var shape ort.Shape
-		for _, size := range p.dims {
-			shape = append(shape, int64(size))
-		}
-		tensor, err := ort.NewTensor(shape, p.values)
-		if err != nil {
-			return err
-		}
-		o.owned = append(o.owned, tensor)
-		if err := bind(p.name, tensor); err != nil {
-			return err
-		}
+		err = errors.Join(err, bindArray(&o.session, bind, p.name, p.values, p.dims...))
 	}
-	return nil
+	return err
 }
-
-func (o *onnxRuntime) Run() error { return o.session.RunWithBinding(o.binding) }
 
 func (o *onnxRuntime) Results() ([]float32, rnn.State) {
 	return swapAxes(o.graph.y, o.steps*o.directions, o.batch), o.graph.final
-}
-
-func (o *onnxRuntime) Close() {
-	for _, object := range slices.Backward(o.owned) {
-		_ = object.Destroy() // releasing reports no errors
-	}
 }

@@ -14,9 +14,9 @@ type ourModel struct {
 	model *lstmrt.Model
 }
 
-func ours(ctx context.Context, backend string) library {
-	return library{"lstmrt", func(stack rnn.Stack, call rnn.Call, threads int) (entrant, error) {
-		model, err := lstmrt.New(stack.Network(), lstmrt.WithBackend(backend), lstmrt.WithThreads(threads))
+func (r Rules) ours(ctx context.Context) library {
+	return library{name: "lstmrt", open: func(stack rnn.Stack, call rnn.Call, _ int) (entrant, error) {
+		model, err := lstmrt.New(stack.Network(), r.options()...)
 		if err != nil {
 			return nil, err
 		}
@@ -31,9 +31,9 @@ func ours(ctx context.Context, backend string) library {
 
 func (m ourModel) Close() { m.model.Close() }
 
-// ourHardware names the kernels that a backend picks on this machine.
-func ourHardware(backend string) (string, error) {
-	model, err := lstmrt.New(bench.Shapes[0].Stack().Network(), lstmrt.WithBackend(backend))
+// ourHardware names the kernels that the backend picks on this machine.
+func (r Rules) ourHardware() (string, error) {
+	model, err := lstmrt.New(bench.Shapes[0].Stack().Network(), r.options()...)
 	if err != nil {
 		return "", err
 	}

@@ -24,6 +24,8 @@ type benchCommand struct {
 	Batch     *int          `placeholder:"N" help:"The sequences in each call to MODEL; 1 if only --steps is given."`
 	Steps     *int          `placeholder:"N" help:"The steps in each call to MODEL; 100 if only --batch is given."`
 	Shape     []bench.Shape `sep:"none" placeholder:"SHAPE" help:"In place of MODEL: a standard shape's name, or INPUT,HIDDEN,LAYERS,DIRECTIONS,BATCH,STEPS. May be repeated."`
+	Random    uint          `placeholder:"N" help:"In place of MODEL: this many shapes, drawn at random."`
+	Seed      uint64        `default:"1" placeholder:"N" help:"The seed for --random; by default ${default}."`
 	Time      time.Duration `default:"200ms" placeholder:"DURATION" help:"About how long to time each row; by default ${default}."`
 	JSON      bool          `help:"Print JSON."`
 	Loading   LoadFlags     `embed:""`
@@ -44,8 +46,8 @@ func (b *benchCommand) AfterApply() error {
 	switch {
 	case b.Model == "" && (b.Batch != nil || b.Steps != nil || b.Loading != LoadFlags{}):
 		return errors.New("--batch, --steps and the loading flags need a MODEL; without one, give the sizes with --shape")
-	case b.Model != "" && len(b.Shape) > 0:
-		return errors.New("give a MODEL or --shape, not both")
+	case b.Model != "" && (len(b.Shape) > 0 || b.Random > 0):
+		return errors.New("give a MODEL or shapes, by --shape or --random, not both")
 	case b.Time < 0:
 		return fmt.Errorf("--time is %v; it must not be negative", b.Time)
 	}
@@ -71,15 +73,12 @@ func (b *benchCommand) Run(ctx context.Context, c *console) error {
 type workload struct {
 	name         string
 	batch, steps int
+	lengths      []int
 }
 
 func (b *benchCommand) timeShapes(ctx context.Context, report *bench.Report) error {
-	shapes := b.Shape
-	if len(shapes) == 0 {
-		shapes = bench.Shapes
-	}
-	for _, s := range shapes {
-		if err := b.timeNetwork(ctx, report, s.Stack().Network(), workload{s.Name, s.Batch, s.Steps}); err != nil {
+	for s := range bench.Choose(b.Shape, b.Random, b.Seed) {
+		if err := b.timeNetwork(ctx, report, s.Stack().Network(), workload{s.Name, s.Batch, s.Steps, s.Lengths()}); err != nil {
 			return err
 		}
 	}
@@ -92,9 +91,9 @@ func (b *benchCommand) timeModel(ctx context.Context, report *bench.Report) erro
 		return err
 	}
 	if b.Batch == nil && b.Steps == nil {
-		return b.timeNetwork(ctx, report, net, workload{"step", 1, 1}, workload{"sequence", 1, typicalSteps}, workload{"batch", typicalBatch, typicalSteps})
+		return b.timeNetwork(ctx, report, net, workload{"step", 1, 1, nil}, workload{"sequence", 1, typicalSteps, nil}, workload{"batch", typicalBatch, typicalSteps, nil})
 	}
-	return b.timeNetwork(ctx, report, net, workload{"call", *cmp.Or(b.Batch, new(1)), *cmp.Or(b.Steps, new(typicalSteps))})
+	return b.timeNetwork(ctx, report, net, workload{"call", *cmp.Or(b.Batch, new(1)), *cmp.Or(b.Steps, new(typicalSteps)), nil})
 }
 
 func (b *benchCommand) timeNetwork(ctx context.Context, report *bench.Report, net *rnn.Network, workloads ...workload) error {
@@ -110,6 +109,7 @@ func (b *benchCommand) timeNetwork(ctx context.Context, report *bench.Report, ne
 		if err != nil {
 			return err
 		}
+		in.Lengths = w.lengths
 		caller, err := bench.NewCaller(ctx, model, in)
 		if err != nil {
 			return err
@@ -118,7 +118,7 @@ func (b *benchCommand) timeNetwork(ctx context.Context, report *bench.Report, ne
 		if err != nil {
 			return err
 		}
-		report.Add(bench.NewResult(w.name, net, w.batch, w.steps, timings))
+		report.Add(bench.NewResult(w.name, net, in, timings))
 	}
 	return nil
 }
