@@ -18,9 +18,10 @@ import (
 // backend, and the other layers run on the CPU. Any number of goroutines may run it at once.
 type Engine struct {
 	resources
-	stages []stage
-	input  int
-	flows  spare.Pool[flow]
+	stages    []stage
+	input     int
+	windowing windowing
+	flows     spare.Pool[flow]
 }
 
 // resources are what a network holds on its backends.
@@ -51,6 +52,7 @@ func New(net *rnn.Network, o Options) (*Engine, error) {
 		}
 		e.stages = append(e.stages, s)
 	}
+	e.windowing = newWindowing(net, e.stages)
 	return e, nil
 }
 
@@ -132,17 +134,23 @@ func (e *Engine) Run(ctx context.Context, call Call) error {
 	if f == nil {
 		f = new(flow)
 	}
-	f.Call, f.width, f.mask = call, e.input, f.mask[:0]
-	err := e.runStages(ctx, f)
+	var err error
+	if steps := e.windowing.steps(&call); steps > 0 {
+		err = e.runInWindows(ctx, f, call, steps)
+	} else {
+		err = f.run(ctx, e.stages, call, e.input)
+	}
 	f.Call = Call{}
 	e.flows.Put(f)
 	return err
 }
 
-func (e *Engine) runStages(ctx context.Context, f *flow) error {
-	for i, s := range e.stages {
+// run takes a call, whose X has the given width, through some stages.
+func (f *flow) run(ctx context.Context, stages []stage, call Call, width int) error {
+	f.Call, f.width, f.mask = call, width, f.mask[:0]
+	for i, s := range stages {
 		y := f.Y
-		if i < len(e.stages)-1 {
+		if i < len(stages)-1 {
 			f.between[i%2] = spare.Resize(f.between[i%2], s.outputSize(f))
 			y = f.between[i%2]
 		}

@@ -12,7 +12,8 @@ import (
 // it closes up the steps that are not masked, and spreads their outputs out again.
 type recurrent struct {
 	program       rnn.Program
-	first, layers int // its part of the state
+	first, layers int  // its part of the state
+	twoWay        bool // any of its layers is
 
 	// Of the top layer. What the others give at a masked step is never read.
 	directions, width int
@@ -21,10 +22,13 @@ type recurrent struct {
 
 func recur(program rnn.Program, stack rnn.Stack, first int) *recurrent {
 	top := stack[len(stack)-1]
-	return &recurrent{program, first, len(stack), len(top.Cells), top.OutputSize(), top.ZeroMasked}
+	twoWay := slices.ContainsFunc(stack, func(l *rnn.LSTM) bool { return len(l.Cells) > 1 })
+	return &recurrent{program, first, len(stack), twoWay, len(top.Cells), top.OutputSize(), top.ZeroMasked}
 }
 
-func (r *recurrent) stage() stage { return stage{run: r.run, width: r.width} }
+func (r *recurrent) stage() stage {
+	return stage{run: r.run, width: r.width, needsLaterSteps: r.twoWay}
+}
 
 func (r *recurrent) run(ctx context.Context, f *flow, y []float32) error {
 	call := layersOf(f.Call.Call, r.first, r.layers)

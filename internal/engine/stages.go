@@ -17,6 +17,8 @@ type stage struct {
 	run   func(ctx context.Context, f *flow, y []float32) error
 	width int
 	steps int // if not 0, each sequence leaves with this many steps and no mask
+
+	needsLaterSteps bool
 }
 
 func (s stage) outputSize(f *flow) int { return f.Batch * cmp.Or(s.steps, f.Steps) * s.width }
@@ -31,6 +33,7 @@ type flow struct {
 	between [2][]float32 // what the stages write, in turn
 	rows    []int
 	compact rnn.Call // the steps that are not masked
+	window  window
 }
 
 // advance makes y, the output of s, the input of the next stage.
@@ -72,10 +75,10 @@ func row(values []float32, i, width int) []float32 { return values[i*width:][:wi
 
 // plain makes a stage of a function that cannot fail.
 func plain(width, steps int, run func(f *flow, y []float32)) stage {
-	return stage{func(ctx context.Context, f *flow, y []float32) error {
+	return stage{run: func(ctx context.Context, f *flow, y []float32) error {
 		run(f, y)
 		return ctx.Err()
-	}, width, steps}
+	}, width: width, steps: steps}
 }
 
 func embed(l rnn.Embedding, table []float32) stage {
@@ -151,12 +154,14 @@ func repeat(l rnn.Repeat) stage {
 }
 
 func reverse(size int) stage {
-	return plain(size, 0, func(f *flow, y []float32) {
+	s := plain(size, 0, func(f *flow, y []float32) {
 		f.reverse(y, f.X)
 		for b := 0; b < f.Batch && len(f.mask) > 0; b++ {
 			slices.Reverse(f.mask[b*f.Steps:][:f.Length(b)])
 		}
 	})
+	s.needsLaterSteps = true
+	return s
 }
 
 // reverse copies an array shaped like X, with each sequence backwards.
