@@ -7,10 +7,11 @@ import (
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
+// callValues is the most for one call of an elementwise kernel, which nothing can preempt.
+const callValues = 1 << 18
+
 // Activate applies a valid activation in place, to whole rows of the given width.
 func (b *Backend) Activate(a rnn.Activation, values []float32, width int) {
-	// Nothing can preempt a kernel call, so each is kept short.
-	const callValues = 1 << 18
 	if a.Function == rnn.Softmax || a.Function == rnn.LogSoftmax {
 		for row := range slices.Chunk(values, width) {
 			b.kernels.softmax(row, a.Function == rnn.LogSoftmax)

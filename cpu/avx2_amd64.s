@@ -7,14 +7,14 @@
 
 // func runAVX2(j *struct{})
 // Requires: AVX, AVX2, CMOV, FMA3, MMX+
-TEXT ·runAVX2(SB), $536-8
+TEXT ·runAVX2(SB), $552-8
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
 	MOVQ     j+0(FP), AX
-	LEAQ     152(SP), CX
+	LEAQ     168(SP), CX
 	ANDQ     $-64, CX
 	MOVQ     CX, 72(SP)
 	MOVQ     $+128, 80(SP)
@@ -111,39 +111,47 @@ skip5:
 	JNE   skip8
 
 	// Tile of 1 by 4 vectors.
-	VMOVUPS (DX), Y0
-	VMOVUPS 32(DX), Y1
-	VMOVUPS 64(DX), Y2
-	VMOVUPS 96(DX), Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	LEAQ    job_x+0(AX), CX
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	VMOVUPS      64(DX), Y2
+	VMOVUPS      96(DX), Y3
+	VBROADCASTSS f80000000<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS f80000000<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS f80000000<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS f80000000<>+0(SB), Y7
+	VMOVAPS      Y7, Y7
+	LEAQ         job_x+0(AX), CX
 
 term9:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip10
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	NEGQ  DX
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip10
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+1, DI
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R8
+	CMOVQNE R8, DI
 
 odd12:
-	TESTQ        $+1, DX
+	TESTQ        DI, DX
 	JEQ          added11Odd
 	VBROADCASTSS (BX)(DX*4), Y8
 	VFMADD231PS  (SI), Y8, Y0
@@ -399,43 +407,56 @@ skip7:
 	JNE  skip28
 
 	// Tile of 1 by 3 vectors.
-	VMOVUPS (DX), Y0
-	VMOVUPS 32(DX), Y1
-	VMOVUPS 64(DX), Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	VXORPS  Y8, Y8, Y8
-	VXORPS  Y9, Y9, Y9
-	VXORPS  Y10, Y10, Y10
-	VXORPS  Y11, Y11, Y11
-	LEAQ    job_x+0(AX), CX
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	VMOVUPS      64(DX), Y2
+	VBROADCASTSS f80000000<>+0(SB), Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS f80000000<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS f80000000<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS f80000000<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS f80000000<>+0(SB), Y7
+	VMOVAPS      Y7, Y7
+	VBROADCASTSS f80000000<>+0(SB), Y8
+	VMOVAPS      Y8, Y8
+	VBROADCASTSS f80000000<>+0(SB), Y9
+	VMOVAPS      Y9, Y9
+	VBROADCASTSS f80000000<>+0(SB), Y10
+	VMOVAPS      Y10, Y10
+	VBROADCASTSS f80000000<>+0(SB), Y11
+	VMOVAPS      Y11, Y11
+	LEAQ         job_x+0(AX), CX
 
 term29:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip30
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	NEGQ  DX
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip30
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+3, DI
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R8
+	CMOVQNE R8, DI
 
 odd32:
-	TESTQ        $+3, DX
+	TESTQ        DI, DX
 	JEQ          added31Odd
 	VBROADCASTSS (BX)(DX*4), Y12
 	VFMADD231PS  (SI), Y12, Y0
@@ -495,46 +516,56 @@ skip28:
 	JNE  skip34
 
 	// Tile of 2 by 3 vectors.
-	VMOVUPS (DX), Y0
-	VMOVUPS 32(DX), Y1
-	VMOVUPS 64(DX), Y2
-	ADDQ    CX, DX
-	VMOVUPS (DX), Y3
-	VMOVUPS 32(DX), Y4
-	VMOVUPS 64(DX), Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	VXORPS  Y8, Y8, Y8
-	VXORPS  Y9, Y9, Y9
-	VXORPS  Y10, Y10, Y10
-	VXORPS  Y11, Y11, Y11
-	LEAQ    job_x+0(AX), CX
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	VMOVUPS      64(DX), Y2
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Y3
+	VMOVUPS      32(DX), Y4
+	VMOVUPS      64(DX), Y5
+	VBROADCASTSS f80000000<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS f80000000<>+0(SB), Y7
+	VMOVAPS      Y7, Y7
+	VBROADCASTSS f80000000<>+0(SB), Y8
+	VMOVAPS      Y8, Y8
+	VBROADCASTSS f80000000<>+0(SB), Y9
+	VMOVAPS      Y9, Y9
+	VBROADCASTSS f80000000<>+0(SB), Y10
+	VMOVAPS      Y10, Y10
+	VBROADCASTSS f80000000<>+0(SB), Y11
+	VMOVAPS      Y11, Y11
+	LEAQ         job_x+0(AX), CX
 
 term35:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip36
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), DI
-	LEAQ  (SI)(DI*4), DI
-	MOVQ  8(BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	NEGQ  DX
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip36
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+1, R8
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R9
+	CMOVQNE R9, R8
 
 odd38:
-	TESTQ        $+1, DX
+	TESTQ        R8, DX
 	JEQ          added37Odd
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (BX)(DX*4), Y13
@@ -694,39 +725,49 @@ skip27:
 	JNE  skip46
 
 	// Tile of 1 by 2 vectors.
-	VMOVUPS (DX), Y0
-	VMOVUPS 32(DX), Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	LEAQ    job_x+0(AX), CX
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	VBROADCASTSS f80000000<>+0(SB), Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS f80000000<>+0(SB), Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS f80000000<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS f80000000<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS f80000000<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS f80000000<>+0(SB), Y7
+	VMOVAPS      Y7, Y7
+	LEAQ         job_x+0(AX), CX
 
 term47:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip48
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	NEGQ  DX
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip48
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+3, DI
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R8
+	CMOVQNE R8, DI
 
 odd50:
-	TESTQ        $+3, DX
+	TESTQ        DI, DX
 	JEQ          added49Odd
 	VBROADCASTSS (BX)(DX*4), Y8
 	VFMADD231PS  (SI), Y8, Y0
@@ -777,42 +818,50 @@ skip46:
 	JNE  skip52
 
 	// Tile of 2 by 2 vectors.
-	VMOVUPS (DX), Y0
-	VMOVUPS 32(DX), Y1
-	ADDQ    CX, DX
-	VMOVUPS (DX), Y2
-	VMOVUPS 32(DX), Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	LEAQ    job_x+0(AX), CX
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Y2
+	VMOVUPS      32(DX), Y3
+	VBROADCASTSS f80000000<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS f80000000<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS f80000000<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS f80000000<>+0(SB), Y7
+	VMOVAPS      Y7, Y7
+	LEAQ         job_x+0(AX), CX
 
 term53:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip54
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), DI
-	LEAQ  (SI)(DI*4), DI
-	MOVQ  8(BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	NEGQ  DX
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip54
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+1, R8
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R9
+	CMOVQNE R9, R8
 
 odd56:
-	TESTQ        $+1, DX
+	TESTQ        R8, DX
 	JEQ          added55Odd
 	VBROADCASTSS (DI)(DX*4), Y8
 	VBROADCASTSS (BX)(DX*4), Y9
@@ -873,49 +922,59 @@ skip52:
 	JNE  skip58
 
 	// Tile of 3 by 2 vectors.
-	VMOVUPS (DX), Y0
-	VMOVUPS 32(DX), Y1
-	ADDQ    CX, DX
-	VMOVUPS (DX), Y2
-	VMOVUPS 32(DX), Y3
-	ADDQ    CX, DX
-	VMOVUPS (DX), Y4
-	VMOVUPS 32(DX), Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	VXORPS  Y8, Y8, Y8
-	VXORPS  Y9, Y9, Y9
-	VXORPS  Y10, Y10, Y10
-	VXORPS  Y11, Y11, Y11
-	LEAQ    job_x+0(AX), CX
+	VMOVUPS      (DX), Y0
+	VMOVUPS      32(DX), Y1
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Y2
+	VMOVUPS      32(DX), Y3
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Y4
+	VMOVUPS      32(DX), Y5
+	VBROADCASTSS f80000000<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS f80000000<>+0(SB), Y7
+	VMOVAPS      Y7, Y7
+	VBROADCASTSS f80000000<>+0(SB), Y8
+	VMOVAPS      Y8, Y8
+	VBROADCASTSS f80000000<>+0(SB), Y9
+	VMOVAPS      Y9, Y9
+	VBROADCASTSS f80000000<>+0(SB), Y10
+	VMOVAPS      Y10, Y10
+	VBROADCASTSS f80000000<>+0(SB), Y11
+	VMOVAPS      Y11, Y11
+	LEAQ         job_x+0(AX), CX
 
 term59:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip60
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), DI
-	LEAQ  (SI)(DI*4), DI
-	MOVQ  8(BX), R8
-	LEAQ  (SI)(R8*4), R8
-	MOVQ  16(BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	NEGQ  DX
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip60
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), R8
+	LEAQ    (SI)(R8*4), R8
+	MOVQ    16(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+1, R9
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R10
+	CMOVQNE R10, R9
 
 odd62:
-	TESTQ        $+1, DX
+	TESTQ        R9, DX
 	JEQ          added61Odd
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (R8)(DX*4), Y13
@@ -993,35 +1052,42 @@ skip45:
 	JNE  skip65
 
 	// Tile of 1 by 1 vectors.
-	VMOVUPS (DX), Y0
-	VXORPS  Y1, Y1, Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	LEAQ    job_x+0(AX), CX
+	VMOVUPS      (DX), Y0
+	VBROADCASTSS f80000000<>+0(SB), Y1
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS f80000000<>+0(SB), Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS f80000000<>+0(SB), Y3
+	VMOVAPS      Y3, Y3
+	LEAQ         job_x+0(AX), CX
 
 term66:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip67
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	NEGQ  DX
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip67
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+3, DI
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R8
+	CMOVQNE R8, DI
 
 odd69:
-	TESTQ        $+3, DX
+	TESTQ        DI, DX
 	JEQ          added68Odd
 	VBROADCASTSS (BX)(DX*4), Y4
 	VFMADD231PS  (SI), Y4, Y0
@@ -1063,42 +1129,52 @@ skip65:
 	JNE  skip71
 
 	// Tile of 2 by 1 vectors.
-	VMOVUPS (DX), Y0
-	ADDQ    CX, DX
-	VMOVUPS (DX), Y1
-	VXORPS  Y2, Y2, Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	LEAQ    job_x+0(AX), CX
+	VMOVUPS      (DX), Y0
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Y1
+	VBROADCASTSS f80000000<>+0(SB), Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS f80000000<>+0(SB), Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS f80000000<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS f80000000<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS f80000000<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS f80000000<>+0(SB), Y7
+	VMOVAPS      Y7, Y7
+	LEAQ         job_x+0(AX), CX
 
 term72:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip73
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), DI
-	LEAQ  (SI)(DI*4), DI
-	MOVQ  8(BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	NEGQ  DX
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip73
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+3, R8
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R9
+	CMOVQNE R9, R8
 
 odd75:
-	TESTQ        $+3, DX
+	TESTQ        R8, DX
 	JEQ          added74Odd
 	VBROADCASTSS (DI)(DX*4), Y8
 	VBROADCASTSS (BX)(DX*4), Y9
@@ -1160,49 +1236,62 @@ skip71:
 	JNE  skip77
 
 	// Tile of 3 by 1 vectors.
-	VMOVUPS (DX), Y0
-	ADDQ    CX, DX
-	VMOVUPS (DX), Y1
-	ADDQ    CX, DX
-	VMOVUPS (DX), Y2
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	VXORPS  Y8, Y8, Y8
-	VXORPS  Y9, Y9, Y9
-	VXORPS  Y10, Y10, Y10
-	VXORPS  Y11, Y11, Y11
-	LEAQ    job_x+0(AX), CX
+	VMOVUPS      (DX), Y0
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Y1
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Y2
+	VBROADCASTSS f80000000<>+0(SB), Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS f80000000<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS f80000000<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS f80000000<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS f80000000<>+0(SB), Y7
+	VMOVAPS      Y7, Y7
+	VBROADCASTSS f80000000<>+0(SB), Y8
+	VMOVAPS      Y8, Y8
+	VBROADCASTSS f80000000<>+0(SB), Y9
+	VMOVAPS      Y9, Y9
+	VBROADCASTSS f80000000<>+0(SB), Y10
+	VMOVAPS      Y10, Y10
+	VBROADCASTSS f80000000<>+0(SB), Y11
+	VMOVAPS      Y11, Y11
+	LEAQ         job_x+0(AX), CX
 
 term78:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip79
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), DI
-	LEAQ  (SI)(DI*4), DI
-	MOVQ  8(BX), R8
-	LEAQ  (SI)(R8*4), R8
-	MOVQ  16(BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	NEGQ  DX
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip79
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), R8
+	LEAQ    (SI)(R8*4), R8
+	MOVQ    16(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+3, R9
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R10
+	CMOVQNE R10, R9
 
 odd81:
-	TESTQ        $+3, DX
+	TESTQ        R9, DX
 	JEQ          added80Odd
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (R8)(DX*4), Y13
@@ -1279,15 +1368,17 @@ skip64:
 multiplied6:
 	CMPQ job_cell+0(AX), $+0
 	JEQ  skip83
+	CMPQ job_slopes+view_data+0(AX), $+0
+	JNE  skip85
 
 	// The cell.
 	MOVQ    72(SP), CX
-	MOVQ    40(SP), DX
-	MOVQ    48(SP), BX
+	MOVQ    48(SP), DX
+	MOVQ    job_cell+0(AX), BX
+	MOVQ    40(SP), SI
+	SHRQ    $0x02, SI
 	SHRQ    $0x02, DX
-	SHRQ    $0x02, BX
-	MOVQ    job_cell+0(AX), SI
-	MOVQ    BX, R8
+	MOVQ    DX, R8
 	LEAQ    ramp<>+32(SB), DI
 	NEGQ    R8
 	VMOVUPS (DI)(R8*4), Y0
@@ -1299,7 +1390,7 @@ multiplied6:
 	MOVQ    job_c+view_offsets+0(AX), DI
 	MOVQ    24(SP), R9
 	LEAQ    (DI)(R9*8), DI
-	LEAQ    (R8)(DX*4), R8
+	LEAQ    (R8)(SI*4), R8
 	MOVQ    8(SP), R9
 	MOVQ    job_out+view_data+0(AX), R10
 	IMULQ   job_out+view_step+0(AX), R9
@@ -1308,24 +1399,24 @@ multiplied6:
 	MOVQ    job_out+view_offsets+0(AX), R9
 	MOVQ    24(SP), R11
 	LEAQ    (R9)(R11*8), R9
-	LEAQ    (R10)(DX*4), R10
-	MOVQ    64(SP), DX
+	LEAQ    (R10)(SI*4), R10
+	MOVQ    64(SP), SI
 
-row84:
+row86:
 	MOVQ    (DI), R11
 	ADDQ    $+8, DI
-	CMPQ    BX, $+8
-	JNE     skip86
+	CMPQ    DX, $+8
+	JNE     skip88
 	VMOVUPS (R8)(R11*4), Y1
-	JMP     done85
+	JMP     done87
 
-skip86:
+skip88:
 	VMASKMOVPS (R8)(R11*4), Y0, Y1
 
-done85:
-	CMPB         gating_standard+0(SI), $0x00
-	JEQ          skip88
-	VMOVUPS      (CX)(BX*4), Y2
+done87:
+	CMPB         gating_standard+0(BX), $0x00
+	JEQ          skip90
+	VMOVUPS      (CX)(DX*4), Y2
 	VBROADCASTSS fc1200000<>+0(SB), Y3
 	VBROADCASTSS f41200000<>+0(SB), Y4
 	VMAXPS       Y2, Y3, Y2
@@ -1381,7 +1472,7 @@ done85:
 	VFMADD231PS  Y5, Y3, Y6
 	VMULPS       Y6, Y2, Y2
 	VDIVPS       Y2, Y4, Y2
-	VMOVUPS      (CX)(BX*8), Y3
+	VMOVUPS      (CX)(DX*8), Y3
 	VBROADCASTSS fc2b00000<>+0(SB), Y4
 	VBROADCASTSS f42b00000<>+0(SB), Y5
 	VMAXPS       Y3, Y4, Y3
@@ -1436,8 +1527,8 @@ done85:
 	VFMADD231PS  Y3, Y2, Y4
 	VBROADCASTSS f40000000<>+0(SB), Y2
 	VADDPS       Y2, Y4, Y2
-	LEAQ         (CX)(BX*8), R12
-	VMOVUPS      (R12)(BX*4), Y3
+	LEAQ         (CX)(DX*8), R12
+	VMOVUPS      (R12)(DX*4), Y3
 	VBROADCASTSS fc2b00000<>+0(SB), Y5
 	VBROADCASTSS f42b00000<>+0(SB), Y6
 	VMAXPS       Y3, Y5, Y3
@@ -1465,25 +1556,25 @@ done85:
 	VFMADD231PS  Y5, Y3, Y6
 	VMULPS       Y6, Y2, Y2
 	VDIVPS       Y2, Y4, Y2
-	JMP          done87
+	JMP          done89
 
-skip88:
+skip90:
 	VMOVUPS     (CX), Y2
-	MOVQ        gating_peepholes+0(SI), R12
+	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip89
+	JEQ         skip91
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12), Y1, Y2
 
-skip89:
-	VBROADCASTSS gating_gateClip+0(SI), Y3
+skip91:
+	VBROADCASTSS gating_gateClip+0(BX), Y3
 	VBROADCASTSS f80000000<>+0(SB), Y4
 	VXORPS       Y4, Y3, Y4
 	VMAXPS       Y2, Y4, Y2
 	VMINPS       Y2, Y3, Y2
-	CMPB         gating_gate+activation_sigmoid+0(SI), $0x00
-	JEQ          skip91
+	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
+	JEQ          skip93
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
 	VBROADCASTSS f42b00000<>+0(SB), Y4
 	VMAXPS       Y2, Y3, Y2
@@ -1511,11 +1602,11 @@ skip89:
 	VFMADD231PS  Y3, Y2, Y4
 	VBROADCASTSS f3f800000<>+0(SB), Y2
 	VDIVPS       Y4, Y2, Y2
-	JMP          done90
+	JMP          done92
 
-skip91:
-	CMPB         gating_gate+activation_tanh+0(SI), $0x00
-	JEQ          skip93
+skip93:
+	CMPB         gating_gate+activation_tanh+0(BX), $0x00
+	JEQ          skip95
 	VBROADCASTSS fc1200000<>+0(SB), Y3
 	VBROADCASTSS f41200000<>+0(SB), Y4
 	VMAXPS       Y2, Y3, Y2
@@ -1544,117 +1635,27 @@ skip91:
 	VBROADCASTSS f40000000<>+0(SB), Y2
 	VADDPS       Y2, Y4, Y2
 	VDIVPS       Y2, Y4, Y2
-	JMP          done92
-
-skip93:
-	VBROADCASTSS gating_gate+activation_beta+0(SI), Y3
-	VBROADCASTSS gating_gate+activation_alpha+0(SI), Y4
-	VFMADD231PS  Y4, Y2, Y3
-	VBROADCASTSS gating_gate+activation_low+0(SI), Y2
-	VBROADCASTSS gating_gate+activation_high+0(SI), Y4
-	VMAXPS       Y3, Y2, Y2
-	VMINPS       Y2, Y4, Y2
-
-done92:
-done90:
-	VMOVUPS      (CX)(BX*4), Y3
-	VBROADCASTSS gating_gateClip+0(SI), Y4
-	VBROADCASTSS f80000000<>+0(SB), Y5
-	VXORPS       Y5, Y4, Y5
-	VMAXPS       Y3, Y5, Y3
-	VMINPS       Y3, Y4, Y3
-	CMPB         gating_candidate+activation_sigmoid+0(SI), $0x00
-	JEQ          skip95
-	VBROADCASTSS fc2b00000<>+0(SB), Y4
-	VBROADCASTSS f42b00000<>+0(SB), Y5
-	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
-	VBROADCASTSS fbfb8aa3b<>+0(SB), Y4
-	VBROADCASTSS f4b40007f<>+0(SB), Y5
-	VMOVAPS      Y5, Y6
-	VFMADD231PS  Y4, Y3, Y6
-	VSUBPS       Y5, Y6, Y5
-	VFMSUB213PS  Y5, Y4, Y3
-	VPSLLD       $0x17, Y6, Y6
-	VBROADCASTSS f3aaf6433<>+0(SB), Y4
-	VMOVAPS      Y4, Y4
-	VBROADCASTSS f3c1e5fb0<>+0(SB), Y5
-	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS f3d6357f7<>+0(SB), Y5
-	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS f3e75fd26<>+0(SB), Y5
-	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS f3f317218<>+0(SB), Y5
-	VFMADD213PS  Y5, Y3, Y4
-	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS f3f800000<>+0(SB), Y5
-	VADDPS       Y5, Y6, Y5
-	VFMADD231PS  Y4, Y3, Y5
-	VBROADCASTSS f3f800000<>+0(SB), Y3
-	VDIVPS       Y5, Y3, Y3
 	JMP          done94
 
 skip95:
-	CMPB         gating_candidate+activation_tanh+0(SI), $0x00
-	JEQ          skip97
-	VBROADCASTSS fc1200000<>+0(SB), Y4
-	VBROADCASTSS f41200000<>+0(SB), Y5
-	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
-	VBROADCASTSS f4038aa3b<>+0(SB), Y4
-	VBROADCASTSS f4b40007f<>+0(SB), Y5
-	VMOVAPS      Y5, Y6
-	VFMADD231PS  Y4, Y3, Y6
-	VSUBPS       Y5, Y6, Y5
-	VFMSUB213PS  Y5, Y4, Y3
-	VPSLLD       $0x17, Y6, Y6
-	VBROADCASTSS f3aaf6433<>+0(SB), Y4
-	VMOVAPS      Y4, Y4
-	VBROADCASTSS f3c1e5fb0<>+0(SB), Y5
-	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS f3d6357f7<>+0(SB), Y5
-	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS f3e75fd26<>+0(SB), Y5
-	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS f3f317218<>+0(SB), Y5
-	VFMADD213PS  Y5, Y3, Y4
-	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS f3f800000<>+0(SB), Y5
-	VSUBPS       Y5, Y6, Y5
-	VFMADD231PS  Y4, Y3, Y5
-	VBROADCASTSS f40000000<>+0(SB), Y3
-	VADDPS       Y3, Y5, Y3
-	VDIVPS       Y3, Y5, Y3
-	JMP          done96
+	VBROADCASTSS gating_gate+activation_beta+0(BX), Y3
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y4
+	VFMADD231PS  Y4, Y2, Y3
+	VBROADCASTSS gating_gate+activation_low+0(BX), Y2
+	VBROADCASTSS gating_gate+activation_high+0(BX), Y4
+	VMAXPS       Y3, Y2, Y2
+	VMINPS       Y2, Y4, Y2
 
-skip97:
-	VBROADCASTSS gating_candidate+activation_beta+0(SI), Y4
-	VBROADCASTSS gating_candidate+activation_alpha+0(SI), Y5
-	VFMADD231PS  Y5, Y3, Y4
-	VBROADCASTSS gating_candidate+activation_low+0(SI), Y3
-	VBROADCASTSS gating_candidate+activation_high+0(SI), Y5
-	VMAXPS       Y4, Y3, Y3
-	VMINPS       Y3, Y5, Y3
-
-done96:
 done94:
-	VMULPS      Y2, Y3, Y2
-	VMOVUPS     (CX)(BX*8), Y3
-	MOVQ        gating_peepholes+0(SI), R12
-	TESTQ       R12, R12
-	JEQ         skip98
-	MOVQ        40(SP), R13
-	LEAQ        (R12)(R13*4), R12
-	VFMADD231PS (R12)(BX*8), Y1, Y3
-
-skip98:
-	VBROADCASTSS gating_gateClip+0(SI), Y4
+done92:
+	VMOVUPS      (CX)(DX*4), Y3
+	VBROADCASTSS gating_gateClip+0(BX), Y4
 	VBROADCASTSS f80000000<>+0(SB), Y5
 	VXORPS       Y5, Y4, Y5
 	VMAXPS       Y3, Y5, Y3
 	VMINPS       Y3, Y4, Y3
-	CMPB         gating_gate+activation_sigmoid+0(SI), $0x00
-	JEQ          skip100
+	CMPB         gating_candidate+activation_sigmoid+0(BX), $0x00
+	JEQ          skip97
 	VBROADCASTSS fc2b00000<>+0(SB), Y4
 	VBROADCASTSS f42b00000<>+0(SB), Y5
 	VMAXPS       Y3, Y4, Y3
@@ -1682,11 +1683,11 @@ skip98:
 	VFMADD231PS  Y4, Y3, Y5
 	VBROADCASTSS f3f800000<>+0(SB), Y3
 	VDIVPS       Y5, Y3, Y3
-	JMP          done99
+	JMP          done96
 
-skip100:
-	CMPB         gating_gate+activation_tanh+0(SI), $0x00
-	JEQ          skip102
+skip97:
+	CMPB         gating_candidate+activation_tanh+0(BX), $0x00
+	JEQ          skip99
 	VBROADCASTSS fc1200000<>+0(SB), Y4
 	VBROADCASTSS f41200000<>+0(SB), Y5
 	VMAXPS       Y3, Y4, Y3
@@ -1715,43 +1716,133 @@ skip100:
 	VBROADCASTSS f40000000<>+0(SB), Y3
 	VADDPS       Y3, Y5, Y3
 	VDIVPS       Y3, Y5, Y3
-	JMP          done101
+	JMP          done98
 
-skip102:
-	VBROADCASTSS gating_gate+activation_beta+0(SI), Y4
-	VBROADCASTSS gating_gate+activation_alpha+0(SI), Y5
+skip99:
+	VBROADCASTSS gating_candidate+activation_beta+0(BX), Y4
+	VBROADCASTSS gating_candidate+activation_alpha+0(BX), Y5
 	VFMADD231PS  Y5, Y3, Y4
-	VBROADCASTSS gating_gate+activation_low+0(SI), Y3
-	VBROADCASTSS gating_gate+activation_high+0(SI), Y5
+	VBROADCASTSS gating_candidate+activation_low+0(BX), Y3
+	VBROADCASTSS gating_candidate+activation_high+0(BX), Y5
 	VMAXPS       Y4, Y3, Y3
 	VMINPS       Y3, Y5, Y3
 
+done98:
+done96:
+	VMULPS      Y2, Y3, Y2
+	VMOVUPS     (CX)(DX*8), Y3
+	MOVQ        gating_peepholes+0(BX), R12
+	TESTQ       R12, R12
+	JEQ         skip100
+	MOVQ        40(SP), R13
+	LEAQ        (R12)(R13*4), R12
+	VFMADD231PS (R12)(DX*8), Y1, Y3
+
+skip100:
+	VBROADCASTSS gating_gateClip+0(BX), Y4
+	VBROADCASTSS f80000000<>+0(SB), Y5
+	VXORPS       Y5, Y4, Y5
+	VMAXPS       Y3, Y5, Y3
+	VMINPS       Y3, Y4, Y3
+	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
+	JEQ          skip102
+	VBROADCASTSS fc2b00000<>+0(SB), Y4
+	VBROADCASTSS f42b00000<>+0(SB), Y5
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y4
+	VBROADCASTSS f4b40007f<>+0(SB), Y5
+	VMOVAPS      Y5, Y6
+	VFMADD231PS  Y4, Y3, Y6
+	VSUBPS       Y5, Y6, Y5
+	VFMSUB213PS  Y5, Y4, Y3
+	VPSLLD       $0x17, Y6, Y6
+	VBROADCASTSS f3aaf6433<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3d6357f7<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3e75fd26<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3f317218<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VMULPS       Y6, Y3, Y3
+	VBROADCASTSS f3f800000<>+0(SB), Y5
+	VADDPS       Y5, Y6, Y5
+	VFMADD231PS  Y4, Y3, Y5
+	VBROADCASTSS f3f800000<>+0(SB), Y3
+	VDIVPS       Y5, Y3, Y3
+	JMP          done101
+
+skip102:
+	CMPB         gating_gate+activation_tanh+0(BX), $0x00
+	JEQ          skip104
+	VBROADCASTSS fc1200000<>+0(SB), Y4
+	VBROADCASTSS f41200000<>+0(SB), Y5
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	VBROADCASTSS f4038aa3b<>+0(SB), Y4
+	VBROADCASTSS f4b40007f<>+0(SB), Y5
+	VMOVAPS      Y5, Y6
+	VFMADD231PS  Y4, Y3, Y6
+	VSUBPS       Y5, Y6, Y5
+	VFMSUB213PS  Y5, Y4, Y3
+	VPSLLD       $0x17, Y6, Y6
+	VBROADCASTSS f3aaf6433<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3d6357f7<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3e75fd26<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3f317218<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VMULPS       Y6, Y3, Y3
+	VBROADCASTSS f3f800000<>+0(SB), Y5
+	VSUBPS       Y5, Y6, Y5
+	VFMADD231PS  Y4, Y3, Y5
+	VBROADCASTSS f40000000<>+0(SB), Y3
+	VADDPS       Y3, Y5, Y3
+	VDIVPS       Y3, Y5, Y3
+	JMP          done103
+
+skip104:
+	VBROADCASTSS gating_gate+activation_beta+0(BX), Y4
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y5
+	VFMADD231PS  Y5, Y3, Y4
+	VBROADCASTSS gating_gate+activation_low+0(BX), Y3
+	VBROADCASTSS gating_gate+activation_high+0(BX), Y5
+	VMAXPS       Y4, Y3, Y3
+	VMINPS       Y3, Y5, Y3
+
+done103:
 done101:
-done99:
 	VFMADD213PS  Y2, Y3, Y1
-	VBROADCASTSS gating_cellClip+0(SI), Y2
+	VBROADCASTSS gating_cellClip+0(BX), Y2
 	VBROADCASTSS f80000000<>+0(SB), Y3
 	VXORPS       Y3, Y2, Y3
 	VMAXPS       Y1, Y3, Y1
 	VMINPS       Y1, Y2, Y1
-	LEAQ         (CX)(BX*8), R12
-	VMOVUPS      (R12)(BX*4), Y2
-	MOVQ         gating_peepholes+0(SI), R12
+	LEAQ         (CX)(DX*8), R12
+	VMOVUPS      (R12)(DX*4), Y2
+	MOVQ         gating_peepholes+0(BX), R12
 	TESTQ        R12, R12
-	JEQ          skip103
+	JEQ          skip105
 	MOVQ         40(SP), R13
 	LEAQ         (R12)(R13*4), R12
-	LEAQ         (R12)(BX*8), R12
-	VFMADD231PS  (R12)(BX*4), Y1, Y2
+	LEAQ         (R12)(DX*8), R12
+	VFMADD231PS  (R12)(DX*4), Y1, Y2
 
-skip103:
-	VBROADCASTSS gating_gateClip+0(SI), Y3
+skip105:
+	VBROADCASTSS gating_gateClip+0(BX), Y3
 	VBROADCASTSS f80000000<>+0(SB), Y4
 	VXORPS       Y4, Y3, Y4
 	VMAXPS       Y2, Y4, Y2
 	VMINPS       Y2, Y3, Y2
-	CMPB         gating_gate+activation_sigmoid+0(SI), $0x00
-	JEQ          skip105
+	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
+	JEQ          skip107
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
 	VBROADCASTSS f42b00000<>+0(SB), Y4
 	VMAXPS       Y2, Y3, Y2
@@ -1779,11 +1870,11 @@ skip103:
 	VFMADD231PS  Y3, Y2, Y4
 	VBROADCASTSS f3f800000<>+0(SB), Y2
 	VDIVPS       Y4, Y2, Y2
-	JMP          done104
+	JMP          done106
 
-skip105:
-	CMPB         gating_gate+activation_tanh+0(SI), $0x00
-	JEQ          skip107
+skip107:
+	CMPB         gating_gate+activation_tanh+0(BX), $0x00
+	JEQ          skip109
 	VBROADCASTSS fc1200000<>+0(SB), Y3
 	VBROADCASTSS f41200000<>+0(SB), Y4
 	VMAXPS       Y2, Y3, Y2
@@ -1812,21 +1903,21 @@ skip105:
 	VBROADCASTSS f40000000<>+0(SB), Y2
 	VADDPS       Y2, Y4, Y2
 	VDIVPS       Y2, Y4, Y2
-	JMP          done106
+	JMP          done108
 
-skip107:
-	VBROADCASTSS gating_gate+activation_beta+0(SI), Y3
-	VBROADCASTSS gating_gate+activation_alpha+0(SI), Y4
+skip109:
+	VBROADCASTSS gating_gate+activation_beta+0(BX), Y3
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y4
 	VFMADD231PS  Y4, Y2, Y3
-	VBROADCASTSS gating_gate+activation_low+0(SI), Y2
-	VBROADCASTSS gating_gate+activation_high+0(SI), Y4
+	VBROADCASTSS gating_gate+activation_low+0(BX), Y2
+	VBROADCASTSS gating_gate+activation_high+0(BX), Y4
 	VMAXPS       Y3, Y2, Y2
 	VMINPS       Y2, Y4, Y2
 
+done108:
 done106:
-done104:
-	CMPB         gating_output+activation_sigmoid+0(SI), $0x00
-	JEQ          skip109
+	CMPB         gating_output+activation_sigmoid+0(BX), $0x00
+	JEQ          skip111
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
 	VBROADCASTSS f42b00000<>+0(SB), Y4
 	VMAXPS       Y1, Y3, Y3
@@ -1854,11 +1945,11 @@ done104:
 	VFMADD231PS  Y4, Y3, Y5
 	VBROADCASTSS f3f800000<>+0(SB), Y3
 	VDIVPS       Y5, Y3, Y3
-	JMP          done108
+	JMP          done110
 
-skip109:
-	CMPB         gating_output+activation_tanh+0(SI), $0x00
-	JEQ          skip111
+skip111:
+	CMPB         gating_output+activation_tanh+0(BX), $0x00
+	JEQ          skip113
 	VBROADCASTSS fc1200000<>+0(SB), Y3
 	VBROADCASTSS f41200000<>+0(SB), Y4
 	VMAXPS       Y1, Y3, Y3
@@ -1887,39 +1978,969 @@ skip109:
 	VBROADCASTSS f40000000<>+0(SB), Y3
 	VADDPS       Y3, Y5, Y3
 	VDIVPS       Y3, Y5, Y3
-	JMP          done110
+	JMP          done112
 
-skip111:
-	VBROADCASTSS gating_output+activation_beta+0(SI), Y3
-	VBROADCASTSS gating_output+activation_alpha+0(SI), Y4
+skip113:
+	VBROADCASTSS gating_output+activation_beta+0(BX), Y3
+	VBROADCASTSS gating_output+activation_alpha+0(BX), Y4
 	VFMADD231PS  Y4, Y1, Y3
-	VBROADCASTSS gating_output+activation_low+0(SI), Y5
-	VBROADCASTSS gating_output+activation_high+0(SI), Y4
+	VBROADCASTSS gating_output+activation_low+0(BX), Y5
+	VBROADCASTSS gating_output+activation_high+0(BX), Y4
 	VMAXPS       Y3, Y5, Y3
 	VMINPS       Y3, Y4, Y3
 
+done112:
 done110:
-done108:
 	VMULPS Y2, Y3, Y2
 
-done87:
+done89:
 	MOVQ    (R9), R12
 	ADDQ    $+8, R9
-	CMPQ    BX, $+8
-	JNE     skip113
+	CMPQ    DX, $+8
+	JNE     skip115
 	VMOVUPS Y2, (R10)(R12*4)
 	VMOVUPS Y1, (R8)(R11*4)
-	JMP     done112
+	JMP     done114
 
-skip113:
+skip115:
 	VMASKMOVPS Y2, Y0, (R10)(R12*4)
 	VMASKMOVPS Y1, Y0, (R8)(R11*4)
 
-done112:
+done114:
 	ADDQ $+128, CX
-	DECQ DX
-	JNE  row84
+	DECQ SI
+	JNE  row86
+	JMP  done84
 
+skip85:
+	// The cell.
+	MOVQ    72(SP), CX
+	MOVQ    48(SP), DX
+	MOVQ    job_cell+0(AX), BX
+	MOVQ    40(SP), SI
+	SHRQ    $0x02, SI
+	SHRQ    $0x02, DX
+	MOVQ    DX, R8
+	LEAQ    ramp<>+32(SB), DI
+	NEGQ    R8
+	VMOVUPS (DI)(R8*4), Y0
+	MOVQ    8(SP), DI
+	MOVQ    job_slopes+view_data+0(AX), R8
+	IMULQ   job_slopes+view_step+0(AX), DI
+	ADDQ    job_slopes+view_at+0(AX), DI
+	LEAQ    (R8)(DI*4), R8
+	MOVQ    job_slopes+view_offsets+0(AX), DI
+	MOVQ    24(SP), R9
+	LEAQ    (DI)(R9*8), DI
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    R8, 88(SP)
+	MOVQ    DI, 96(SP)
+	MOVQ    8(SP), DI
+	MOVQ    job_c+view_data+0(AX), R8
+	IMULQ   job_c+view_step+0(AX), DI
+	ADDQ    job_c+view_at+0(AX), DI
+	LEAQ    (R8)(DI*4), R8
+	MOVQ    job_c+view_offsets+0(AX), DI
+	MOVQ    24(SP), R9
+	LEAQ    (DI)(R9*8), DI
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    8(SP), R9
+	MOVQ    job_out+view_data+0(AX), R10
+	IMULQ   job_out+view_step+0(AX), R9
+	ADDQ    job_out+view_at+0(AX), R9
+	LEAQ    (R10)(R9*4), R10
+	MOVQ    job_out+view_offsets+0(AX), R9
+	MOVQ    24(SP), R11
+	LEAQ    (R9)(R11*8), R9
+	LEAQ    (R10)(SI*4), R10
+	MOVQ    64(SP), SI
+
+row116:
+	MOVQ    (DI), R11
+	ADDQ    $+8, DI
+	CMPQ    DX, $+8
+	JNE     skip118
+	VMOVUPS (R8)(R11*4), Y1
+	JMP     done117
+
+skip118:
+	VMASKMOVPS (R8)(R11*4), Y0, Y1
+
+done117:
+	CMPB         gating_standard+0(BX), $0x00
+	JEQ          skip120
+	VMOVUPS      (CX), Y2
+	VBROADCASTSS fc2b00000<>+0(SB), Y3
+	VBROADCASTSS f42b00000<>+0(SB), Y4
+	VMAXPS       Y2, Y3, Y2
+	VMINPS       Y2, Y4, Y2
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y3
+	VBROADCASTSS f4b40007f<>+0(SB), Y4
+	VMOVAPS      Y4, Y5
+	VFMADD231PS  Y3, Y2, Y5
+	VSUBPS       Y4, Y5, Y4
+	VFMSUB213PS  Y4, Y3, Y2
+	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS f3aaf6433<>+0(SB), Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3d6357f7<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3e75fd26<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3f317218<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VMULPS       Y5, Y2, Y2
+	VBROADCASTSS f3f800000<>+0(SB), Y4
+	VADDPS       Y4, Y5, Y4
+	VFMADD231PS  Y3, Y2, Y4
+	VBROADCASTSS f3f800000<>+0(SB), Y2
+	VDIVPS       Y4, Y2, Y2
+	VMOVAPS      Y2, Y3
+	VFNMADD231PS Y2, Y2, Y3
+	VMOVUPS      (CX)(DX*4), Y4
+	VBROADCASTSS fc1200000<>+0(SB), Y5
+	VBROADCASTSS f41200000<>+0(SB), Y6
+	VMAXPS       Y4, Y5, Y4
+	VMINPS       Y4, Y6, Y4
+	VBROADCASTSS f4038aa3b<>+0(SB), Y5
+	VBROADCASTSS f4b40007f<>+0(SB), Y6
+	VMOVAPS      Y6, Y7
+	VFMADD231PS  Y5, Y4, Y7
+	VSUBPS       Y6, Y7, Y6
+	VFMSUB213PS  Y6, Y5, Y4
+	VPSLLD       $0x17, Y7, Y7
+	VBROADCASTSS f3aaf6433<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS f3d6357f7<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS f3e75fd26<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS f3f317218<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VMULPS       Y7, Y4, Y4
+	VBROADCASTSS f3f800000<>+0(SB), Y6
+	VSUBPS       Y6, Y7, Y6
+	VFMADD231PS  Y5, Y4, Y6
+	VBROADCASTSS f40000000<>+0(SB), Y4
+	VADDPS       Y4, Y6, Y4
+	VDIVPS       Y4, Y6, Y4
+	VBROADCASTSS f3f800000<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VFNMADD231PS Y4, Y4, Y5
+	VMULPS       Y4, Y3, Y3
+	VMULPS       Y2, Y5, Y5
+	VMULPS       Y2, Y4, Y2
+	VMOVUPS      (CX)(DX*8), Y4
+	VBROADCASTSS fc2b00000<>+0(SB), Y6
+	VBROADCASTSS f42b00000<>+0(SB), Y7
+	VMAXPS       Y4, Y6, Y4
+	VMINPS       Y4, Y7, Y4
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y6
+	VBROADCASTSS f4b40007f<>+0(SB), Y7
+	VMOVAPS      Y7, Y8
+	VFMADD231PS  Y6, Y4, Y8
+	VSUBPS       Y7, Y8, Y7
+	VFMSUB213PS  Y7, Y6, Y4
+	VPSLLD       $0x17, Y8, Y8
+	VBROADCASTSS f3aaf6433<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y6
+	VBROADCASTSS f3d6357f7<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y6
+	VBROADCASTSS f3e75fd26<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y6
+	VBROADCASTSS f3f317218<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y6
+	VMULPS       Y8, Y4, Y4
+	VBROADCASTSS f3f800000<>+0(SB), Y7
+	VADDPS       Y7, Y8, Y7
+	VFMADD231PS  Y6, Y4, Y7
+	VBROADCASTSS f3f800000<>+0(SB), Y4
+	VDIVPS       Y7, Y4, Y4
+	VMOVAPS      Y4, Y6
+	VFNMADD231PS Y4, Y4, Y6
+	VMULPS       Y1, Y6, Y6
+	VFMADD213PS  Y2, Y4, Y1
+	MOVQ         96(SP), R12
+	MOVQ         (R12), R12
+	SHLQ         $0x02, R12
+	ADDQ         88(SP), R12
+	MOVQ         job_columns+0(AX), R13
+	CMPQ         DX, $+8
+	JNE          skip122
+	VMOVUPS      Y3, (R12)
+	ADDQ         R13, R12
+	VMOVUPS      Y5, (R12)
+	ADDQ         R13, R12
+	VMOVUPS      Y6, (R12)
+	ADDQ         R13, R12
+	ADDQ         R13, R12
+	VMOVUPS      Y4, (R12)
+	JMP          done121
+
+skip122:
+	VMASKMOVPS Y3, Y0, (R12)
+	ADDQ       R13, R12
+	VMASKMOVPS Y5, Y0, (R12)
+	ADDQ       R13, R12
+	VMASKMOVPS Y6, Y0, (R12)
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	VMASKMOVPS Y4, Y0, (R12)
+
+done121:
+	LEAQ         (CX)(DX*8), R12
+	VMOVUPS      (R12)(DX*4), Y2
+	VBROADCASTSS fc2b00000<>+0(SB), Y3
+	VBROADCASTSS f42b00000<>+0(SB), Y4
+	VMAXPS       Y2, Y3, Y2
+	VMINPS       Y2, Y4, Y2
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y3
+	VBROADCASTSS f4b40007f<>+0(SB), Y4
+	VMOVAPS      Y4, Y5
+	VFMADD231PS  Y3, Y2, Y5
+	VSUBPS       Y4, Y5, Y4
+	VFMSUB213PS  Y4, Y3, Y2
+	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS f3aaf6433<>+0(SB), Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3d6357f7<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3e75fd26<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3f317218<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VMULPS       Y5, Y2, Y2
+	VBROADCASTSS f3f800000<>+0(SB), Y4
+	VADDPS       Y4, Y5, Y4
+	VFMADD231PS  Y3, Y2, Y4
+	VBROADCASTSS f3f800000<>+0(SB), Y2
+	VDIVPS       Y4, Y2, Y3
+	VMOVAPS      Y3, Y4
+	VFNMADD231PS Y3, Y3, Y4
+	VBROADCASTSS fc1200000<>+0(SB), Y2
+	VBROADCASTSS f41200000<>+0(SB), Y5
+	VMAXPS       Y1, Y2, Y2
+	VMINPS       Y2, Y5, Y2
+	VBROADCASTSS f4038aa3b<>+0(SB), Y5
+	VBROADCASTSS f4b40007f<>+0(SB), Y6
+	VMOVAPS      Y6, Y7
+	VFMADD231PS  Y5, Y2, Y7
+	VSUBPS       Y6, Y7, Y6
+	VFMSUB213PS  Y6, Y5, Y2
+	VPSLLD       $0x17, Y7, Y7
+	VBROADCASTSS f3aaf6433<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS f3d6357f7<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS f3e75fd26<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS f3f317218<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VMULPS       Y7, Y2, Y2
+	VBROADCASTSS f3f800000<>+0(SB), Y6
+	VSUBPS       Y6, Y7, Y6
+	VFMADD231PS  Y5, Y2, Y6
+	VBROADCASTSS f40000000<>+0(SB), Y2
+	VADDPS       Y2, Y6, Y2
+	VDIVPS       Y2, Y6, Y5
+	VBROADCASTSS f3f800000<>+0(SB), Y2
+	VMOVAPS      Y2, Y6
+	VFNMADD231PS Y5, Y5, Y6
+	VMULPS       Y3, Y5, Y2
+	VMULPS       Y5, Y4, Y4
+	VMULPS       Y3, Y6, Y6
+	MOVQ         96(SP), R12
+	MOVQ         (R12), R12
+	SHLQ         $0x02, R12
+	ADDQ         88(SP), R12
+	MOVQ         job_columns+0(AX), R13
+	CMPQ         DX, $+8
+	JNE          skip124
+	ADDQ         R13, R12
+	ADDQ         R13, R12
+	ADDQ         R13, R12
+	VMOVUPS      Y4, (R12)
+	ADDQ         R13, R12
+	ADDQ         R13, R12
+	VMOVUPS      Y6, (R12)
+	JMP          done123
+
+skip124:
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	VMASKMOVPS Y4, Y0, (R12)
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	VMASKMOVPS Y6, Y0, (R12)
+
+done123:
+	ADDQ $+8, 96(SP)
+	JMP  done119
+
+skip120:
+	VMOVUPS     (CX), Y3
+	MOVQ        gating_peepholes+0(BX), R12
+	TESTQ       R12, R12
+	JEQ         skip125
+	MOVQ        40(SP), R13
+	LEAQ        (R12)(R13*4), R12
+	VFMADD231PS (R12), Y1, Y3
+
+skip125:
+	VBROADCASTSS gating_gateClip+0(BX), Y2
+	VBROADCASTSS f80000000<>+0(SB), Y4
+	VXORPS       Y4, Y2, Y4
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y2, Y3
+	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
+	JEQ          skip127
+	VBROADCASTSS fc2b00000<>+0(SB), Y2
+	VBROADCASTSS f42b00000<>+0(SB), Y4
+	VMAXPS       Y3, Y2, Y2
+	VMINPS       Y2, Y4, Y2
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y4
+	VBROADCASTSS f4b40007f<>+0(SB), Y5
+	VMOVAPS      Y5, Y6
+	VFMADD231PS  Y4, Y2, Y6
+	VSUBPS       Y5, Y6, Y5
+	VFMSUB213PS  Y5, Y4, Y2
+	VPSLLD       $0x17, Y6, Y6
+	VBROADCASTSS f3aaf6433<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS f3d6357f7<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS f3e75fd26<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS f3f317218<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VMULPS       Y6, Y2, Y2
+	VBROADCASTSS f3f800000<>+0(SB), Y5
+	VADDPS       Y5, Y6, Y5
+	VFMADD231PS  Y4, Y2, Y5
+	VBROADCASTSS f3f800000<>+0(SB), Y2
+	VDIVPS       Y5, Y2, Y4
+	VMOVAPS      Y4, Y2
+	VFNMADD231PS Y4, Y4, Y2
+	JMP          done126
+
+skip127:
+	CMPB         gating_gate+activation_tanh+0(BX), $0x00
+	JEQ          skip129
+	VBROADCASTSS fc1200000<>+0(SB), Y2
+	VBROADCASTSS f41200000<>+0(SB), Y4
+	VMAXPS       Y3, Y2, Y2
+	VMINPS       Y2, Y4, Y2
+	VBROADCASTSS f4038aa3b<>+0(SB), Y4
+	VBROADCASTSS f4b40007f<>+0(SB), Y5
+	VMOVAPS      Y5, Y6
+	VFMADD231PS  Y4, Y2, Y6
+	VSUBPS       Y5, Y6, Y5
+	VFMSUB213PS  Y5, Y4, Y2
+	VPSLLD       $0x17, Y6, Y6
+	VBROADCASTSS f3aaf6433<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS f3d6357f7<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS f3e75fd26<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS f3f317218<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VMULPS       Y6, Y2, Y2
+	VBROADCASTSS f3f800000<>+0(SB), Y5
+	VSUBPS       Y5, Y6, Y5
+	VFMADD231PS  Y4, Y2, Y5
+	VBROADCASTSS f40000000<>+0(SB), Y2
+	VADDPS       Y2, Y5, Y2
+	VDIVPS       Y2, Y5, Y4
+	VBROADCASTSS f3f800000<>+0(SB), Y2
+	VMOVAPS      Y2, Y2
+	VFNMADD231PS Y4, Y4, Y2
+	JMP          done128
+
+skip129:
+	VBROADCASTSS gating_gate+activation_beta+0(BX), Y2
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VBROADCASTSS gating_gate+activation_low+0(BX), Y5
+	VBROADCASTSS gating_gate+activation_high+0(BX), Y6
+	VMAXPS       Y2, Y5, Y4
+	VMINPS       Y4, Y6, Y4
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y2
+	VCMPPS       $0x11, Y4, Y5, Y5
+	VCMPPS       $0x11, Y6, Y4, Y6
+	VANDPS       Y5, Y6, Y5
+	VANDPS       Y5, Y2, Y2
+
+done128:
+done126:
+	VBROADCASTSS gating_gateClip+0(BX), Y5
+	VBROADCASTSS f80000000<>+0(SB), Y6
+	VXORPS       Y6, Y5, Y6
+	VCMPPS       $0x11, Y3, Y6, Y6
+	VCMPPS       $0x11, Y5, Y3, Y3
+	VANDPS       Y6, Y3, Y3
+	VANDPS       Y3, Y2, Y2
+	VMOVUPS      (CX)(DX*4), Y5
+	VBROADCASTSS gating_gateClip+0(BX), Y3
+	VBROADCASTSS f80000000<>+0(SB), Y6
+	VXORPS       Y6, Y3, Y6
+	VMAXPS       Y5, Y6, Y5
+	VMINPS       Y5, Y3, Y5
+	CMPB         gating_candidate+activation_sigmoid+0(BX), $0x00
+	JEQ          skip131
+	VBROADCASTSS fc2b00000<>+0(SB), Y3
+	VBROADCASTSS f42b00000<>+0(SB), Y6
+	VMAXPS       Y5, Y3, Y3
+	VMINPS       Y3, Y6, Y3
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y6
+	VBROADCASTSS f4b40007f<>+0(SB), Y7
+	VMOVAPS      Y7, Y8
+	VFMADD231PS  Y6, Y3, Y8
+	VSUBPS       Y7, Y8, Y7
+	VFMSUB213PS  Y7, Y6, Y3
+	VPSLLD       $0x17, Y8, Y8
+	VBROADCASTSS f3aaf6433<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y6
+	VBROADCASTSS f3d6357f7<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y6
+	VBROADCASTSS f3e75fd26<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y6
+	VBROADCASTSS f3f317218<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y6
+	VMULPS       Y8, Y3, Y3
+	VBROADCASTSS f3f800000<>+0(SB), Y7
+	VADDPS       Y7, Y8, Y7
+	VFMADD231PS  Y6, Y3, Y7
+	VBROADCASTSS f3f800000<>+0(SB), Y3
+	VDIVPS       Y7, Y3, Y6
+	VMOVAPS      Y6, Y3
+	VFNMADD231PS Y6, Y6, Y3
+	JMP          done130
+
+skip131:
+	CMPB         gating_candidate+activation_tanh+0(BX), $0x00
+	JEQ          skip133
+	VBROADCASTSS fc1200000<>+0(SB), Y3
+	VBROADCASTSS f41200000<>+0(SB), Y6
+	VMAXPS       Y5, Y3, Y3
+	VMINPS       Y3, Y6, Y3
+	VBROADCASTSS f4038aa3b<>+0(SB), Y6
+	VBROADCASTSS f4b40007f<>+0(SB), Y7
+	VMOVAPS      Y7, Y8
+	VFMADD231PS  Y6, Y3, Y8
+	VSUBPS       Y7, Y8, Y7
+	VFMSUB213PS  Y7, Y6, Y3
+	VPSLLD       $0x17, Y8, Y8
+	VBROADCASTSS f3aaf6433<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y6
+	VBROADCASTSS f3d6357f7<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y6
+	VBROADCASTSS f3e75fd26<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y6
+	VBROADCASTSS f3f317218<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y6
+	VMULPS       Y8, Y3, Y3
+	VBROADCASTSS f3f800000<>+0(SB), Y7
+	VSUBPS       Y7, Y8, Y7
+	VFMADD231PS  Y6, Y3, Y7
+	VBROADCASTSS f40000000<>+0(SB), Y3
+	VADDPS       Y3, Y7, Y3
+	VDIVPS       Y3, Y7, Y6
+	VBROADCASTSS f3f800000<>+0(SB), Y3
+	VMOVAPS      Y3, Y3
+	VFNMADD231PS Y6, Y6, Y3
+	JMP          done132
+
+skip133:
+	VBROADCASTSS gating_candidate+activation_beta+0(BX), Y3
+	VBROADCASTSS gating_candidate+activation_alpha+0(BX), Y6
+	VFMADD231PS  Y6, Y5, Y3
+	VBROADCASTSS gating_candidate+activation_low+0(BX), Y7
+	VBROADCASTSS gating_candidate+activation_high+0(BX), Y8
+	VMAXPS       Y3, Y7, Y6
+	VMINPS       Y6, Y8, Y6
+	VBROADCASTSS gating_candidate+activation_alpha+0(BX), Y3
+	VCMPPS       $0x11, Y6, Y7, Y7
+	VCMPPS       $0x11, Y8, Y6, Y8
+	VANDPS       Y7, Y8, Y7
+	VANDPS       Y7, Y3, Y3
+
+done132:
+done130:
+	VBROADCASTSS gating_gateClip+0(BX), Y7
+	VBROADCASTSS f80000000<>+0(SB), Y8
+	VXORPS       Y8, Y7, Y8
+	VCMPPS       $0x11, Y5, Y8, Y8
+	VCMPPS       $0x11, Y7, Y5, Y5
+	VANDPS       Y8, Y5, Y5
+	VANDPS       Y5, Y3, Y3
+	VMULPS       Y6, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VMULPS       Y4, Y6, Y4
+	VMOVUPS      (CX)(DX*8), Y6
+	MOVQ         gating_peepholes+0(BX), R12
+	TESTQ        R12, R12
+	JEQ          skip134
+	MOVQ         40(SP), R13
+	LEAQ         (R12)(R13*4), R12
+	VFMADD231PS  (R12)(DX*8), Y1, Y6
+
+skip134:
+	VBROADCASTSS gating_gateClip+0(BX), Y5
+	VBROADCASTSS f80000000<>+0(SB), Y7
+	VXORPS       Y7, Y5, Y7
+	VMAXPS       Y6, Y7, Y6
+	VMINPS       Y6, Y5, Y6
+	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
+	JEQ          skip136
+	VBROADCASTSS fc2b00000<>+0(SB), Y5
+	VBROADCASTSS f42b00000<>+0(SB), Y7
+	VMAXPS       Y6, Y5, Y5
+	VMINPS       Y5, Y7, Y5
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y7
+	VBROADCASTSS f4b40007f<>+0(SB), Y8
+	VMOVAPS      Y8, Y9
+	VFMADD231PS  Y7, Y5, Y9
+	VSUBPS       Y8, Y9, Y8
+	VFMSUB213PS  Y8, Y7, Y5
+	VPSLLD       $0x17, Y9, Y9
+	VBROADCASTSS f3aaf6433<>+0(SB), Y7
+	VMOVAPS      Y7, Y7
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSS f3d6357f7<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSS f3e75fd26<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSS f3f317218<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VMULPS       Y9, Y5, Y5
+	VBROADCASTSS f3f800000<>+0(SB), Y8
+	VADDPS       Y8, Y9, Y8
+	VFMADD231PS  Y7, Y5, Y8
+	VBROADCASTSS f3f800000<>+0(SB), Y5
+	VDIVPS       Y8, Y5, Y7
+	VMOVAPS      Y7, Y5
+	VFNMADD231PS Y7, Y7, Y5
+	JMP          done135
+
+skip136:
+	CMPB         gating_gate+activation_tanh+0(BX), $0x00
+	JEQ          skip138
+	VBROADCASTSS fc1200000<>+0(SB), Y5
+	VBROADCASTSS f41200000<>+0(SB), Y7
+	VMAXPS       Y6, Y5, Y5
+	VMINPS       Y5, Y7, Y5
+	VBROADCASTSS f4038aa3b<>+0(SB), Y7
+	VBROADCASTSS f4b40007f<>+0(SB), Y8
+	VMOVAPS      Y8, Y9
+	VFMADD231PS  Y7, Y5, Y9
+	VSUBPS       Y8, Y9, Y8
+	VFMSUB213PS  Y8, Y7, Y5
+	VPSLLD       $0x17, Y9, Y9
+	VBROADCASTSS f3aaf6433<>+0(SB), Y7
+	VMOVAPS      Y7, Y7
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSS f3d6357f7<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSS f3e75fd26<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSS f3f317218<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VMULPS       Y9, Y5, Y5
+	VBROADCASTSS f3f800000<>+0(SB), Y8
+	VSUBPS       Y8, Y9, Y8
+	VFMADD231PS  Y7, Y5, Y8
+	VBROADCASTSS f40000000<>+0(SB), Y5
+	VADDPS       Y5, Y8, Y5
+	VDIVPS       Y5, Y8, Y7
+	VBROADCASTSS f3f800000<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VFNMADD231PS Y7, Y7, Y5
+	JMP          done137
+
+skip138:
+	VBROADCASTSS gating_gate+activation_beta+0(BX), Y5
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y7
+	VFMADD231PS  Y7, Y6, Y5
+	VBROADCASTSS gating_gate+activation_low+0(BX), Y8
+	VBROADCASTSS gating_gate+activation_high+0(BX), Y9
+	VMAXPS       Y5, Y8, Y7
+	VMINPS       Y7, Y9, Y7
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y5
+	VCMPPS       $0x11, Y7, Y8, Y8
+	VCMPPS       $0x11, Y9, Y7, Y9
+	VANDPS       Y8, Y9, Y8
+	VANDPS       Y8, Y5, Y5
+
+done137:
+done135:
+	VBROADCASTSS gating_gateClip+0(BX), Y8
+	VBROADCASTSS f80000000<>+0(SB), Y9
+	VXORPS       Y9, Y8, Y9
+	VCMPPS       $0x11, Y6, Y9, Y9
+	VCMPPS       $0x11, Y8, Y6, Y6
+	VANDPS       Y9, Y6, Y6
+	VANDPS       Y6, Y5, Y5
+	VMULPS       Y1, Y5, Y5
+	VFMADD213PS  Y4, Y7, Y1
+	VBROADCASTSS gating_cellClip+0(BX), Y4
+	VBROADCASTSS f80000000<>+0(SB), Y6
+	VXORPS       Y6, Y4, Y6
+	VMAXPS       Y1, Y6, Y1
+	VMINPS       Y1, Y4, Y1
+	VCMPPS       $0x11, Y1, Y6, Y6
+	VCMPPS       $0x11, Y4, Y1, Y4
+	VANDPS       Y6, Y4, Y4
+	VANDPS       Y4, Y2, Y2
+	VANDPS       Y4, Y3, Y3
+	VANDPS       Y4, Y5, Y5
+	VANDPS       Y4, Y7, Y7
+	MOVQ         gating_peepholes+0(BX), R12
+	TESTQ        R12, R12
+	JEQ          skip139
+	MOVQ         40(SP), R13
+	LEAQ         (R12)(R13*4), R12
+	VFMADD231PS  (R12), Y2, Y7
+
+skip139:
+	MOVQ        gating_peepholes+0(BX), R12
+	TESTQ       R12, R12
+	JEQ         skip140
+	MOVQ        40(SP), R13
+	LEAQ        (R12)(R13*4), R12
+	VFMADD231PS (R12)(DX*8), Y5, Y7
+
+skip140:
+	MOVQ    96(SP), R12
+	MOVQ    (R12), R12
+	SHLQ    $0x02, R12
+	ADDQ    88(SP), R12
+	MOVQ    job_columns+0(AX), R13
+	CMPQ    DX, $+8
+	JNE     skip142
+	VMOVUPS Y2, (R12)
+	ADDQ    R13, R12
+	VMOVUPS Y3, (R12)
+	ADDQ    R13, R12
+	VMOVUPS Y5, (R12)
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	VMOVUPS Y7, (R12)
+	JMP     done141
+
+skip142:
+	VMASKMOVPS Y2, Y0, (R12)
+	ADDQ       R13, R12
+	VMASKMOVPS Y3, Y0, (R12)
+	ADDQ       R13, R12
+	VMASKMOVPS Y5, Y0, (R12)
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	VMASKMOVPS Y7, Y0, (R12)
+
+done141:
+	LEAQ        (CX)(DX*8), R12
+	VMOVUPS     (R12)(DX*4), Y2
+	MOVQ        gating_peepholes+0(BX), R12
+	TESTQ       R12, R12
+	JEQ         skip143
+	MOVQ        40(SP), R13
+	LEAQ        (R12)(R13*4), R12
+	LEAQ        (R12)(DX*8), R12
+	VFMADD231PS (R12)(DX*4), Y1, Y2
+
+skip143:
+	VBROADCASTSS gating_gateClip+0(BX), Y3
+	VBROADCASTSS f80000000<>+0(SB), Y4
+	VXORPS       Y4, Y3, Y4
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y3, Y2
+	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
+	JEQ          skip145
+	VBROADCASTSS fc2b00000<>+0(SB), Y3
+	VBROADCASTSS f42b00000<>+0(SB), Y4
+	VMAXPS       Y2, Y3, Y3
+	VMINPS       Y3, Y4, Y3
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y4
+	VBROADCASTSS f4b40007f<>+0(SB), Y5
+	VMOVAPS      Y5, Y6
+	VFMADD231PS  Y4, Y3, Y6
+	VSUBPS       Y5, Y6, Y5
+	VFMSUB213PS  Y5, Y4, Y3
+	VPSLLD       $0x17, Y6, Y6
+	VBROADCASTSS f3aaf6433<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3d6357f7<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3e75fd26<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3f317218<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VMULPS       Y6, Y3, Y3
+	VBROADCASTSS f3f800000<>+0(SB), Y5
+	VADDPS       Y5, Y6, Y5
+	VFMADD231PS  Y4, Y3, Y5
+	VBROADCASTSS f3f800000<>+0(SB), Y3
+	VDIVPS       Y5, Y3, Y4
+	VMOVAPS      Y4, Y3
+	VFNMADD231PS Y4, Y4, Y3
+	JMP          done144
+
+skip145:
+	CMPB         gating_gate+activation_tanh+0(BX), $0x00
+	JEQ          skip147
+	VBROADCASTSS fc1200000<>+0(SB), Y3
+	VBROADCASTSS f41200000<>+0(SB), Y4
+	VMAXPS       Y2, Y3, Y3
+	VMINPS       Y3, Y4, Y3
+	VBROADCASTSS f4038aa3b<>+0(SB), Y4
+	VBROADCASTSS f4b40007f<>+0(SB), Y5
+	VMOVAPS      Y5, Y6
+	VFMADD231PS  Y4, Y3, Y6
+	VSUBPS       Y5, Y6, Y5
+	VFMSUB213PS  Y5, Y4, Y3
+	VPSLLD       $0x17, Y6, Y6
+	VBROADCASTSS f3aaf6433<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3d6357f7<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3e75fd26<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3f317218<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VMULPS       Y6, Y3, Y3
+	VBROADCASTSS f3f800000<>+0(SB), Y5
+	VSUBPS       Y5, Y6, Y5
+	VFMADD231PS  Y4, Y3, Y5
+	VBROADCASTSS f40000000<>+0(SB), Y3
+	VADDPS       Y3, Y5, Y3
+	VDIVPS       Y3, Y5, Y4
+	VBROADCASTSS f3f800000<>+0(SB), Y3
+	VMOVAPS      Y3, Y3
+	VFNMADD231PS Y4, Y4, Y3
+	JMP          done146
+
+skip147:
+	VBROADCASTSS gating_gate+activation_beta+0(BX), Y3
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y4
+	VFMADD231PS  Y4, Y2, Y3
+	VBROADCASTSS gating_gate+activation_low+0(BX), Y5
+	VBROADCASTSS gating_gate+activation_high+0(BX), Y6
+	VMAXPS       Y3, Y5, Y4
+	VMINPS       Y4, Y6, Y4
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y3
+	VCMPPS       $0x11, Y4, Y5, Y5
+	VCMPPS       $0x11, Y6, Y4, Y6
+	VANDPS       Y5, Y6, Y5
+	VANDPS       Y5, Y3, Y3
+
+done146:
+done144:
+	VBROADCASTSS gating_gateClip+0(BX), Y5
+	VBROADCASTSS f80000000<>+0(SB), Y6
+	VXORPS       Y6, Y5, Y6
+	VCMPPS       $0x11, Y2, Y6, Y6
+	VCMPPS       $0x11, Y5, Y2, Y2
+	VANDPS       Y6, Y2, Y2
+	VANDPS       Y2, Y3, Y3
+	CMPB         gating_output+activation_sigmoid+0(BX), $0x00
+	JEQ          skip149
+	VBROADCASTSS fc2b00000<>+0(SB), Y2
+	VBROADCASTSS f42b00000<>+0(SB), Y5
+	VMAXPS       Y1, Y2, Y2
+	VMINPS       Y2, Y5, Y2
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y5
+	VBROADCASTSS f4b40007f<>+0(SB), Y6
+	VMOVAPS      Y6, Y7
+	VFMADD231PS  Y5, Y2, Y7
+	VSUBPS       Y6, Y7, Y6
+	VFMSUB213PS  Y6, Y5, Y2
+	VPSLLD       $0x17, Y7, Y7
+	VBROADCASTSS f3aaf6433<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS f3d6357f7<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS f3e75fd26<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS f3f317218<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VMULPS       Y7, Y2, Y2
+	VBROADCASTSS f3f800000<>+0(SB), Y6
+	VADDPS       Y6, Y7, Y6
+	VFMADD231PS  Y5, Y2, Y6
+	VBROADCASTSS f3f800000<>+0(SB), Y2
+	VDIVPS       Y6, Y2, Y6
+	VMOVAPS      Y6, Y5
+	VFNMADD231PS Y6, Y6, Y5
+	JMP          done148
+
+skip149:
+	CMPB         gating_output+activation_tanh+0(BX), $0x00
+	JEQ          skip151
+	VBROADCASTSS fc1200000<>+0(SB), Y2
+	VBROADCASTSS f41200000<>+0(SB), Y5
+	VMAXPS       Y1, Y2, Y2
+	VMINPS       Y2, Y5, Y2
+	VBROADCASTSS f4038aa3b<>+0(SB), Y5
+	VBROADCASTSS f4b40007f<>+0(SB), Y6
+	VMOVAPS      Y6, Y7
+	VFMADD231PS  Y5, Y2, Y7
+	VSUBPS       Y6, Y7, Y6
+	VFMSUB213PS  Y6, Y5, Y2
+	VPSLLD       $0x17, Y7, Y7
+	VBROADCASTSS f3aaf6433<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS f3d6357f7<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS f3e75fd26<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS f3f317218<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VMULPS       Y7, Y2, Y2
+	VBROADCASTSS f3f800000<>+0(SB), Y6
+	VSUBPS       Y6, Y7, Y6
+	VFMADD231PS  Y5, Y2, Y6
+	VBROADCASTSS f40000000<>+0(SB), Y2
+	VADDPS       Y2, Y6, Y2
+	VDIVPS       Y2, Y6, Y6
+	VBROADCASTSS f3f800000<>+0(SB), Y2
+	VMOVAPS      Y2, Y5
+	VFNMADD231PS Y6, Y6, Y5
+	JMP          done150
+
+skip151:
+	VBROADCASTSS gating_output+activation_beta+0(BX), Y5
+	VBROADCASTSS gating_output+activation_alpha+0(BX), Y2
+	VFMADD231PS  Y2, Y1, Y5
+	VBROADCASTSS gating_output+activation_low+0(BX), Y2
+	VBROADCASTSS gating_output+activation_high+0(BX), Y7
+	VMAXPS       Y5, Y2, Y6
+	VMINPS       Y6, Y7, Y6
+	VBROADCASTSS gating_output+activation_alpha+0(BX), Y5
+	VCMPPS       $0x11, Y6, Y2, Y2
+	VCMPPS       $0x11, Y7, Y6, Y7
+	VANDPS       Y2, Y7, Y2
+	VANDPS       Y2, Y5, Y5
+
+done150:
+done148:
+	VMULPS      Y4, Y6, Y2
+	VMULPS      Y6, Y3, Y3
+	VMULPS      Y4, Y5, Y5
+	MOVQ        gating_peepholes+0(BX), R12
+	TESTQ       R12, R12
+	JEQ         skip152
+	MOVQ        40(SP), R13
+	LEAQ        (R12)(R13*4), R12
+	LEAQ        (R12)(DX*8), R12
+	VFMADD231PS (R12)(DX*4), Y3, Y5
+
+skip152:
+	CMPQ    gating_peepholes+0(BX), $+0
+	JEQ     skip153
+	MOVQ    96(SP), R12
+	MOVQ    (R12), R12
+	SHLQ    $0x02, R12
+	ADDQ    88(SP), R12
+	MOVQ    job_columns+0(AX), R13
+	CMPQ    DX, $+8
+	JNE     skip155
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	VMOVUPS Y1, (R12)
+	JMP     done154
+
+skip155:
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	VMASKMOVPS Y1, Y0, (R12)
+
+done154:
+skip153:
+	MOVQ    96(SP), R12
+	MOVQ    (R12), R12
+	SHLQ    $0x02, R12
+	ADDQ    88(SP), R12
+	MOVQ    job_columns+0(AX), R13
+	CMPQ    DX, $+8
+	JNE     skip157
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	VMOVUPS Y3, (R12)
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	VMOVUPS Y5, (R12)
+	JMP     done156
+
+skip157:
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	VMASKMOVPS Y3, Y0, (R12)
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	VMASKMOVPS Y5, Y0, (R12)
+
+done156:
+	ADDQ $+8, 96(SP)
+
+done119:
+	MOVQ    (R9), R12
+	ADDQ    $+8, R9
+	CMPQ    DX, $+8
+	JNE     skip159
+	VMOVUPS Y2, (R10)(R12*4)
+	VMOVUPS Y1, (R8)(R11*4)
+	JMP     done158
+
+skip159:
+	VMASKMOVPS Y2, Y0, (R10)(R12*4)
+	VMASKMOVPS Y1, Y0, (R8)(R11*4)
+
+done158:
+	ADDQ $+128, CX
+	DECQ SI
+	JNE  row116
+
+done84:
 skip83:
 	MOVQ     64(SP), CX
 	MOVQ     24(SP), DX
@@ -1942,6 +2963,9 @@ skip83:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
+
+DATA f80000000<>+0(SB)/4, $0x80000000
+GLOBL f80000000<>(SB), RODATA|NOPTR, $4
 
 DATA ramp<>+0(SB)/4, $0xffffffff
 DATA ramp<>+4(SB)/4, $0xffffffff
@@ -2003,9 +3027,6 @@ GLOBL f42b00000<>(SB), RODATA|NOPTR, $4
 DATA fbfb8aa3b<>+0(SB)/4, $0xbfb8aa3b
 GLOBL fbfb8aa3b<>(SB), RODATA|NOPTR, $4
 
-DATA f80000000<>+0(SB)/4, $0x80000000
-GLOBL f80000000<>(SB), RODATA|NOPTR, $4
-
 // func activateAVX2(a *struct{}, values []float32)
 // Requires: AVX, AVX2, FMA3
 TEXT ·activateAVX2(SB), $8-32
@@ -2019,12 +3040,12 @@ TEXT ·activateAVX2(SB), $8-32
 	MOVQ     values_len+16(FP), DX
 	MOVQ     DX, DX
 
-vector115:
+vector161:
 	CMPQ         DX, $+8
-	JLT          tail114
+	JLT          tail160
 	VMOVUPS      (CX), Y0
 	CMPB         activation_sigmoid+0(AX), $0x00
-	JEQ          skip117
+	JEQ          skip163
 	VBROADCASTSS fc2b00000<>+0(SB), Y1
 	VBROADCASTSS f42b00000<>+0(SB), Y2
 	VMAXPS       Y0, Y1, Y0
@@ -2052,11 +3073,11 @@ vector115:
 	VFMADD231PS  Y1, Y0, Y2
 	VBROADCASTSS f3f800000<>+0(SB), Y0
 	VDIVPS       Y2, Y0, Y0
-	JMP          done116
+	JMP          done162
 
-skip117:
+skip163:
 	CMPB         activation_tanh+0(AX), $0x00
-	JEQ          skip119
+	JEQ          skip165
 	VBROADCASTSS fc1200000<>+0(SB), Y1
 	VBROADCASTSS f41200000<>+0(SB), Y2
 	VMAXPS       Y0, Y1, Y0
@@ -2085,9 +3106,9 @@ skip117:
 	VBROADCASTSS f40000000<>+0(SB), Y0
 	VADDPS       Y0, Y2, Y0
 	VDIVPS       Y0, Y2, Y0
-	JMP          done118
+	JMP          done164
 
-skip119:
+skip165:
 	VBROADCASTSS activation_beta+0(AX), Y1
 	VBROADCASTSS activation_alpha+0(AX), Y2
 	VFMADD231PS  Y2, Y0, Y1
@@ -2096,16 +3117,16 @@ skip119:
 	VMAXPS       Y1, Y0, Y0
 	VMINPS       Y0, Y2, Y0
 
-done118:
-done116:
+done164:
+done162:
 	VMOVUPS Y0, (CX)
 	ADDQ    $+32, CX
 	SUBQ    $+8, DX
-	JMP     vector115
+	JMP     vector161
 
-tail114:
+tail160:
 	TESTQ        DX, DX
-	JEQ          skip120
+	JEQ          skip166
 	MOVQ         DX, BX
 	LEAQ         ramp<>+32(SB), DX
 	NEGQ         BX
@@ -2114,7 +3135,7 @@ tail114:
 	VMASKMOVPS   (CX), Y0, Y2
 	VBLENDVPS    Y0, Y2, Y1, Y2
 	CMPB         activation_sigmoid+0(AX), $0x00
-	JEQ          skip122
+	JEQ          skip168
 	VBROADCASTSS fc2b00000<>+0(SB), Y1
 	VBROADCASTSS f42b00000<>+0(SB), Y3
 	VMAXPS       Y2, Y1, Y1
@@ -2142,11 +3163,11 @@ tail114:
 	VFMADD231PS  Y2, Y1, Y3
 	VBROADCASTSS f3f800000<>+0(SB), Y1
 	VDIVPS       Y3, Y1, Y1
-	JMP          done121
+	JMP          done167
 
-skip122:
+skip168:
 	CMPB         activation_tanh+0(AX), $0x00
-	JEQ          skip124
+	JEQ          skip170
 	VBROADCASTSS fc1200000<>+0(SB), Y1
 	VBROADCASTSS f41200000<>+0(SB), Y3
 	VMAXPS       Y2, Y1, Y1
@@ -2175,9 +3196,9 @@ skip122:
 	VBROADCASTSS f40000000<>+0(SB), Y1
 	VADDPS       Y1, Y3, Y1
 	VDIVPS       Y1, Y3, Y1
-	JMP          done123
+	JMP          done169
 
-skip124:
+skip170:
 	VBROADCASTSS activation_beta+0(AX), Y1
 	VBROADCASTSS activation_alpha+0(AX), Y3
 	VFMADD231PS  Y3, Y2, Y1
@@ -2186,11 +3207,11 @@ skip124:
 	VMAXPS       Y1, Y2, Y1
 	VMINPS       Y1, Y3, Y1
 
-done123:
-done121:
+done169:
+done167:
 	VMASKMOVPS Y1, Y0, (CX)
 
-skip120:
+skip166:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -2213,14 +3234,14 @@ TEXT ·rectifyAVX2(SB), $8-32
 	VBROADCASTSS rectifier_below+0(AX), Y1
 	MOVQ         DX, DX
 
-vector126:
+vector172:
 	CMPQ         DX, $+8
-	JLT          tail125
+	JLT          tail171
 	VMOVUPS      (CX), Y2
 	VBROADCASTSS f00000000<>+0(SB), Y3
 	VMINPS       Y2, Y3, Y4
 	CMPB         rectifier_exponential+0(AX), $0x00
-	JEQ          skip127
+	JEQ          skip173
 	VBROADCASTSS fc2b00000<>+0(SB), Y5
 	VBROADCASTSS f42b00000<>+0(SB), Y6
 	VMAXPS       Y4, Y5, Y4
@@ -2248,18 +3269,18 @@ vector126:
 	VFMADD231PS  Y5, Y4, Y6
 	VMOVAPS      Y6, Y4
 
-skip127:
+skip173:
 	VMAXPS      Y2, Y3, Y2
 	VMULPS      Y0, Y2, Y2
 	VFMADD231PS Y1, Y4, Y2
 	VMOVUPS     Y2, (CX)
 	ADDQ        $+32, CX
 	SUBQ        $+8, DX
-	JMP         vector126
+	JMP         vector172
 
-tail125:
+tail171:
 	TESTQ        DX, DX
-	JEQ          skip128
+	JEQ          skip174
 	MOVQ         DX, BX
 	LEAQ         ramp<>+32(SB), DX
 	NEGQ         BX
@@ -2270,7 +3291,7 @@ tail125:
 	VBROADCASTSS f00000000<>+0(SB), Y3
 	VMINPS       Y4, Y3, Y5
 	CMPB         rectifier_exponential+0(AX), $0x00
-	JEQ          skip129
+	JEQ          skip175
 	VBROADCASTSS fc2b00000<>+0(SB), Y6
 	VBROADCASTSS f42b00000<>+0(SB), Y7
 	VMAXPS       Y5, Y6, Y5
@@ -2298,13 +3319,13 @@ tail125:
 	VFMADD231PS  Y6, Y5, Y7
 	VMOVAPS      Y7, Y5
 
-skip129:
+skip175:
 	VMAXPS      Y4, Y3, Y3
 	VMULPS      Y0, Y3, Y0
 	VFMADD231PS Y1, Y5, Y0
 	VMASKMOVPS  Y0, Y2, (CX)
 
-skip128:
+skip174:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -2331,18 +3352,18 @@ TEXT ·exponentiateAVX2(SB), $8-36
 	MOVQ         AX, BX
 	MOVQ         CX, SI
 
-vector131:
+vector177:
 	CMPQ    SI, $+8
-	JLT     tail130
+	JLT     tail176
 	VMOVUPS (BX), Y1
 	VMAXPS  Y1, Y0, Y0
 	ADDQ    $+32, BX
 	SUBQ    $+8, SI
-	JMP     vector131
+	JMP     vector177
 
-tail130:
+tail176:
 	TESTQ        SI, SI
-	JEQ          skip132
+	JEQ          skip178
 	MOVQ         SI, DI
 	LEAQ         ramp<>+32(SB), SI
 	NEGQ         DI
@@ -2352,7 +3373,7 @@ tail130:
 	VBLENDVPS    Y1, Y3, Y2, Y3
 	VMAXPS       Y3, Y0, Y0
 
-skip132:
+skip178:
 	VPERM2F128   $0x01, Y0, Y0, Y1
 	VMAXPS       Y1, Y0, Y0
 	VPERMILPS    $0x4e, Y0, Y1
@@ -2363,9 +3384,9 @@ skip132:
 	VMOVAPS      Y1, Y1
 	MOVQ         CX, CX
 
-vector134:
+vector180:
 	CMPQ         CX, $+8
-	JLT          tail133
+	JLT          tail179
 	VMOVUPS      (AX), Y2
 	VSUBPS       Y0, Y2, Y2
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
@@ -2393,18 +3414,18 @@ vector134:
 	VFMADD231PS  Y4, Y3, Y6
 	VADDPS       Y6, Y1, Y1
 	TESTB        DL, DL
-	JNE          skip135
+	JNE          skip181
 	VMOVAPS      Y6, Y2
 
-skip135:
+skip181:
 	VMOVUPS Y2, (AX)
 	ADDQ    $+32, AX
 	SUBQ    $+8, CX
-	JMP     vector134
+	JMP     vector180
 
-tail133:
+tail179:
 	TESTQ        CX, CX
-	JEQ          skip136
+	JEQ          skip182
 	MOVQ         CX, BX
 	LEAQ         ramp<>+32(SB), CX
 	NEGQ         BX
@@ -2438,13 +3459,13 @@ tail133:
 	VFMADD231PS  Y3, Y0, Y6
 	VADDPS       Y6, Y1, Y1
 	TESTB        DL, DL
-	JNE          skip137
+	JNE          skip183
 	VMOVAPS      Y6, Y4
 
-skip137:
+skip183:
 	VMASKMOVPS Y4, Y2, (AX)
 
-skip136:
+skip182:
 	VPERM2F128 $0x01, Y1, Y1, Y0
 	VADDPS     Y0, Y1, Y1
 	VPERMILPS  $0x4e, Y1, Y0
@@ -2453,5 +3474,208 @@ skip136:
 	VADDPS     Y0, Y1, Y1
 	VMOVSS     X1, total+32(FP)
 	VLDMXCSR   (SP)
+	VZEROUPPER
+	RET
+
+// func unwindAVX2(j *struct{})
+// Requires: AVX, FMA3
+TEXT ·unwindAVX2(SB), $16-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     j+0(FP), AX
+	MOVQ     $+0, 8(SP)
+
+row184:
+	MOVQ  8(SP), CX
+	IMULQ unwinding_dh+grid_row+0(AX), CX
+	ADDQ  unwinding_dh+grid_at+0(AX), CX
+	SHLQ  $0x02, CX
+	ADDQ  unwinding_dh+grid_data+0(AX), CX
+	MOVQ  unwinding_dy+view_offsets+0(AX), DX
+	MOVQ  8(SP), BX
+	MOVQ  (DX)(BX*8), DX
+	ADDQ  unwinding_dy+view_at+0(AX), DX
+	SHLQ  $0x02, DX
+	ADDQ  unwinding_dy+view_data+0(AX), DX
+	MOVQ  unwinding_dc+view_offsets+0(AX), BX
+	MOVQ  8(SP), SI
+	MOVQ  (BX)(SI*8), BX
+	ADDQ  unwinding_dc+view_at+0(AX), BX
+	SHLQ  $0x02, BX
+	ADDQ  unwinding_dc+view_data+0(AX), BX
+	MOVQ  unwinding_units+0(AX), SI
+	MOVQ  unwinding_slopes+view_offsets+0(AX), DI
+	MOVQ  8(SP), R8
+	MOVQ  (DI)(R8*8), DI
+	ADDQ  unwinding_slopes+view_at+0(AX), DI
+	SHLQ  $0x02, DI
+	ADDQ  unwinding_slopes+view_data+0(AX), DI
+	LEAQ  (DI)(SI*8), R8
+	LEAQ  (R8)(SI*4), R8
+	MOVQ  SI, R9
+
+vector186:
+	CMPQ        R9, $+8
+	JLT         tail185
+	VMOVUPS     (DI), Y0
+	VMOVUPS     (DI)(SI*4), Y1
+	VMOVUPS     (DI)(SI*8), Y2
+	VMOVUPS     (R8), Y3
+	VMOVUPS     (R8)(SI*4), Y4
+	VMOVUPS     (R8)(SI*8), Y5
+	VMOVUPS     (CX), Y6
+	VMOVUPS     (DX), Y7
+	VADDPS      Y6, Y7, Y6
+	VMOVUPS     (BX), Y7
+	VFMADD231PS Y5, Y6, Y7
+	VMULPS      Y0, Y7, Y0
+	VMOVUPS     Y0, (DI)
+	VMULPS      Y1, Y7, Y0
+	VMOVUPS     Y0, (DI)(SI*4)
+	VMULPS      Y2, Y7, Y0
+	VMOVUPS     Y0, (DI)(SI*8)
+	VMULPS      Y3, Y6, Y0
+	VMOVUPS     Y0, (R8)
+	VMULPS      Y4, Y7, Y0
+	VMOVUPS     Y0, (BX)
+	ADDQ        $+32, CX
+	ADDQ        $+32, DX
+	ADDQ        $+32, BX
+	ADDQ        $+32, DI
+	ADDQ        $+32, R8
+	SUBQ        $+8, R9
+	JMP         vector186
+
+tail185:
+	TESTQ       R9, R9
+	JEQ         skip187
+	MOVQ        R9, R10
+	LEAQ        ramp<>+32(SB), R9
+	NEGQ        R10
+	VMOVUPS     (R9)(R10*4), Y0
+	VMASKMOVPS  (DI), Y0, Y1
+	VMASKMOVPS  (DI)(SI*4), Y0, Y2
+	VMASKMOVPS  (DI)(SI*8), Y0, Y3
+	VMASKMOVPS  (R8), Y0, Y4
+	VMASKMOVPS  (R8)(SI*4), Y0, Y5
+	VMASKMOVPS  (R8)(SI*8), Y0, Y6
+	VMASKMOVPS  (CX), Y0, Y7
+	VMASKMOVPS  (DX), Y0, Y8
+	VADDPS      Y7, Y8, Y7
+	VMASKMOVPS  (BX), Y0, Y8
+	VFMADD231PS Y6, Y7, Y8
+	VMULPS      Y1, Y8, Y1
+	VMASKMOVPS  Y1, Y0, (DI)
+	VMULPS      Y2, Y8, Y1
+	VMASKMOVPS  Y1, Y0, (DI)(SI*4)
+	VMULPS      Y3, Y8, Y1
+	VMASKMOVPS  Y1, Y0, (DI)(SI*8)
+	VMULPS      Y4, Y7, Y1
+	VMASKMOVPS  Y1, Y0, (R8)
+	VMULPS      Y5, Y8, Y1
+	VMASKMOVPS  Y1, Y0, (BX)
+
+skip187:
+	MOVQ     8(SP), CX
+	ADDQ     $+1, CX
+	MOVQ     CX, 8(SP)
+	CMPQ     CX, unwinding_rows+0(AX)
+	JLT      row184
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func adamAVX2(a *struct{}, weights []float32, gradient []float32, m []float32, v []float32)
+// Requires: AVX, FMA3
+TEXT ·adamAVX2(SB), $8-104
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a+0(FP), AX
+	MOVQ     weights_base+8(FP), CX
+	MOVQ     weights_len+16(FP), DX
+	MOVQ     gradient_base+32(FP), BX
+	MOVQ     m_base+56(FP), SI
+	MOVQ     v_base+80(FP), DI
+
+vector189:
+	CMPQ         DX, $+8
+	JLT          tail188
+	VBROADCASTSS adam_scale+0(AX), Y0
+	VMOVUPS      (BX), Y1
+	VMULPS       Y0, Y1, Y0
+	VBROADCASTSS adam_beta1+0(AX), Y1
+	VMOVUPS      (SI), Y2
+	VMULPS       Y1, Y2, Y1
+	VBROADCASTSS adam_beta2+0(AX), Y2
+	VMOVUPS      (DI), Y3
+	VMULPS       Y2, Y3, Y2
+	VBROADCASTSS adam_keep+0(AX), Y3
+	VMOVUPS      (CX), Y4
+	VMULPS       Y3, Y4, Y3
+	VBROADCASTSS adam_rest1+0(AX), Y4
+	VFMADD231PS  Y4, Y0, Y1
+	VBROADCASTSS adam_rest2+0(AX), Y4
+	VMULPS       Y4, Y0, Y4
+	VFMADD231PS  Y4, Y0, Y2
+	VBROADCASTSS adam_epsilon+0(AX), Y0
+	VBROADCASTSS adam_unbias+0(AX), Y4
+	VSQRTPS      Y2, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS adam_rate+0(AX), Y4
+	VDIVPS       Y0, Y1, Y0
+	VFNMADD231PS Y4, Y0, Y3
+	VMOVUPS      Y1, (SI)
+	VMOVUPS      Y2, (DI)
+	VMOVUPS      Y3, (CX)
+	ADDQ         $+32, CX
+	ADDQ         $+32, BX
+	ADDQ         $+32, SI
+	ADDQ         $+32, DI
+	SUBQ         $+8, DX
+	JMP          vector189
+
+tail188:
+	TESTQ        DX, DX
+	JEQ          skip190
+	MOVQ         DX, R8
+	LEAQ         ramp<>+32(SB), DX
+	NEGQ         R8
+	VMOVUPS      (DX)(R8*4), Y0
+	VBROADCASTSS adam_scale+0(AX), Y1
+	VMASKMOVPS   (BX), Y0, Y2
+	VMULPS       Y1, Y2, Y1
+	VBROADCASTSS adam_beta1+0(AX), Y2
+	VMASKMOVPS   (SI), Y0, Y3
+	VMULPS       Y2, Y3, Y2
+	VBROADCASTSS adam_beta2+0(AX), Y3
+	VMASKMOVPS   (DI), Y0, Y4
+	VMULPS       Y3, Y4, Y3
+	VBROADCASTSS adam_keep+0(AX), Y4
+	VMASKMOVPS   (CX), Y0, Y5
+	VMULPS       Y4, Y5, Y4
+	VBROADCASTSS adam_rest1+0(AX), Y5
+	VFMADD231PS  Y5, Y1, Y2
+	VBROADCASTSS adam_rest2+0(AX), Y5
+	VMULPS       Y5, Y1, Y5
+	VFMADD231PS  Y5, Y1, Y3
+	VBROADCASTSS adam_epsilon+0(AX), Y1
+	VBROADCASTSS adam_unbias+0(AX), Y5
+	VSQRTPS      Y3, Y6
+	VFMADD231PS  Y5, Y6, Y1
+	VBROADCASTSS adam_rate+0(AX), Y5
+	VDIVPS       Y1, Y2, Y1
+	VFNMADD231PS Y5, Y1, Y4
+	VMASKMOVPS   Y2, Y0, (SI)
+	VMASKMOVPS   Y3, Y0, (DI)
+	VMASKMOVPS   Y4, Y0, (CX)
+
+skip190:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET

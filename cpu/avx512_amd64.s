@@ -7,14 +7,14 @@
 
 // func runAVX512(j *struct{})
 // Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
-TEXT ·runAVX512(SB), $1688-8
+TEXT ·runAVX512(SB), $1704-8
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
 	MOVL     AX, 4(SP)
 	VLDMXCSR 4(SP)
 	MOVQ     j+0(FP), AX
-	LEAQ     152(SP), CX
+	LEAQ     168(SP), CX
 	ANDQ     $-64, CX
 	MOVQ     CX, 72(SP)
 	MOVQ     $+256, 80(SP)
@@ -111,47 +111,63 @@ skip5:
 	JNE   skip8
 
 	// Tile of 1 by 4 vectors.
-	VMOVUPS (DX), Z0
-	VMOVUPS 64(DX), Z1
-	VMOVUPS 128(DX), Z2
-	VMOVUPS 192(DX), Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	VXORPS  Z8, Z8, Z8
-	VXORPS  Z9, Z9, Z9
-	VXORPS  Z10, Z10, Z10
-	VXORPS  Z11, Z11, Z11
-	VXORPS  Z12, Z12, Z12
-	VXORPS  Z13, Z13, Z13
-	VXORPS  Z14, Z14, Z14
-	VXORPS  Z15, Z15, Z15
-	LEAQ    job_x+0(AX), CX
+	VMOVUPS      (DX), Z0
+	VMOVUPS      64(DX), Z1
+	VMOVUPS      128(DX), Z2
+	VMOVUPS      192(DX), Z3
+	VBROADCASTSS f80000000<>+0(SB), Z4
+	VMOVAPS      Z4, Z4
+	VBROADCASTSS f80000000<>+0(SB), Z5
+	VMOVAPS      Z5, Z5
+	VBROADCASTSS f80000000<>+0(SB), Z6
+	VMOVAPS      Z6, Z6
+	VBROADCASTSS f80000000<>+0(SB), Z7
+	VMOVAPS      Z7, Z7
+	VBROADCASTSS f80000000<>+0(SB), Z8
+	VMOVAPS      Z8, Z8
+	VBROADCASTSS f80000000<>+0(SB), Z9
+	VMOVAPS      Z9, Z9
+	VBROADCASTSS f80000000<>+0(SB), Z10
+	VMOVAPS      Z10, Z10
+	VBROADCASTSS f80000000<>+0(SB), Z11
+	VMOVAPS      Z11, Z11
+	VBROADCASTSS f80000000<>+0(SB), Z12
+	VMOVAPS      Z12, Z12
+	VBROADCASTSS f80000000<>+0(SB), Z13
+	VMOVAPS      Z13, Z13
+	VBROADCASTSS f80000000<>+0(SB), Z14
+	VMOVAPS      Z14, Z14
+	VBROADCASTSS f80000000<>+0(SB), Z15
+	VMOVAPS      Z15, Z15
+	LEAQ         job_x+0(AX), CX
 
 term9:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip10
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	NEGQ  DX
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip10
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+3, DI
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R8
+	CMOVQNE R8, DI
 
 odd12:
-	TESTQ        $+3, DX
+	TESTQ        DI, DX
 	JEQ          added11Odd
 	VBROADCASTSS (BX)(DX*4), Z16
 	VFMADD231PS  (SI), Z16, Z0
@@ -267,50 +283,62 @@ skip8:
 	JNE  skip17
 
 	// Tile of 2 by 4 vectors.
-	VMOVUPS (DX), Z0
-	VMOVUPS 64(DX), Z1
-	VMOVUPS 128(DX), Z2
-	VMOVUPS 192(DX), Z3
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z4
-	VMOVUPS 64(DX), Z5
-	VMOVUPS 128(DX), Z6
-	VMOVUPS 192(DX), Z7
-	VXORPS  Z8, Z8, Z8
-	VXORPS  Z9, Z9, Z9
-	VXORPS  Z10, Z10, Z10
-	VXORPS  Z11, Z11, Z11
-	VXORPS  Z12, Z12, Z12
-	VXORPS  Z13, Z13, Z13
-	VXORPS  Z14, Z14, Z14
-	VXORPS  Z15, Z15, Z15
-	LEAQ    job_x+0(AX), CX
+	VMOVUPS      (DX), Z0
+	VMOVUPS      64(DX), Z1
+	VMOVUPS      128(DX), Z2
+	VMOVUPS      192(DX), Z3
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z4
+	VMOVUPS      64(DX), Z5
+	VMOVUPS      128(DX), Z6
+	VMOVUPS      192(DX), Z7
+	VBROADCASTSS f80000000<>+0(SB), Z8
+	VMOVAPS      Z8, Z8
+	VBROADCASTSS f80000000<>+0(SB), Z9
+	VMOVAPS      Z9, Z9
+	VBROADCASTSS f80000000<>+0(SB), Z10
+	VMOVAPS      Z10, Z10
+	VBROADCASTSS f80000000<>+0(SB), Z11
+	VMOVAPS      Z11, Z11
+	VBROADCASTSS f80000000<>+0(SB), Z12
+	VMOVAPS      Z12, Z12
+	VBROADCASTSS f80000000<>+0(SB), Z13
+	VMOVAPS      Z13, Z13
+	VBROADCASTSS f80000000<>+0(SB), Z14
+	VMOVAPS      Z14, Z14
+	VBROADCASTSS f80000000<>+0(SB), Z15
+	VMOVAPS      Z15, Z15
+	LEAQ         job_x+0(AX), CX
 
 term18:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip19
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), DI
-	LEAQ  (SI)(DI*4), DI
-	MOVQ  8(BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	NEGQ  DX
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip19
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+1, R8
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R9
+	CMOVQNE R9, R8
 
 odd21:
-	TESTQ        $+1, DX
+	TESTQ        R8, DX
 	JEQ          added20Odd
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (BX)(DX*4), Z17
@@ -914,43 +942,56 @@ skip7:
 	JNE  skip44
 
 	// Tile of 1 by 3 vectors.
-	VMOVUPS (DX), Z0
-	VMOVUPS 64(DX), Z1
-	VMOVUPS 128(DX), Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	VXORPS  Z8, Z8, Z8
-	VXORPS  Z9, Z9, Z9
-	VXORPS  Z10, Z10, Z10
-	VXORPS  Z11, Z11, Z11
-	LEAQ    job_x+0(AX), CX
+	VMOVUPS      (DX), Z0
+	VMOVUPS      64(DX), Z1
+	VMOVUPS      128(DX), Z2
+	VBROADCASTSS f80000000<>+0(SB), Z3
+	VMOVAPS      Z3, Z3
+	VBROADCASTSS f80000000<>+0(SB), Z4
+	VMOVAPS      Z4, Z4
+	VBROADCASTSS f80000000<>+0(SB), Z5
+	VMOVAPS      Z5, Z5
+	VBROADCASTSS f80000000<>+0(SB), Z6
+	VMOVAPS      Z6, Z6
+	VBROADCASTSS f80000000<>+0(SB), Z7
+	VMOVAPS      Z7, Z7
+	VBROADCASTSS f80000000<>+0(SB), Z8
+	VMOVAPS      Z8, Z8
+	VBROADCASTSS f80000000<>+0(SB), Z9
+	VMOVAPS      Z9, Z9
+	VBROADCASTSS f80000000<>+0(SB), Z10
+	VMOVAPS      Z10, Z10
+	VBROADCASTSS f80000000<>+0(SB), Z11
+	VMOVAPS      Z11, Z11
+	LEAQ         job_x+0(AX), CX
 
 term45:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip46
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	NEGQ  DX
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip46
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+3, DI
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R8
+	CMOVQNE R8, DI
 
 odd48:
-	TESTQ        $+3, DX
+	TESTQ        DI, DX
 	JEQ          added47Odd
 	VBROADCASTSS (BX)(DX*4), Z12
 	VFMADD231PS  (SI), Z12, Z0
@@ -1010,46 +1051,56 @@ skip44:
 	JNE  skip50
 
 	// Tile of 2 by 3 vectors.
-	VMOVUPS (DX), Z0
-	VMOVUPS 64(DX), Z1
-	VMOVUPS 128(DX), Z2
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z3
-	VMOVUPS 64(DX), Z4
-	VMOVUPS 128(DX), Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	VXORPS  Z8, Z8, Z8
-	VXORPS  Z9, Z9, Z9
-	VXORPS  Z10, Z10, Z10
-	VXORPS  Z11, Z11, Z11
-	LEAQ    job_x+0(AX), CX
+	VMOVUPS      (DX), Z0
+	VMOVUPS      64(DX), Z1
+	VMOVUPS      128(DX), Z2
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z3
+	VMOVUPS      64(DX), Z4
+	VMOVUPS      128(DX), Z5
+	VBROADCASTSS f80000000<>+0(SB), Z6
+	VMOVAPS      Z6, Z6
+	VBROADCASTSS f80000000<>+0(SB), Z7
+	VMOVAPS      Z7, Z7
+	VBROADCASTSS f80000000<>+0(SB), Z8
+	VMOVAPS      Z8, Z8
+	VBROADCASTSS f80000000<>+0(SB), Z9
+	VMOVAPS      Z9, Z9
+	VBROADCASTSS f80000000<>+0(SB), Z10
+	VMOVAPS      Z10, Z10
+	VBROADCASTSS f80000000<>+0(SB), Z11
+	VMOVAPS      Z11, Z11
+	LEAQ         job_x+0(AX), CX
 
 term51:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip52
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), DI
-	LEAQ  (SI)(DI*4), DI
-	MOVQ  8(BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	NEGQ  DX
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip52
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+1, R8
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R9
+	CMOVQNE R9, R8
 
 odd54:
-	TESTQ        $+1, DX
+	TESTQ        R8, DX
 	JEQ          added53Odd
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (BX)(DX*4), Z13
@@ -1123,55 +1174,68 @@ skip50:
 	JNE  skip56
 
 	// Tile of 3 by 3 vectors.
-	VMOVUPS (DX), Z0
-	VMOVUPS 64(DX), Z1
-	VMOVUPS 128(DX), Z2
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z3
-	VMOVUPS 64(DX), Z4
-	VMOVUPS 128(DX), Z5
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z6
-	VMOVUPS 64(DX), Z7
-	VMOVUPS 128(DX), Z8
-	VXORPS  Z9, Z9, Z9
-	VXORPS  Z10, Z10, Z10
-	VXORPS  Z11, Z11, Z11
-	VXORPS  Z12, Z12, Z12
-	VXORPS  Z13, Z13, Z13
-	VXORPS  Z14, Z14, Z14
-	VXORPS  Z15, Z15, Z15
-	VXORPS  Z16, Z16, Z16
-	VXORPS  Z17, Z17, Z17
-	LEAQ    job_x+0(AX), CX
+	VMOVUPS      (DX), Z0
+	VMOVUPS      64(DX), Z1
+	VMOVUPS      128(DX), Z2
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z3
+	VMOVUPS      64(DX), Z4
+	VMOVUPS      128(DX), Z5
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z6
+	VMOVUPS      64(DX), Z7
+	VMOVUPS      128(DX), Z8
+	VBROADCASTSS f80000000<>+0(SB), Z9
+	VMOVAPS      Z9, Z9
+	VBROADCASTSS f80000000<>+0(SB), Z10
+	VMOVAPS      Z10, Z10
+	VBROADCASTSS f80000000<>+0(SB), Z11
+	VMOVAPS      Z11, Z11
+	VBROADCASTSS f80000000<>+0(SB), Z12
+	VMOVAPS      Z12, Z12
+	VBROADCASTSS f80000000<>+0(SB), Z13
+	VMOVAPS      Z13, Z13
+	VBROADCASTSS f80000000<>+0(SB), Z14
+	VMOVAPS      Z14, Z14
+	VBROADCASTSS f80000000<>+0(SB), Z15
+	VMOVAPS      Z15, Z15
+	VBROADCASTSS f80000000<>+0(SB), Z16
+	VMOVAPS      Z16, Z16
+	VBROADCASTSS f80000000<>+0(SB), Z17
+	VMOVAPS      Z17, Z17
+	LEAQ         job_x+0(AX), CX
 
 term57:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip58
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), DI
-	LEAQ  (SI)(DI*4), DI
-	MOVQ  8(BX), R8
-	LEAQ  (SI)(R8*4), R8
-	MOVQ  16(BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	NEGQ  DX
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip58
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), R8
+	LEAQ    (SI)(R8*4), R8
+	MOVQ    16(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+1, R9
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R10
+	CMOVQNE R10, R9
 
 odd60:
-	TESTQ        $+1, DX
+	TESTQ        R9, DX
 	JEQ          added59Odd
 	VBROADCASTSS (DI)(DX*4), Z18
 	VBROADCASTSS (R8)(DX*4), Z19
@@ -1600,39 +1664,49 @@ skip43:
 	JNE  skip78
 
 	// Tile of 1 by 2 vectors.
-	VMOVUPS (DX), Z0
-	VMOVUPS 64(DX), Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	LEAQ    job_x+0(AX), CX
+	VMOVUPS      (DX), Z0
+	VMOVUPS      64(DX), Z1
+	VBROADCASTSS f80000000<>+0(SB), Z2
+	VMOVAPS      Z2, Z2
+	VBROADCASTSS f80000000<>+0(SB), Z3
+	VMOVAPS      Z3, Z3
+	VBROADCASTSS f80000000<>+0(SB), Z4
+	VMOVAPS      Z4, Z4
+	VBROADCASTSS f80000000<>+0(SB), Z5
+	VMOVAPS      Z5, Z5
+	VBROADCASTSS f80000000<>+0(SB), Z6
+	VMOVAPS      Z6, Z6
+	VBROADCASTSS f80000000<>+0(SB), Z7
+	VMOVAPS      Z7, Z7
+	LEAQ         job_x+0(AX), CX
 
 term79:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip80
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	NEGQ  DX
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip80
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+3, DI
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R8
+	CMOVQNE R8, DI
 
 odd82:
-	TESTQ        $+3, DX
+	TESTQ        DI, DX
 	JEQ          added81Odd
 	VBROADCASTSS (BX)(DX*4), Z8
 	VFMADD231PS  (SI), Z8, Z0
@@ -1683,50 +1757,66 @@ skip78:
 	JNE  skip84
 
 	// Tile of 2 by 2 vectors.
-	VMOVUPS (DX), Z0
-	VMOVUPS 64(DX), Z1
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z2
-	VMOVUPS 64(DX), Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	VXORPS  Z8, Z8, Z8
-	VXORPS  Z9, Z9, Z9
-	VXORPS  Z10, Z10, Z10
-	VXORPS  Z11, Z11, Z11
-	VXORPS  Z12, Z12, Z12
-	VXORPS  Z13, Z13, Z13
-	VXORPS  Z14, Z14, Z14
-	VXORPS  Z15, Z15, Z15
-	LEAQ    job_x+0(AX), CX
+	VMOVUPS      (DX), Z0
+	VMOVUPS      64(DX), Z1
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z2
+	VMOVUPS      64(DX), Z3
+	VBROADCASTSS f80000000<>+0(SB), Z4
+	VMOVAPS      Z4, Z4
+	VBROADCASTSS f80000000<>+0(SB), Z5
+	VMOVAPS      Z5, Z5
+	VBROADCASTSS f80000000<>+0(SB), Z6
+	VMOVAPS      Z6, Z6
+	VBROADCASTSS f80000000<>+0(SB), Z7
+	VMOVAPS      Z7, Z7
+	VBROADCASTSS f80000000<>+0(SB), Z8
+	VMOVAPS      Z8, Z8
+	VBROADCASTSS f80000000<>+0(SB), Z9
+	VMOVAPS      Z9, Z9
+	VBROADCASTSS f80000000<>+0(SB), Z10
+	VMOVAPS      Z10, Z10
+	VBROADCASTSS f80000000<>+0(SB), Z11
+	VMOVAPS      Z11, Z11
+	VBROADCASTSS f80000000<>+0(SB), Z12
+	VMOVAPS      Z12, Z12
+	VBROADCASTSS f80000000<>+0(SB), Z13
+	VMOVAPS      Z13, Z13
+	VBROADCASTSS f80000000<>+0(SB), Z14
+	VMOVAPS      Z14, Z14
+	VBROADCASTSS f80000000<>+0(SB), Z15
+	VMOVAPS      Z15, Z15
+	LEAQ         job_x+0(AX), CX
 
 term85:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip86
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), DI
-	LEAQ  (SI)(DI*4), DI
-	MOVQ  8(BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	NEGQ  DX
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip86
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+3, R8
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R9
+	CMOVQNE R9, R8
 
 odd88:
-	TESTQ        $+3, DX
+	TESTQ        R8, DX
 	JEQ          added87Odd
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (BX)(DX*4), Z17
@@ -1811,49 +1901,59 @@ skip84:
 	JNE  skip90
 
 	// Tile of 3 by 2 vectors.
-	VMOVUPS (DX), Z0
-	VMOVUPS 64(DX), Z1
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z2
-	VMOVUPS 64(DX), Z3
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z4
-	VMOVUPS 64(DX), Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	VXORPS  Z8, Z8, Z8
-	VXORPS  Z9, Z9, Z9
-	VXORPS  Z10, Z10, Z10
-	VXORPS  Z11, Z11, Z11
-	LEAQ    job_x+0(AX), CX
+	VMOVUPS      (DX), Z0
+	VMOVUPS      64(DX), Z1
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z2
+	VMOVUPS      64(DX), Z3
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z4
+	VMOVUPS      64(DX), Z5
+	VBROADCASTSS f80000000<>+0(SB), Z6
+	VMOVAPS      Z6, Z6
+	VBROADCASTSS f80000000<>+0(SB), Z7
+	VMOVAPS      Z7, Z7
+	VBROADCASTSS f80000000<>+0(SB), Z8
+	VMOVAPS      Z8, Z8
+	VBROADCASTSS f80000000<>+0(SB), Z9
+	VMOVAPS      Z9, Z9
+	VBROADCASTSS f80000000<>+0(SB), Z10
+	VMOVAPS      Z10, Z10
+	VBROADCASTSS f80000000<>+0(SB), Z11
+	VMOVAPS      Z11, Z11
+	LEAQ         job_x+0(AX), CX
 
 term91:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip92
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), DI
-	LEAQ  (SI)(DI*4), DI
-	MOVQ  8(BX), R8
-	LEAQ  (SI)(R8*4), R8
-	MOVQ  16(BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	NEGQ  DX
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip92
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), R8
+	LEAQ    (SI)(R8*4), R8
+	MOVQ    16(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+1, R9
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R10
+	CMOVQNE R10, R9
 
 odd94:
-	TESTQ        $+1, DX
+	TESTQ        R9, DX
 	JEQ          added93Odd
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
@@ -1928,56 +2028,68 @@ skip90:
 	JNE  skip96
 
 	// Tile of 4 by 2 vectors.
-	VMOVUPS (DX), Z0
-	VMOVUPS 64(DX), Z1
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z2
-	VMOVUPS 64(DX), Z3
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z4
-	VMOVUPS 64(DX), Z5
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z6
-	VMOVUPS 64(DX), Z7
-	VXORPS  Z8, Z8, Z8
-	VXORPS  Z9, Z9, Z9
-	VXORPS  Z10, Z10, Z10
-	VXORPS  Z11, Z11, Z11
-	VXORPS  Z12, Z12, Z12
-	VXORPS  Z13, Z13, Z13
-	VXORPS  Z14, Z14, Z14
-	VXORPS  Z15, Z15, Z15
-	LEAQ    job_x+0(AX), CX
+	VMOVUPS      (DX), Z0
+	VMOVUPS      64(DX), Z1
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z2
+	VMOVUPS      64(DX), Z3
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z4
+	VMOVUPS      64(DX), Z5
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z6
+	VMOVUPS      64(DX), Z7
+	VBROADCASTSS f80000000<>+0(SB), Z8
+	VMOVAPS      Z8, Z8
+	VBROADCASTSS f80000000<>+0(SB), Z9
+	VMOVAPS      Z9, Z9
+	VBROADCASTSS f80000000<>+0(SB), Z10
+	VMOVAPS      Z10, Z10
+	VBROADCASTSS f80000000<>+0(SB), Z11
+	VMOVAPS      Z11, Z11
+	VBROADCASTSS f80000000<>+0(SB), Z12
+	VMOVAPS      Z12, Z12
+	VBROADCASTSS f80000000<>+0(SB), Z13
+	VMOVAPS      Z13, Z13
+	VBROADCASTSS f80000000<>+0(SB), Z14
+	VMOVAPS      Z14, Z14
+	VBROADCASTSS f80000000<>+0(SB), Z15
+	VMOVAPS      Z15, Z15
+	LEAQ         job_x+0(AX), CX
 
 term97:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip98
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), DI
-	LEAQ  (SI)(DI*4), DI
-	MOVQ  8(BX), R8
-	LEAQ  (SI)(R8*4), R8
-	MOVQ  16(BX), R9
-	LEAQ  (SI)(R9*4), R9
-	MOVQ  24(BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	NEGQ  DX
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip98
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), R8
+	LEAQ    (SI)(R8*4), R8
+	MOVQ    16(BX), R9
+	LEAQ    (SI)(R9*4), R9
+	MOVQ    24(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+1, R10
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R11
+	CMOVQNE R11, R10
 
 odd100:
-	TESTQ        $+1, DX
+	TESTQ        R10, DX
 	JEQ          added99Odd
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (R8)(DX*4), Z17
@@ -2066,63 +2178,77 @@ skip96:
 	JNE  skip102
 
 	// Tile of 5 by 2 vectors.
-	VMOVUPS (DX), Z0
-	VMOVUPS 64(DX), Z1
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z2
-	VMOVUPS 64(DX), Z3
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z4
-	VMOVUPS 64(DX), Z5
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z6
-	VMOVUPS 64(DX), Z7
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z8
-	VMOVUPS 64(DX), Z9
-	VXORPS  Z10, Z10, Z10
-	VXORPS  Z11, Z11, Z11
-	VXORPS  Z12, Z12, Z12
-	VXORPS  Z13, Z13, Z13
-	VXORPS  Z14, Z14, Z14
-	VXORPS  Z15, Z15, Z15
-	VXORPS  Z16, Z16, Z16
-	VXORPS  Z17, Z17, Z17
-	VXORPS  Z18, Z18, Z18
-	VXORPS  Z19, Z19, Z19
-	LEAQ    job_x+0(AX), CX
+	VMOVUPS      (DX), Z0
+	VMOVUPS      64(DX), Z1
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z2
+	VMOVUPS      64(DX), Z3
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z4
+	VMOVUPS      64(DX), Z5
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z6
+	VMOVUPS      64(DX), Z7
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z8
+	VMOVUPS      64(DX), Z9
+	VBROADCASTSS f80000000<>+0(SB), Z10
+	VMOVAPS      Z10, Z10
+	VBROADCASTSS f80000000<>+0(SB), Z11
+	VMOVAPS      Z11, Z11
+	VBROADCASTSS f80000000<>+0(SB), Z12
+	VMOVAPS      Z12, Z12
+	VBROADCASTSS f80000000<>+0(SB), Z13
+	VMOVAPS      Z13, Z13
+	VBROADCASTSS f80000000<>+0(SB), Z14
+	VMOVAPS      Z14, Z14
+	VBROADCASTSS f80000000<>+0(SB), Z15
+	VMOVAPS      Z15, Z15
+	VBROADCASTSS f80000000<>+0(SB), Z16
+	VMOVAPS      Z16, Z16
+	VBROADCASTSS f80000000<>+0(SB), Z17
+	VMOVAPS      Z17, Z17
+	VBROADCASTSS f80000000<>+0(SB), Z18
+	VMOVAPS      Z18, Z18
+	VBROADCASTSS f80000000<>+0(SB), Z19
+	VMOVAPS      Z19, Z19
+	LEAQ         job_x+0(AX), CX
 
 term103:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip104
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), DI
-	LEAQ  (SI)(DI*4), DI
-	MOVQ  8(BX), R8
-	LEAQ  (SI)(R8*4), R8
-	MOVQ  16(BX), R9
-	LEAQ  (SI)(R9*4), R9
-	MOVQ  24(BX), R10
-	LEAQ  (SI)(R10*4), R10
-	MOVQ  32(BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	NEGQ  DX
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip104
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), R8
+	LEAQ    (SI)(R8*4), R8
+	MOVQ    16(BX), R9
+	LEAQ    (SI)(R9*4), R9
+	MOVQ    24(BX), R10
+	LEAQ    (SI)(R10*4), R10
+	MOVQ    32(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+1, R11
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R12
+	CMOVQNE R12, R11
 
 odd106:
-	TESTQ        $+1, DX
+	TESTQ        R11, DX
 	JEQ          added105Odd
 	VBROADCASTSS (DI)(DX*4), Z20
 	VBROADCASTSS (R8)(DX*4), Z21
@@ -2334,35 +2460,42 @@ skip77:
 	JNE  skip114
 
 	// Tile of 1 by 1 vectors.
-	VMOVUPS (DX), Z0
-	VXORPS  Z1, Z1, Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	LEAQ    job_x+0(AX), CX
+	VMOVUPS      (DX), Z0
+	VBROADCASTSS f80000000<>+0(SB), Z1
+	VMOVAPS      Z1, Z1
+	VBROADCASTSS f80000000<>+0(SB), Z2
+	VMOVAPS      Z2, Z2
+	VBROADCASTSS f80000000<>+0(SB), Z3
+	VMOVAPS      Z3, Z3
+	LEAQ         job_x+0(AX), CX
 
 term115:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip116
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	NEGQ  DX
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip116
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+3, DI
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R8
+	CMOVQNE R8, DI
 
 odd118:
-	TESTQ        $+3, DX
+	TESTQ        DI, DX
 	JEQ          added117Odd
 	VBROADCASTSS (BX)(DX*4), Z4
 	VFMADD231PS  (SI), Z4, Z0
@@ -2404,42 +2537,52 @@ skip114:
 	JNE  skip120
 
 	// Tile of 2 by 1 vectors.
-	VMOVUPS (DX), Z0
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z1
-	VXORPS  Z2, Z2, Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	LEAQ    job_x+0(AX), CX
+	VMOVUPS      (DX), Z0
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z1
+	VBROADCASTSS f80000000<>+0(SB), Z2
+	VMOVAPS      Z2, Z2
+	VBROADCASTSS f80000000<>+0(SB), Z3
+	VMOVAPS      Z3, Z3
+	VBROADCASTSS f80000000<>+0(SB), Z4
+	VMOVAPS      Z4, Z4
+	VBROADCASTSS f80000000<>+0(SB), Z5
+	VMOVAPS      Z5, Z5
+	VBROADCASTSS f80000000<>+0(SB), Z6
+	VMOVAPS      Z6, Z6
+	VBROADCASTSS f80000000<>+0(SB), Z7
+	VMOVAPS      Z7, Z7
+	LEAQ         job_x+0(AX), CX
 
 term121:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip122
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), DI
-	LEAQ  (SI)(DI*4), DI
-	MOVQ  8(BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	NEGQ  DX
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip122
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+3, R8
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R9
+	CMOVQNE R9, R8
 
 odd124:
-	TESTQ        $+3, DX
+	TESTQ        R8, DX
 	JEQ          added123Odd
 	VBROADCASTSS (DI)(DX*4), Z8
 	VBROADCASTSS (BX)(DX*4), Z9
@@ -2501,49 +2644,62 @@ skip120:
 	JNE  skip126
 
 	// Tile of 3 by 1 vectors.
-	VMOVUPS (DX), Z0
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z1
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z2
-	VXORPS  Z3, Z3, Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	VXORPS  Z8, Z8, Z8
-	VXORPS  Z9, Z9, Z9
-	VXORPS  Z10, Z10, Z10
-	VXORPS  Z11, Z11, Z11
-	LEAQ    job_x+0(AX), CX
+	VMOVUPS      (DX), Z0
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z1
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z2
+	VBROADCASTSS f80000000<>+0(SB), Z3
+	VMOVAPS      Z3, Z3
+	VBROADCASTSS f80000000<>+0(SB), Z4
+	VMOVAPS      Z4, Z4
+	VBROADCASTSS f80000000<>+0(SB), Z5
+	VMOVAPS      Z5, Z5
+	VBROADCASTSS f80000000<>+0(SB), Z6
+	VMOVAPS      Z6, Z6
+	VBROADCASTSS f80000000<>+0(SB), Z7
+	VMOVAPS      Z7, Z7
+	VBROADCASTSS f80000000<>+0(SB), Z8
+	VMOVAPS      Z8, Z8
+	VBROADCASTSS f80000000<>+0(SB), Z9
+	VMOVAPS      Z9, Z9
+	VBROADCASTSS f80000000<>+0(SB), Z10
+	VMOVAPS      Z10, Z10
+	VBROADCASTSS f80000000<>+0(SB), Z11
+	VMOVAPS      Z11, Z11
+	LEAQ         job_x+0(AX), CX
 
 term127:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip128
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), DI
-	LEAQ  (SI)(DI*4), DI
-	MOVQ  8(BX), R8
-	LEAQ  (SI)(R8*4), R8
-	MOVQ  16(BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	NEGQ  DX
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip128
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), R8
+	LEAQ    (SI)(R8*4), R8
+	MOVQ    16(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+3, R9
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R10
+	CMOVQNE R10, R9
 
 odd130:
-	TESTQ        $+3, DX
+	TESTQ        R9, DX
 	JEQ          added129Odd
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
@@ -2620,56 +2776,72 @@ skip126:
 	JNE  skip132
 
 	// Tile of 4 by 1 vectors.
-	VMOVUPS (DX), Z0
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z1
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z2
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z3
-	VXORPS  Z4, Z4, Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	VXORPS  Z8, Z8, Z8
-	VXORPS  Z9, Z9, Z9
-	VXORPS  Z10, Z10, Z10
-	VXORPS  Z11, Z11, Z11
-	VXORPS  Z12, Z12, Z12
-	VXORPS  Z13, Z13, Z13
-	VXORPS  Z14, Z14, Z14
-	VXORPS  Z15, Z15, Z15
-	LEAQ    job_x+0(AX), CX
+	VMOVUPS      (DX), Z0
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z1
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z2
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z3
+	VBROADCASTSS f80000000<>+0(SB), Z4
+	VMOVAPS      Z4, Z4
+	VBROADCASTSS f80000000<>+0(SB), Z5
+	VMOVAPS      Z5, Z5
+	VBROADCASTSS f80000000<>+0(SB), Z6
+	VMOVAPS      Z6, Z6
+	VBROADCASTSS f80000000<>+0(SB), Z7
+	VMOVAPS      Z7, Z7
+	VBROADCASTSS f80000000<>+0(SB), Z8
+	VMOVAPS      Z8, Z8
+	VBROADCASTSS f80000000<>+0(SB), Z9
+	VMOVAPS      Z9, Z9
+	VBROADCASTSS f80000000<>+0(SB), Z10
+	VMOVAPS      Z10, Z10
+	VBROADCASTSS f80000000<>+0(SB), Z11
+	VMOVAPS      Z11, Z11
+	VBROADCASTSS f80000000<>+0(SB), Z12
+	VMOVAPS      Z12, Z12
+	VBROADCASTSS f80000000<>+0(SB), Z13
+	VMOVAPS      Z13, Z13
+	VBROADCASTSS f80000000<>+0(SB), Z14
+	VMOVAPS      Z14, Z14
+	VBROADCASTSS f80000000<>+0(SB), Z15
+	VMOVAPS      Z15, Z15
+	LEAQ         job_x+0(AX), CX
 
 term133:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip134
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), DI
-	LEAQ  (SI)(DI*4), DI
-	MOVQ  8(BX), R8
-	LEAQ  (SI)(R8*4), R8
-	MOVQ  16(BX), R9
-	LEAQ  (SI)(R9*4), R9
-	MOVQ  24(BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	NEGQ  DX
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip134
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), R8
+	LEAQ    (SI)(R8*4), R8
+	MOVQ    16(BX), R9
+	LEAQ    (SI)(R9*4), R9
+	MOVQ    24(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+3, R10
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R11
+	CMOVQNE R11, R10
 
 odd136:
-	TESTQ        $+3, DX
+	TESTQ        R10, DX
 	JEQ          added135Odd
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (R8)(DX*4), Z17
@@ -2761,63 +2933,82 @@ skip132:
 	JNE  skip138
 
 	// Tile of 5 by 1 vectors.
-	VMOVUPS (DX), Z0
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z1
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z2
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z3
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z4
-	VXORPS  Z5, Z5, Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	VXORPS  Z8, Z8, Z8
-	VXORPS  Z9, Z9, Z9
-	VXORPS  Z10, Z10, Z10
-	VXORPS  Z11, Z11, Z11
-	VXORPS  Z12, Z12, Z12
-	VXORPS  Z13, Z13, Z13
-	VXORPS  Z14, Z14, Z14
-	VXORPS  Z15, Z15, Z15
-	VXORPS  Z16, Z16, Z16
-	VXORPS  Z17, Z17, Z17
-	VXORPS  Z18, Z18, Z18
-	VXORPS  Z19, Z19, Z19
-	LEAQ    job_x+0(AX), CX
+	VMOVUPS      (DX), Z0
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z1
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z2
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z3
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z4
+	VBROADCASTSS f80000000<>+0(SB), Z5
+	VMOVAPS      Z5, Z5
+	VBROADCASTSS f80000000<>+0(SB), Z6
+	VMOVAPS      Z6, Z6
+	VBROADCASTSS f80000000<>+0(SB), Z7
+	VMOVAPS      Z7, Z7
+	VBROADCASTSS f80000000<>+0(SB), Z8
+	VMOVAPS      Z8, Z8
+	VBROADCASTSS f80000000<>+0(SB), Z9
+	VMOVAPS      Z9, Z9
+	VBROADCASTSS f80000000<>+0(SB), Z10
+	VMOVAPS      Z10, Z10
+	VBROADCASTSS f80000000<>+0(SB), Z11
+	VMOVAPS      Z11, Z11
+	VBROADCASTSS f80000000<>+0(SB), Z12
+	VMOVAPS      Z12, Z12
+	VBROADCASTSS f80000000<>+0(SB), Z13
+	VMOVAPS      Z13, Z13
+	VBROADCASTSS f80000000<>+0(SB), Z14
+	VMOVAPS      Z14, Z14
+	VBROADCASTSS f80000000<>+0(SB), Z15
+	VMOVAPS      Z15, Z15
+	VBROADCASTSS f80000000<>+0(SB), Z16
+	VMOVAPS      Z16, Z16
+	VBROADCASTSS f80000000<>+0(SB), Z17
+	VMOVAPS      Z17, Z17
+	VBROADCASTSS f80000000<>+0(SB), Z18
+	VMOVAPS      Z18, Z18
+	VBROADCASTSS f80000000<>+0(SB), Z19
+	VMOVAPS      Z19, Z19
+	LEAQ         job_x+0(AX), CX
 
 term139:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip140
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), DI
-	LEAQ  (SI)(DI*4), DI
-	MOVQ  8(BX), R8
-	LEAQ  (SI)(R8*4), R8
-	MOVQ  16(BX), R9
-	LEAQ  (SI)(R9*4), R9
-	MOVQ  24(BX), R10
-	LEAQ  (SI)(R10*4), R10
-	MOVQ  32(BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	NEGQ  DX
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip140
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), R8
+	LEAQ    (SI)(R8*4), R8
+	MOVQ    16(BX), R9
+	LEAQ    (SI)(R9*4), R9
+	MOVQ    24(BX), R10
+	LEAQ    (SI)(R10*4), R10
+	MOVQ    32(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+3, R11
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R12
+	CMOVQNE R12, R11
 
 odd142:
-	TESTQ        $+3, DX
+	TESTQ        R11, DX
 	JEQ          added141Odd
 	VBROADCASTSS (DI)(DX*4), Z20
 	VBROADCASTSS (R8)(DX*4), Z21
@@ -2924,58 +3115,68 @@ skip138:
 	JNE  skip144
 
 	// Tile of 6 by 1 vectors.
-	VMOVUPS (DX), Z0
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z1
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z2
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z3
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z4
-	ADDQ    CX, DX
-	VMOVUPS (DX), Z5
-	VXORPS  Z6, Z6, Z6
-	VXORPS  Z7, Z7, Z7
-	VXORPS  Z8, Z8, Z8
-	VXORPS  Z9, Z9, Z9
-	VXORPS  Z10, Z10, Z10
-	VXORPS  Z11, Z11, Z11
-	LEAQ    job_x+0(AX), CX
+	VMOVUPS      (DX), Z0
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z1
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z2
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z3
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z4
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Z5
+	VBROADCASTSS f80000000<>+0(SB), Z6
+	VMOVAPS      Z6, Z6
+	VBROADCASTSS f80000000<>+0(SB), Z7
+	VMOVAPS      Z7, Z7
+	VBROADCASTSS f80000000<>+0(SB), Z8
+	VMOVAPS      Z8, Z8
+	VBROADCASTSS f80000000<>+0(SB), Z9
+	VMOVAPS      Z9, Z9
+	VBROADCASTSS f80000000<>+0(SB), Z10
+	VMOVAPS      Z10, Z10
+	VBROADCASTSS f80000000<>+0(SB), Z11
+	VMOVAPS      Z11, Z11
+	LEAQ         job_x+0(AX), CX
 
 term145:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip146
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), DI
-	LEAQ  (SI)(DI*4), DI
-	MOVQ  8(BX), R8
-	LEAQ  (SI)(R8*4), R8
-	MOVQ  16(BX), R9
-	LEAQ  (SI)(R9*4), R9
-	MOVQ  24(BX), R10
-	LEAQ  (SI)(R10*4), R10
-	MOVQ  32(BX), R11
-	LEAQ  (SI)(R11*4), R11
-	MOVQ  40(BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	NEGQ  DX
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip146
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), R8
+	LEAQ    (SI)(R8*4), R8
+	MOVQ    16(BX), R9
+	LEAQ    (SI)(R9*4), R9
+	MOVQ    24(BX), R10
+	LEAQ    (SI)(R10*4), R10
+	MOVQ    32(BX), R11
+	LEAQ    (SI)(R11*4), R11
+	MOVQ    40(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+1, R12
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R13
+	CMOVQNE R13, R12
 
 odd148:
-	TESTQ        $+1, DX
+	TESTQ        R12, DX
 	JEQ          added147Odd
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
@@ -3059,16 +3260,18 @@ skip113:
 multiplied6:
 	CMPQ job_cell+0(AX), $+0
 	JEQ  skip150
+	CMPQ job_slopes+view_data+0(AX), $+0
+	JNE  skip152
 
 	// The cell.
 	MOVQ         72(SP), CX
-	MOVQ         40(SP), DX
-	MOVQ         48(SP), BX
+	MOVQ         48(SP), DX
+	MOVQ         job_cell+0(AX), BX
+	MOVQ         40(SP), SI
+	SHRQ         $0x02, SI
 	SHRQ         $0x02, DX
-	SHRQ         $0x02, BX
-	MOVQ         job_cell+0(AX), SI
 	MOVQ         $+0, DI
-	BTSQ         BX, DI
+	BTSQ         DX, DI
 	DECQ         DI
 	KMOVW        DI, K1
 	MOVQ         8(SP), DI
@@ -3079,7 +3282,7 @@ multiplied6:
 	MOVQ         job_c+view_offsets+0(AX), DI
 	MOVQ         24(SP), R9
 	LEAQ         (DI)(R9*8), DI
-	LEAQ         (R8)(DX*4), R8
+	LEAQ         (R8)(SI*4), R8
 	MOVQ         8(SP), R9
 	MOVQ         job_out+view_data+0(AX), R10
 	IMULQ        job_out+view_step+0(AX), R9
@@ -3088,8 +3291,8 @@ multiplied6:
 	MOVQ         job_out+view_offsets+0(AX), R9
 	MOVQ         24(SP), R11
 	LEAQ         (R9)(R11*8), R9
-	LEAQ         (R10)(DX*4), R10
-	MOVQ         64(SP), DX
+	LEAQ         (R10)(SI*4), R10
+	MOVQ         64(SP), SI
 	VBROADCASTSS f3f800000<>+0(SB), Z0
 	VBROADCASTSS f40000000<>+0(SB), Z1
 	VBROADCASTSS f4b40007f<>+0(SB), Z2
@@ -3105,21 +3308,21 @@ multiplied6:
 	VBROADCASTSS f3e75fd26<>+0(SB), Z12
 	VBROADCASTSS f3f317218<>+0(SB), Z13
 
-row151:
+row153:
 	MOVQ    (DI), R11
 	ADDQ    $+8, DI
-	CMPQ    BX, $+16
-	JNE     skip153
+	CMPQ    DX, $+16
+	JNE     skip155
 	VMOVUPS (R8)(R11*4), Z14
-	JMP     done152
+	JMP     done154
 
-skip153:
+skip155:
 	VMOVUPS.Z (R8)(R11*4), K1, Z14
 
-done152:
-	CMPB        gating_standard+0(SI), $0x00
-	JEQ         skip155
-	VMOVUPS     (CX)(BX*4), Z15
+done154:
+	CMPB        gating_standard+0(BX), $0x00
+	JEQ         skip157
+	VMOVUPS     (CX)(DX*4), Z15
 	VMAXPS      Z15, Z8, Z15
 	VMINPS      Z15, Z7, Z15
 	VMOVAPS     Z2, Z16
@@ -3154,7 +3357,7 @@ done152:
 	VFMADD231PS Z19, Z17, Z18
 	VMULPS      Z18, Z15, Z15
 	VDIVPS      Z15, Z16, Z15
-	VMOVUPS     (CX)(BX*8), Z16
+	VMOVUPS     (CX)(DX*8), Z16
 	VMAXPS      Z16, Z6, Z16
 	VMINPS      Z16, Z5, Z16
 	VMOVAPS     Z2, Z17
@@ -3188,8 +3391,8 @@ done152:
 	VSUBPS      Z0, Z16, Z16
 	VFMADD231PS Z17, Z15, Z16
 	VADDPS      Z1, Z16, Z15
-	LEAQ        (CX)(BX*8), R12
-	VMOVUPS     (R12)(BX*4), Z17
+	LEAQ        (CX)(DX*8), R12
+	VMOVUPS     (R12)(DX*4), Z17
 	VMAXPS      Z17, Z6, Z17
 	VMINPS      Z17, Z5, Z17
 	VMOVAPS     Z2, Z18
@@ -3207,25 +3410,25 @@ done152:
 	VFMADD231PS Z19, Z17, Z18
 	VMULPS      Z18, Z15, Z15
 	VDIVPS      Z15, Z16, Z15
-	JMP         done154
+	JMP         done156
 
-skip155:
+skip157:
 	VMOVUPS     (CX), Z15
-	MOVQ        gating_peepholes+0(SI), R12
+	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip156
+	JEQ         skip158
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12), Z14, Z15
 
-skip156:
-	VBROADCASTSS gating_gateClip+0(SI), Z16
+skip158:
+	VBROADCASTSS gating_gateClip+0(BX), Z16
 	VBROADCASTSS f80000000<>+0(SB), Z17
 	VXORPS       Z17, Z16, Z17
 	VMAXPS       Z15, Z17, Z15
 	VMINPS       Z15, Z16, Z15
-	CMPB         gating_gate+activation_sigmoid+0(SI), $0x00
-	JEQ          skip158
+	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
+	JEQ          skip160
 	VMAXPS       Z15, Z6, Z15
 	VMINPS       Z15, Z5, Z15
 	VMOVAPS      Z2, Z16
@@ -3242,11 +3445,11 @@ skip156:
 	VADDPS       Z0, Z16, Z16
 	VFMADD231PS  Z17, Z15, Z16
 	VDIVPS       Z16, Z0, Z15
-	JMP          done157
+	JMP          done159
 
-skip158:
-	CMPB        gating_gate+activation_tanh+0(SI), $0x00
-	JEQ         skip160
+skip160:
+	CMPB        gating_gate+activation_tanh+0(BX), $0x00
+	JEQ         skip162
 	VMAXPS      Z15, Z8, Z15
 	VMINPS      Z15, Z7, Z15
 	VMOVAPS     Z2, Z16
@@ -3264,27 +3467,27 @@ skip158:
 	VFMADD231PS Z17, Z15, Z16
 	VADDPS      Z1, Z16, Z15
 	VDIVPS      Z15, Z16, Z15
-	JMP         done159
+	JMP         done161
 
-skip160:
-	VBROADCASTSS gating_gate+activation_beta+0(SI), Z16
-	VBROADCASTSS gating_gate+activation_alpha+0(SI), Z17
+skip162:
+	VBROADCASTSS gating_gate+activation_beta+0(BX), Z16
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z17
 	VFMADD231PS  Z17, Z15, Z16
-	VBROADCASTSS gating_gate+activation_low+0(SI), Z15
-	VBROADCASTSS gating_gate+activation_high+0(SI), Z17
+	VBROADCASTSS gating_gate+activation_low+0(BX), Z15
+	VBROADCASTSS gating_gate+activation_high+0(BX), Z17
 	VMAXPS       Z16, Z15, Z15
 	VMINPS       Z15, Z17, Z15
 
+done161:
 done159:
-done157:
-	VMOVUPS      (CX)(BX*4), Z16
-	VBROADCASTSS gating_gateClip+0(SI), Z17
+	VMOVUPS      (CX)(DX*4), Z16
+	VBROADCASTSS gating_gateClip+0(BX), Z17
 	VBROADCASTSS f80000000<>+0(SB), Z18
 	VXORPS       Z18, Z17, Z18
 	VMAXPS       Z16, Z18, Z16
 	VMINPS       Z16, Z17, Z16
-	CMPB         gating_candidate+activation_sigmoid+0(SI), $0x00
-	JEQ          skip162
+	CMPB         gating_candidate+activation_sigmoid+0(BX), $0x00
+	JEQ          skip164
 	VMAXPS       Z16, Z6, Z16
 	VMINPS       Z16, Z5, Z16
 	VMOVAPS      Z2, Z17
@@ -3301,79 +3504,11 @@ done157:
 	VADDPS       Z0, Z17, Z17
 	VFMADD231PS  Z18, Z16, Z17
 	VDIVPS       Z17, Z0, Z16
-	JMP          done161
-
-skip162:
-	CMPB        gating_candidate+activation_tanh+0(SI), $0x00
-	JEQ         skip164
-	VMAXPS      Z16, Z8, Z16
-	VMINPS      Z16, Z7, Z16
-	VMOVAPS     Z2, Z17
-	VFMADD231PS Z4, Z16, Z17
-	VSUBPS      Z2, Z17, Z18
-	VFMSUB213PS Z18, Z4, Z16
-	VPSLLD      $0x17, Z17, Z17
-	VMOVAPS     Z9, Z18
-	VFMADD213PS Z10, Z16, Z18
-	VFMADD213PS Z11, Z16, Z18
-	VFMADD213PS Z12, Z16, Z18
-	VFMADD213PS Z13, Z16, Z18
-	VMULPS      Z17, Z16, Z16
-	VSUBPS      Z0, Z17, Z17
-	VFMADD231PS Z18, Z16, Z17
-	VADDPS      Z1, Z17, Z16
-	VDIVPS      Z16, Z17, Z16
-	JMP         done163
+	JMP          done163
 
 skip164:
-	VBROADCASTSS gating_candidate+activation_beta+0(SI), Z17
-	VBROADCASTSS gating_candidate+activation_alpha+0(SI), Z18
-	VFMADD231PS  Z18, Z16, Z17
-	VBROADCASTSS gating_candidate+activation_low+0(SI), Z16
-	VBROADCASTSS gating_candidate+activation_high+0(SI), Z18
-	VMAXPS       Z17, Z16, Z16
-	VMINPS       Z16, Z18, Z16
-
-done163:
-done161:
-	VMULPS      Z15, Z16, Z15
-	VMOVUPS     (CX)(BX*8), Z16
-	MOVQ        gating_peepholes+0(SI), R12
-	TESTQ       R12, R12
-	JEQ         skip165
-	MOVQ        40(SP), R13
-	LEAQ        (R12)(R13*4), R12
-	VFMADD231PS (R12)(BX*8), Z14, Z16
-
-skip165:
-	VBROADCASTSS gating_gateClip+0(SI), Z17
-	VBROADCASTSS f80000000<>+0(SB), Z18
-	VXORPS       Z18, Z17, Z18
-	VMAXPS       Z16, Z18, Z16
-	VMINPS       Z16, Z17, Z16
-	CMPB         gating_gate+activation_sigmoid+0(SI), $0x00
-	JEQ          skip167
-	VMAXPS       Z16, Z6, Z16
-	VMINPS       Z16, Z5, Z16
-	VMOVAPS      Z2, Z17
-	VFMADD231PS  Z3, Z16, Z17
-	VSUBPS       Z2, Z17, Z18
-	VFMSUB213PS  Z18, Z3, Z16
-	VPSLLD       $0x17, Z17, Z17
-	VMOVAPS      Z9, Z18
-	VFMADD213PS  Z10, Z16, Z18
-	VFMADD213PS  Z11, Z16, Z18
-	VFMADD213PS  Z12, Z16, Z18
-	VFMADD213PS  Z13, Z16, Z18
-	VMULPS       Z17, Z16, Z16
-	VADDPS       Z0, Z17, Z17
-	VFMADD231PS  Z18, Z16, Z17
-	VDIVPS       Z17, Z0, Z16
-	JMP          done166
-
-skip167:
-	CMPB        gating_gate+activation_tanh+0(SI), $0x00
-	JEQ         skip169
+	CMPB        gating_candidate+activation_tanh+0(BX), $0x00
+	JEQ         skip166
 	VMAXPS      Z16, Z8, Z16
 	VMINPS      Z16, Z7, Z16
 	VMOVAPS     Z2, Z17
@@ -3391,43 +3526,111 @@ skip167:
 	VFMADD231PS Z18, Z16, Z17
 	VADDPS      Z1, Z17, Z16
 	VDIVPS      Z16, Z17, Z16
-	JMP         done168
+	JMP         done165
 
-skip169:
-	VBROADCASTSS gating_gate+activation_beta+0(SI), Z17
-	VBROADCASTSS gating_gate+activation_alpha+0(SI), Z18
+skip166:
+	VBROADCASTSS gating_candidate+activation_beta+0(BX), Z17
+	VBROADCASTSS gating_candidate+activation_alpha+0(BX), Z18
 	VFMADD231PS  Z18, Z16, Z17
-	VBROADCASTSS gating_gate+activation_low+0(SI), Z16
-	VBROADCASTSS gating_gate+activation_high+0(SI), Z18
+	VBROADCASTSS gating_candidate+activation_low+0(BX), Z16
+	VBROADCASTSS gating_candidate+activation_high+0(BX), Z18
 	VMAXPS       Z17, Z16, Z16
 	VMINPS       Z16, Z18, Z16
 
+done165:
+done163:
+	VMULPS      Z15, Z16, Z15
+	VMOVUPS     (CX)(DX*8), Z16
+	MOVQ        gating_peepholes+0(BX), R12
+	TESTQ       R12, R12
+	JEQ         skip167
+	MOVQ        40(SP), R13
+	LEAQ        (R12)(R13*4), R12
+	VFMADD231PS (R12)(DX*8), Z14, Z16
+
+skip167:
+	VBROADCASTSS gating_gateClip+0(BX), Z17
+	VBROADCASTSS f80000000<>+0(SB), Z18
+	VXORPS       Z18, Z17, Z18
+	VMAXPS       Z16, Z18, Z16
+	VMINPS       Z16, Z17, Z16
+	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
+	JEQ          skip169
+	VMAXPS       Z16, Z6, Z16
+	VMINPS       Z16, Z5, Z16
+	VMOVAPS      Z2, Z17
+	VFMADD231PS  Z3, Z16, Z17
+	VSUBPS       Z2, Z17, Z18
+	VFMSUB213PS  Z18, Z3, Z16
+	VPSLLD       $0x17, Z17, Z17
+	VMOVAPS      Z9, Z18
+	VFMADD213PS  Z10, Z16, Z18
+	VFMADD213PS  Z11, Z16, Z18
+	VFMADD213PS  Z12, Z16, Z18
+	VFMADD213PS  Z13, Z16, Z18
+	VMULPS       Z17, Z16, Z16
+	VADDPS       Z0, Z17, Z17
+	VFMADD231PS  Z18, Z16, Z17
+	VDIVPS       Z17, Z0, Z16
+	JMP          done168
+
+skip169:
+	CMPB        gating_gate+activation_tanh+0(BX), $0x00
+	JEQ         skip171
+	VMAXPS      Z16, Z8, Z16
+	VMINPS      Z16, Z7, Z16
+	VMOVAPS     Z2, Z17
+	VFMADD231PS Z4, Z16, Z17
+	VSUBPS      Z2, Z17, Z18
+	VFMSUB213PS Z18, Z4, Z16
+	VPSLLD      $0x17, Z17, Z17
+	VMOVAPS     Z9, Z18
+	VFMADD213PS Z10, Z16, Z18
+	VFMADD213PS Z11, Z16, Z18
+	VFMADD213PS Z12, Z16, Z18
+	VFMADD213PS Z13, Z16, Z18
+	VMULPS      Z17, Z16, Z16
+	VSUBPS      Z0, Z17, Z17
+	VFMADD231PS Z18, Z16, Z17
+	VADDPS      Z1, Z17, Z16
+	VDIVPS      Z16, Z17, Z16
+	JMP         done170
+
+skip171:
+	VBROADCASTSS gating_gate+activation_beta+0(BX), Z17
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z18
+	VFMADD231PS  Z18, Z16, Z17
+	VBROADCASTSS gating_gate+activation_low+0(BX), Z16
+	VBROADCASTSS gating_gate+activation_high+0(BX), Z18
+	VMAXPS       Z17, Z16, Z16
+	VMINPS       Z16, Z18, Z16
+
+done170:
 done168:
-done166:
 	VFMADD213PS  Z15, Z16, Z14
-	VBROADCASTSS gating_cellClip+0(SI), Z15
+	VBROADCASTSS gating_cellClip+0(BX), Z15
 	VBROADCASTSS f80000000<>+0(SB), Z16
 	VXORPS       Z16, Z15, Z16
 	VMAXPS       Z14, Z16, Z14
 	VMINPS       Z14, Z15, Z14
-	LEAQ         (CX)(BX*8), R12
-	VMOVUPS      (R12)(BX*4), Z15
-	MOVQ         gating_peepholes+0(SI), R12
+	LEAQ         (CX)(DX*8), R12
+	VMOVUPS      (R12)(DX*4), Z15
+	MOVQ         gating_peepholes+0(BX), R12
 	TESTQ        R12, R12
-	JEQ          skip170
+	JEQ          skip172
 	MOVQ         40(SP), R13
 	LEAQ         (R12)(R13*4), R12
-	LEAQ         (R12)(BX*8), R12
-	VFMADD231PS  (R12)(BX*4), Z14, Z15
+	LEAQ         (R12)(DX*8), R12
+	VFMADD231PS  (R12)(DX*4), Z14, Z15
 
-skip170:
-	VBROADCASTSS gating_gateClip+0(SI), Z16
+skip172:
+	VBROADCASTSS gating_gateClip+0(BX), Z16
 	VBROADCASTSS f80000000<>+0(SB), Z17
 	VXORPS       Z17, Z16, Z17
 	VMAXPS       Z15, Z17, Z15
 	VMINPS       Z15, Z16, Z15
-	CMPB         gating_gate+activation_sigmoid+0(SI), $0x00
-	JEQ          skip172
+	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
+	JEQ          skip174
 	VMAXPS       Z15, Z6, Z15
 	VMINPS       Z15, Z5, Z15
 	VMOVAPS      Z2, Z16
@@ -3444,11 +3647,11 @@ skip170:
 	VADDPS       Z0, Z16, Z16
 	VFMADD231PS  Z17, Z15, Z16
 	VDIVPS       Z16, Z0, Z15
-	JMP          done171
+	JMP          done173
 
-skip172:
-	CMPB        gating_gate+activation_tanh+0(SI), $0x00
-	JEQ         skip174
+skip174:
+	CMPB        gating_gate+activation_tanh+0(BX), $0x00
+	JEQ         skip176
 	VMAXPS      Z15, Z8, Z15
 	VMINPS      Z15, Z7, Z15
 	VMOVAPS     Z2, Z16
@@ -3466,21 +3669,21 @@ skip172:
 	VFMADD231PS Z17, Z15, Z16
 	VADDPS      Z1, Z16, Z15
 	VDIVPS      Z15, Z16, Z15
-	JMP         done173
+	JMP         done175
 
-skip174:
-	VBROADCASTSS gating_gate+activation_beta+0(SI), Z16
-	VBROADCASTSS gating_gate+activation_alpha+0(SI), Z17
+skip176:
+	VBROADCASTSS gating_gate+activation_beta+0(BX), Z16
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z17
 	VFMADD231PS  Z17, Z15, Z16
-	VBROADCASTSS gating_gate+activation_low+0(SI), Z15
-	VBROADCASTSS gating_gate+activation_high+0(SI), Z17
+	VBROADCASTSS gating_gate+activation_low+0(BX), Z15
+	VBROADCASTSS gating_gate+activation_high+0(BX), Z17
 	VMAXPS       Z16, Z15, Z15
 	VMINPS       Z15, Z17, Z15
 
+done175:
 done173:
-done171:
-	CMPB        gating_output+activation_sigmoid+0(SI), $0x00
-	JEQ         skip176
+	CMPB        gating_output+activation_sigmoid+0(BX), $0x00
+	JEQ         skip178
 	VMAXPS      Z14, Z6, Z16
 	VMINPS      Z16, Z5, Z16
 	VMOVAPS     Z2, Z17
@@ -3497,11 +3700,11 @@ done171:
 	VADDPS      Z0, Z17, Z17
 	VFMADD231PS Z18, Z16, Z17
 	VDIVPS      Z17, Z0, Z16
-	JMP         done175
+	JMP         done177
 
-skip176:
-	CMPB        gating_output+activation_tanh+0(SI), $0x00
-	JEQ         skip178
+skip178:
+	CMPB        gating_output+activation_tanh+0(BX), $0x00
+	JEQ         skip180
 	VMAXPS      Z14, Z8, Z16
 	VMINPS      Z16, Z7, Z16
 	VMOVAPS     Z2, Z17
@@ -3519,39 +3722,801 @@ skip176:
 	VFMADD231PS Z18, Z16, Z17
 	VADDPS      Z1, Z17, Z16
 	VDIVPS      Z16, Z17, Z16
-	JMP         done177
+	JMP         done179
 
-skip178:
-	VBROADCASTSS gating_output+activation_beta+0(SI), Z16
-	VBROADCASTSS gating_output+activation_alpha+0(SI), Z17
+skip180:
+	VBROADCASTSS gating_output+activation_beta+0(BX), Z16
+	VBROADCASTSS gating_output+activation_alpha+0(BX), Z17
 	VFMADD231PS  Z17, Z14, Z16
-	VBROADCASTSS gating_output+activation_low+0(SI), Z18
-	VBROADCASTSS gating_output+activation_high+0(SI), Z17
+	VBROADCASTSS gating_output+activation_low+0(BX), Z18
+	VBROADCASTSS gating_output+activation_high+0(BX), Z17
 	VMAXPS       Z16, Z18, Z16
 	VMINPS       Z16, Z17, Z16
 
+done179:
 done177:
-done175:
 	VMULPS Z15, Z16, Z15
 
-done154:
+done156:
 	MOVQ    (R9), R12
 	ADDQ    $+8, R9
-	CMPQ    BX, $+16
-	JNE     skip180
+	CMPQ    DX, $+16
+	JNE     skip182
 	VMOVUPS Z15, (R10)(R12*4)
 	VMOVUPS Z14, (R8)(R11*4)
-	JMP     done179
+	JMP     done181
 
-skip180:
+skip182:
 	VMOVUPS Z15, K1, (R10)(R12*4)
 	VMOVUPS Z14, K1, (R8)(R11*4)
 
-done179:
+done181:
 	ADDQ $+256, CX
-	DECQ DX
-	JNE  row151
+	DECQ SI
+	JNE  row153
+	JMP  done151
 
+skip152:
+	// The cell.
+	MOVQ         72(SP), CX
+	MOVQ         48(SP), DX
+	MOVQ         job_cell+0(AX), BX
+	MOVQ         40(SP), SI
+	SHRQ         $0x02, SI
+	SHRQ         $0x02, DX
+	MOVQ         $+0, DI
+	BTSQ         DX, DI
+	DECQ         DI
+	KMOVW        DI, K1
+	MOVQ         8(SP), DI
+	MOVQ         job_slopes+view_data+0(AX), R8
+	IMULQ        job_slopes+view_step+0(AX), DI
+	ADDQ         job_slopes+view_at+0(AX), DI
+	LEAQ         (R8)(DI*4), R8
+	MOVQ         job_slopes+view_offsets+0(AX), DI
+	MOVQ         24(SP), R9
+	LEAQ         (DI)(R9*8), DI
+	LEAQ         (R8)(SI*4), R8
+	MOVQ         R8, 88(SP)
+	MOVQ         DI, 96(SP)
+	MOVQ         8(SP), DI
+	MOVQ         job_c+view_data+0(AX), R8
+	IMULQ        job_c+view_step+0(AX), DI
+	ADDQ         job_c+view_at+0(AX), DI
+	LEAQ         (R8)(DI*4), R8
+	MOVQ         job_c+view_offsets+0(AX), DI
+	MOVQ         24(SP), R9
+	LEAQ         (DI)(R9*8), DI
+	LEAQ         (R8)(SI*4), R8
+	MOVQ         8(SP), R9
+	MOVQ         job_out+view_data+0(AX), R10
+	IMULQ        job_out+view_step+0(AX), R9
+	ADDQ         job_out+view_at+0(AX), R9
+	LEAQ         (R10)(R9*4), R10
+	MOVQ         job_out+view_offsets+0(AX), R9
+	MOVQ         24(SP), R11
+	LEAQ         (R9)(R11*8), R9
+	LEAQ         (R10)(SI*4), R10
+	MOVQ         64(SP), SI
+	VBROADCASTSS f3f800000<>+0(SB), Z0
+	VBROADCASTSS f40000000<>+0(SB), Z1
+	VBROADCASTSS f4b40007f<>+0(SB), Z2
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Z3
+	VBROADCASTSS f4038aa3b<>+0(SB), Z4
+	VBROADCASTSS f42b00000<>+0(SB), Z5
+	VBROADCASTSS fc2b00000<>+0(SB), Z6
+	VBROADCASTSS f41200000<>+0(SB), Z7
+	VBROADCASTSS fc1200000<>+0(SB), Z8
+	VBROADCASTSS f3aaf6433<>+0(SB), Z9
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Z10
+	VBROADCASTSS f3d6357f7<>+0(SB), Z11
+	VBROADCASTSS f3e75fd26<>+0(SB), Z12
+	VBROADCASTSS f3f317218<>+0(SB), Z13
+
+row183:
+	MOVQ    (DI), R11
+	ADDQ    $+8, DI
+	CMPQ    DX, $+16
+	JNE     skip185
+	VMOVUPS (R8)(R11*4), Z14
+	JMP     done184
+
+skip185:
+	VMOVUPS.Z (R8)(R11*4), K1, Z14
+
+done184:
+	CMPB         gating_standard+0(BX), $0x00
+	JEQ          skip187
+	VMOVUPS      (CX), Z15
+	VMAXPS       Z15, Z6, Z15
+	VMINPS       Z15, Z5, Z15
+	VMOVAPS      Z2, Z16
+	VFMADD231PS  Z3, Z15, Z16
+	VSUBPS       Z2, Z16, Z17
+	VFMSUB213PS  Z17, Z3, Z15
+	VPSLLD       $0x17, Z16, Z16
+	VMOVAPS      Z9, Z17
+	VFMADD213PS  Z10, Z15, Z17
+	VFMADD213PS  Z11, Z15, Z17
+	VFMADD213PS  Z12, Z15, Z17
+	VFMADD213PS  Z13, Z15, Z17
+	VMULPS       Z16, Z15, Z15
+	VADDPS       Z0, Z16, Z16
+	VFMADD231PS  Z17, Z15, Z16
+	VDIVPS       Z16, Z0, Z15
+	VMOVAPS      Z15, Z16
+	VFNMADD231PS Z15, Z15, Z16
+	VMOVUPS      (CX)(DX*4), Z17
+	VMAXPS       Z17, Z8, Z17
+	VMINPS       Z17, Z7, Z17
+	VMOVAPS      Z2, Z18
+	VFMADD231PS  Z4, Z17, Z18
+	VSUBPS       Z2, Z18, Z19
+	VFMSUB213PS  Z19, Z4, Z17
+	VPSLLD       $0x17, Z18, Z18
+	VMOVAPS      Z9, Z19
+	VFMADD213PS  Z10, Z17, Z19
+	VFMADD213PS  Z11, Z17, Z19
+	VFMADD213PS  Z12, Z17, Z19
+	VFMADD213PS  Z13, Z17, Z19
+	VMULPS       Z18, Z17, Z17
+	VSUBPS       Z0, Z18, Z18
+	VFMADD231PS  Z19, Z17, Z18
+	VADDPS       Z1, Z18, Z17
+	VDIVPS       Z17, Z18, Z17
+	VMOVAPS      Z0, Z18
+	VFNMADD231PS Z17, Z17, Z18
+	VMULPS       Z17, Z16, Z16
+	VMULPS       Z15, Z18, Z18
+	VMULPS       Z15, Z17, Z15
+	VMOVUPS      (CX)(DX*8), Z17
+	VMAXPS       Z17, Z6, Z17
+	VMINPS       Z17, Z5, Z17
+	VMOVAPS      Z2, Z19
+	VFMADD231PS  Z3, Z17, Z19
+	VSUBPS       Z2, Z19, Z20
+	VFMSUB213PS  Z20, Z3, Z17
+	VPSLLD       $0x17, Z19, Z19
+	VMOVAPS      Z9, Z20
+	VFMADD213PS  Z10, Z17, Z20
+	VFMADD213PS  Z11, Z17, Z20
+	VFMADD213PS  Z12, Z17, Z20
+	VFMADD213PS  Z13, Z17, Z20
+	VMULPS       Z19, Z17, Z17
+	VADDPS       Z0, Z19, Z19
+	VFMADD231PS  Z20, Z17, Z19
+	VDIVPS       Z19, Z0, Z17
+	VMOVAPS      Z17, Z19
+	VFNMADD231PS Z17, Z17, Z19
+	VMULPS       Z14, Z19, Z19
+	VFMADD213PS  Z15, Z17, Z14
+	MOVQ         96(SP), R12
+	MOVQ         (R12), R12
+	SHLQ         $0x02, R12
+	ADDQ         88(SP), R12
+	MOVQ         job_columns+0(AX), R13
+	CMPQ         DX, $+16
+	JNE          skip189
+	VMOVUPS      Z16, (R12)
+	ADDQ         R13, R12
+	VMOVUPS      Z18, (R12)
+	ADDQ         R13, R12
+	VMOVUPS      Z19, (R12)
+	ADDQ         R13, R12
+	ADDQ         R13, R12
+	VMOVUPS      Z17, (R12)
+	JMP          done188
+
+skip189:
+	VMOVUPS Z16, K1, (R12)
+	ADDQ    R13, R12
+	VMOVUPS Z18, K1, (R12)
+	ADDQ    R13, R12
+	VMOVUPS Z19, K1, (R12)
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	VMOVUPS Z17, K1, (R12)
+
+done188:
+	LEAQ         (CX)(DX*8), R12
+	VMOVUPS      (R12)(DX*4), Z15
+	VMAXPS       Z15, Z6, Z15
+	VMINPS       Z15, Z5, Z15
+	VMOVAPS      Z2, Z16
+	VFMADD231PS  Z3, Z15, Z16
+	VSUBPS       Z2, Z16, Z17
+	VFMSUB213PS  Z17, Z3, Z15
+	VPSLLD       $0x17, Z16, Z16
+	VMOVAPS      Z9, Z17
+	VFMADD213PS  Z10, Z15, Z17
+	VFMADD213PS  Z11, Z15, Z17
+	VFMADD213PS  Z12, Z15, Z17
+	VFMADD213PS  Z13, Z15, Z17
+	VMULPS       Z16, Z15, Z15
+	VADDPS       Z0, Z16, Z16
+	VFMADD231PS  Z17, Z15, Z16
+	VDIVPS       Z16, Z0, Z16
+	VMOVAPS      Z16, Z17
+	VFNMADD231PS Z16, Z16, Z17
+	VMAXPS       Z14, Z8, Z15
+	VMINPS       Z15, Z7, Z15
+	VMOVAPS      Z2, Z18
+	VFMADD231PS  Z4, Z15, Z18
+	VSUBPS       Z2, Z18, Z19
+	VFMSUB213PS  Z19, Z4, Z15
+	VPSLLD       $0x17, Z18, Z18
+	VMOVAPS      Z9, Z19
+	VFMADD213PS  Z10, Z15, Z19
+	VFMADD213PS  Z11, Z15, Z19
+	VFMADD213PS  Z12, Z15, Z19
+	VFMADD213PS  Z13, Z15, Z19
+	VMULPS       Z18, Z15, Z15
+	VSUBPS       Z0, Z18, Z18
+	VFMADD231PS  Z19, Z15, Z18
+	VADDPS       Z1, Z18, Z15
+	VDIVPS       Z15, Z18, Z18
+	VMOVAPS      Z0, Z19
+	VFNMADD231PS Z18, Z18, Z19
+	VMULPS       Z16, Z18, Z15
+	VMULPS       Z18, Z17, Z17
+	VMULPS       Z16, Z19, Z19
+	MOVQ         96(SP), R12
+	MOVQ         (R12), R12
+	SHLQ         $0x02, R12
+	ADDQ         88(SP), R12
+	MOVQ         job_columns+0(AX), R13
+	CMPQ         DX, $+16
+	JNE          skip191
+	ADDQ         R13, R12
+	ADDQ         R13, R12
+	ADDQ         R13, R12
+	VMOVUPS      Z17, (R12)
+	ADDQ         R13, R12
+	ADDQ         R13, R12
+	VMOVUPS      Z19, (R12)
+	JMP          done190
+
+skip191:
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	VMOVUPS Z17, K1, (R12)
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	VMOVUPS Z19, K1, (R12)
+
+done190:
+	ADDQ $+8, 96(SP)
+	JMP  done186
+
+skip187:
+	VMOVUPS     (CX), Z16
+	MOVQ        gating_peepholes+0(BX), R12
+	TESTQ       R12, R12
+	JEQ         skip192
+	MOVQ        40(SP), R13
+	LEAQ        (R12)(R13*4), R12
+	VFMADD231PS (R12), Z14, Z16
+
+skip192:
+	VBROADCASTSS gating_gateClip+0(BX), Z15
+	VBROADCASTSS f80000000<>+0(SB), Z17
+	VXORPS       Z17, Z15, Z17
+	VMAXPS       Z16, Z17, Z16
+	VMINPS       Z16, Z15, Z16
+	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
+	JEQ          skip194
+	VMAXPS       Z16, Z6, Z15
+	VMINPS       Z15, Z5, Z15
+	VMOVAPS      Z2, Z17
+	VFMADD231PS  Z3, Z15, Z17
+	VSUBPS       Z2, Z17, Z18
+	VFMSUB213PS  Z18, Z3, Z15
+	VPSLLD       $0x17, Z17, Z17
+	VMOVAPS      Z9, Z18
+	VFMADD213PS  Z10, Z15, Z18
+	VFMADD213PS  Z11, Z15, Z18
+	VFMADD213PS  Z12, Z15, Z18
+	VFMADD213PS  Z13, Z15, Z18
+	VMULPS       Z17, Z15, Z15
+	VADDPS       Z0, Z17, Z17
+	VFMADD231PS  Z18, Z15, Z17
+	VDIVPS       Z17, Z0, Z17
+	VMOVAPS      Z17, Z15
+	VFNMADD231PS Z17, Z17, Z15
+	JMP          done193
+
+skip194:
+	CMPB         gating_gate+activation_tanh+0(BX), $0x00
+	JEQ          skip196
+	VMAXPS       Z16, Z8, Z15
+	VMINPS       Z15, Z7, Z15
+	VMOVAPS      Z2, Z17
+	VFMADD231PS  Z4, Z15, Z17
+	VSUBPS       Z2, Z17, Z18
+	VFMSUB213PS  Z18, Z4, Z15
+	VPSLLD       $0x17, Z17, Z17
+	VMOVAPS      Z9, Z18
+	VFMADD213PS  Z10, Z15, Z18
+	VFMADD213PS  Z11, Z15, Z18
+	VFMADD213PS  Z12, Z15, Z18
+	VFMADD213PS  Z13, Z15, Z18
+	VMULPS       Z17, Z15, Z15
+	VSUBPS       Z0, Z17, Z17
+	VFMADD231PS  Z18, Z15, Z17
+	VADDPS       Z1, Z17, Z15
+	VDIVPS       Z15, Z17, Z17
+	VMOVAPS      Z0, Z15
+	VFNMADD231PS Z17, Z17, Z15
+	JMP          done195
+
+skip196:
+	VBROADCASTSS gating_gate+activation_beta+0(BX), Z15
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z17
+	VFMADD231PS  Z17, Z16, Z15
+	VBROADCASTSS gating_gate+activation_low+0(BX), Z18
+	VBROADCASTSS gating_gate+activation_high+0(BX), Z19
+	VMAXPS       Z15, Z18, Z17
+	VMINPS       Z17, Z19, Z17
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z15
+	VCMPPS       $0x11, Z17, Z18, K2
+	VCMPPS       $0x11, Z19, Z17, K2, K2
+	VMOVAPS.Z    Z15, K2, Z15
+
+done195:
+done193:
+	VBROADCASTSS gating_gateClip+0(BX), Z18
+	VBROADCASTSS f80000000<>+0(SB), Z19
+	VXORPS       Z19, Z18, Z19
+	VCMPPS       $0x11, Z16, Z19, K2
+	VCMPPS       $0x11, Z18, Z16, K2, K2
+	VMOVAPS.Z    Z15, K2, Z15
+	VMOVUPS      (CX)(DX*4), Z18
+	VBROADCASTSS gating_gateClip+0(BX), Z16
+	VBROADCASTSS f80000000<>+0(SB), Z19
+	VXORPS       Z19, Z16, Z19
+	VMAXPS       Z18, Z19, Z18
+	VMINPS       Z18, Z16, Z18
+	CMPB         gating_candidate+activation_sigmoid+0(BX), $0x00
+	JEQ          skip198
+	VMAXPS       Z18, Z6, Z16
+	VMINPS       Z16, Z5, Z16
+	VMOVAPS      Z2, Z19
+	VFMADD231PS  Z3, Z16, Z19
+	VSUBPS       Z2, Z19, Z20
+	VFMSUB213PS  Z20, Z3, Z16
+	VPSLLD       $0x17, Z19, Z19
+	VMOVAPS      Z9, Z20
+	VFMADD213PS  Z10, Z16, Z20
+	VFMADD213PS  Z11, Z16, Z20
+	VFMADD213PS  Z12, Z16, Z20
+	VFMADD213PS  Z13, Z16, Z20
+	VMULPS       Z19, Z16, Z16
+	VADDPS       Z0, Z19, Z19
+	VFMADD231PS  Z20, Z16, Z19
+	VDIVPS       Z19, Z0, Z19
+	VMOVAPS      Z19, Z16
+	VFNMADD231PS Z19, Z19, Z16
+	JMP          done197
+
+skip198:
+	CMPB         gating_candidate+activation_tanh+0(BX), $0x00
+	JEQ          skip200
+	VMAXPS       Z18, Z8, Z16
+	VMINPS       Z16, Z7, Z16
+	VMOVAPS      Z2, Z19
+	VFMADD231PS  Z4, Z16, Z19
+	VSUBPS       Z2, Z19, Z20
+	VFMSUB213PS  Z20, Z4, Z16
+	VPSLLD       $0x17, Z19, Z19
+	VMOVAPS      Z9, Z20
+	VFMADD213PS  Z10, Z16, Z20
+	VFMADD213PS  Z11, Z16, Z20
+	VFMADD213PS  Z12, Z16, Z20
+	VFMADD213PS  Z13, Z16, Z20
+	VMULPS       Z19, Z16, Z16
+	VSUBPS       Z0, Z19, Z19
+	VFMADD231PS  Z20, Z16, Z19
+	VADDPS       Z1, Z19, Z16
+	VDIVPS       Z16, Z19, Z19
+	VMOVAPS      Z0, Z16
+	VFNMADD231PS Z19, Z19, Z16
+	JMP          done199
+
+skip200:
+	VBROADCASTSS gating_candidate+activation_beta+0(BX), Z16
+	VBROADCASTSS gating_candidate+activation_alpha+0(BX), Z19
+	VFMADD231PS  Z19, Z18, Z16
+	VBROADCASTSS gating_candidate+activation_low+0(BX), Z20
+	VBROADCASTSS gating_candidate+activation_high+0(BX), Z21
+	VMAXPS       Z16, Z20, Z19
+	VMINPS       Z19, Z21, Z19
+	VBROADCASTSS gating_candidate+activation_alpha+0(BX), Z16
+	VCMPPS       $0x11, Z19, Z20, K2
+	VCMPPS       $0x11, Z21, Z19, K2, K2
+	VMOVAPS.Z    Z16, K2, Z16
+
+done199:
+done197:
+	VBROADCASTSS gating_gateClip+0(BX), Z20
+	VBROADCASTSS f80000000<>+0(SB), Z21
+	VXORPS       Z21, Z20, Z21
+	VCMPPS       $0x11, Z18, Z21, K2
+	VCMPPS       $0x11, Z20, Z18, K2, K2
+	VMOVAPS.Z    Z16, K2, Z16
+	VMULPS       Z19, Z15, Z15
+	VMULPS       Z17, Z16, Z16
+	VMULPS       Z17, Z19, Z17
+	VMOVUPS      (CX)(DX*8), Z19
+	MOVQ         gating_peepholes+0(BX), R12
+	TESTQ        R12, R12
+	JEQ          skip201
+	MOVQ         40(SP), R13
+	LEAQ         (R12)(R13*4), R12
+	VFMADD231PS  (R12)(DX*8), Z14, Z19
+
+skip201:
+	VBROADCASTSS gating_gateClip+0(BX), Z18
+	VBROADCASTSS f80000000<>+0(SB), Z20
+	VXORPS       Z20, Z18, Z20
+	VMAXPS       Z19, Z20, Z19
+	VMINPS       Z19, Z18, Z19
+	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
+	JEQ          skip203
+	VMAXPS       Z19, Z6, Z18
+	VMINPS       Z18, Z5, Z18
+	VMOVAPS      Z2, Z20
+	VFMADD231PS  Z3, Z18, Z20
+	VSUBPS       Z2, Z20, Z21
+	VFMSUB213PS  Z21, Z3, Z18
+	VPSLLD       $0x17, Z20, Z20
+	VMOVAPS      Z9, Z21
+	VFMADD213PS  Z10, Z18, Z21
+	VFMADD213PS  Z11, Z18, Z21
+	VFMADD213PS  Z12, Z18, Z21
+	VFMADD213PS  Z13, Z18, Z21
+	VMULPS       Z20, Z18, Z18
+	VADDPS       Z0, Z20, Z20
+	VFMADD231PS  Z21, Z18, Z20
+	VDIVPS       Z20, Z0, Z20
+	VMOVAPS      Z20, Z18
+	VFNMADD231PS Z20, Z20, Z18
+	JMP          done202
+
+skip203:
+	CMPB         gating_gate+activation_tanh+0(BX), $0x00
+	JEQ          skip205
+	VMAXPS       Z19, Z8, Z18
+	VMINPS       Z18, Z7, Z18
+	VMOVAPS      Z2, Z20
+	VFMADD231PS  Z4, Z18, Z20
+	VSUBPS       Z2, Z20, Z21
+	VFMSUB213PS  Z21, Z4, Z18
+	VPSLLD       $0x17, Z20, Z20
+	VMOVAPS      Z9, Z21
+	VFMADD213PS  Z10, Z18, Z21
+	VFMADD213PS  Z11, Z18, Z21
+	VFMADD213PS  Z12, Z18, Z21
+	VFMADD213PS  Z13, Z18, Z21
+	VMULPS       Z20, Z18, Z18
+	VSUBPS       Z0, Z20, Z20
+	VFMADD231PS  Z21, Z18, Z20
+	VADDPS       Z1, Z20, Z18
+	VDIVPS       Z18, Z20, Z20
+	VMOVAPS      Z0, Z18
+	VFNMADD231PS Z20, Z20, Z18
+	JMP          done204
+
+skip205:
+	VBROADCASTSS gating_gate+activation_beta+0(BX), Z18
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z20
+	VFMADD231PS  Z20, Z19, Z18
+	VBROADCASTSS gating_gate+activation_low+0(BX), Z21
+	VBROADCASTSS gating_gate+activation_high+0(BX), Z22
+	VMAXPS       Z18, Z21, Z20
+	VMINPS       Z20, Z22, Z20
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z18
+	VCMPPS       $0x11, Z20, Z21, K2
+	VCMPPS       $0x11, Z22, Z20, K2, K2
+	VMOVAPS.Z    Z18, K2, Z18
+
+done204:
+done202:
+	VBROADCASTSS gating_gateClip+0(BX), Z21
+	VBROADCASTSS f80000000<>+0(SB), Z22
+	VXORPS       Z22, Z21, Z22
+	VCMPPS       $0x11, Z19, Z22, K2
+	VCMPPS       $0x11, Z21, Z19, K2, K2
+	VMOVAPS.Z    Z18, K2, Z18
+	VMULPS       Z14, Z18, Z18
+	VFMADD213PS  Z17, Z20, Z14
+	VBROADCASTSS gating_cellClip+0(BX), Z17
+	VBROADCASTSS f80000000<>+0(SB), Z19
+	VXORPS       Z19, Z17, Z19
+	VMAXPS       Z14, Z19, Z14
+	VMINPS       Z14, Z17, Z14
+	VCMPPS       $0x11, Z14, Z19, K2
+	VCMPPS       $0x11, Z17, Z14, K2, K2
+	VMOVAPS.Z    Z15, K2, Z15
+	VMOVAPS.Z    Z16, K2, Z16
+	VMOVAPS.Z    Z18, K2, Z18
+	VMOVAPS.Z    Z20, K2, Z20
+	MOVQ         gating_peepholes+0(BX), R12
+	TESTQ        R12, R12
+	JEQ          skip206
+	MOVQ         40(SP), R13
+	LEAQ         (R12)(R13*4), R12
+	VFMADD231PS  (R12), Z15, Z20
+
+skip206:
+	MOVQ        gating_peepholes+0(BX), R12
+	TESTQ       R12, R12
+	JEQ         skip207
+	MOVQ        40(SP), R13
+	LEAQ        (R12)(R13*4), R12
+	VFMADD231PS (R12)(DX*8), Z18, Z20
+
+skip207:
+	MOVQ    96(SP), R12
+	MOVQ    (R12), R12
+	SHLQ    $0x02, R12
+	ADDQ    88(SP), R12
+	MOVQ    job_columns+0(AX), R13
+	CMPQ    DX, $+16
+	JNE     skip209
+	VMOVUPS Z15, (R12)
+	ADDQ    R13, R12
+	VMOVUPS Z16, (R12)
+	ADDQ    R13, R12
+	VMOVUPS Z18, (R12)
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	VMOVUPS Z20, (R12)
+	JMP     done208
+
+skip209:
+	VMOVUPS Z15, K1, (R12)
+	ADDQ    R13, R12
+	VMOVUPS Z16, K1, (R12)
+	ADDQ    R13, R12
+	VMOVUPS Z18, K1, (R12)
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	VMOVUPS Z20, K1, (R12)
+
+done208:
+	LEAQ        (CX)(DX*8), R12
+	VMOVUPS     (R12)(DX*4), Z15
+	MOVQ        gating_peepholes+0(BX), R12
+	TESTQ       R12, R12
+	JEQ         skip210
+	MOVQ        40(SP), R13
+	LEAQ        (R12)(R13*4), R12
+	LEAQ        (R12)(DX*8), R12
+	VFMADD231PS (R12)(DX*4), Z14, Z15
+
+skip210:
+	VBROADCASTSS gating_gateClip+0(BX), Z16
+	VBROADCASTSS f80000000<>+0(SB), Z17
+	VXORPS       Z17, Z16, Z17
+	VMAXPS       Z15, Z17, Z15
+	VMINPS       Z15, Z16, Z15
+	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
+	JEQ          skip212
+	VMAXPS       Z15, Z6, Z16
+	VMINPS       Z16, Z5, Z16
+	VMOVAPS      Z2, Z17
+	VFMADD231PS  Z3, Z16, Z17
+	VSUBPS       Z2, Z17, Z18
+	VFMSUB213PS  Z18, Z3, Z16
+	VPSLLD       $0x17, Z17, Z17
+	VMOVAPS      Z9, Z18
+	VFMADD213PS  Z10, Z16, Z18
+	VFMADD213PS  Z11, Z16, Z18
+	VFMADD213PS  Z12, Z16, Z18
+	VFMADD213PS  Z13, Z16, Z18
+	VMULPS       Z17, Z16, Z16
+	VADDPS       Z0, Z17, Z17
+	VFMADD231PS  Z18, Z16, Z17
+	VDIVPS       Z17, Z0, Z17
+	VMOVAPS      Z17, Z16
+	VFNMADD231PS Z17, Z17, Z16
+	JMP          done211
+
+skip212:
+	CMPB         gating_gate+activation_tanh+0(BX), $0x00
+	JEQ          skip214
+	VMAXPS       Z15, Z8, Z16
+	VMINPS       Z16, Z7, Z16
+	VMOVAPS      Z2, Z17
+	VFMADD231PS  Z4, Z16, Z17
+	VSUBPS       Z2, Z17, Z18
+	VFMSUB213PS  Z18, Z4, Z16
+	VPSLLD       $0x17, Z17, Z17
+	VMOVAPS      Z9, Z18
+	VFMADD213PS  Z10, Z16, Z18
+	VFMADD213PS  Z11, Z16, Z18
+	VFMADD213PS  Z12, Z16, Z18
+	VFMADD213PS  Z13, Z16, Z18
+	VMULPS       Z17, Z16, Z16
+	VSUBPS       Z0, Z17, Z17
+	VFMADD231PS  Z18, Z16, Z17
+	VADDPS       Z1, Z17, Z16
+	VDIVPS       Z16, Z17, Z17
+	VMOVAPS      Z0, Z16
+	VFNMADD231PS Z17, Z17, Z16
+	JMP          done213
+
+skip214:
+	VBROADCASTSS gating_gate+activation_beta+0(BX), Z16
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z17
+	VFMADD231PS  Z17, Z15, Z16
+	VBROADCASTSS gating_gate+activation_low+0(BX), Z18
+	VBROADCASTSS gating_gate+activation_high+0(BX), Z19
+	VMAXPS       Z16, Z18, Z17
+	VMINPS       Z17, Z19, Z17
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z16
+	VCMPPS       $0x11, Z17, Z18, K2
+	VCMPPS       $0x11, Z19, Z17, K2, K2
+	VMOVAPS.Z    Z16, K2, Z16
+
+done213:
+done211:
+	VBROADCASTSS gating_gateClip+0(BX), Z18
+	VBROADCASTSS f80000000<>+0(SB), Z19
+	VXORPS       Z19, Z18, Z19
+	VCMPPS       $0x11, Z15, Z19, K2
+	VCMPPS       $0x11, Z18, Z15, K2, K2
+	VMOVAPS.Z    Z16, K2, Z16
+	CMPB         gating_output+activation_sigmoid+0(BX), $0x00
+	JEQ          skip216
+	VMAXPS       Z14, Z6, Z15
+	VMINPS       Z15, Z5, Z15
+	VMOVAPS      Z2, Z18
+	VFMADD231PS  Z3, Z15, Z18
+	VSUBPS       Z2, Z18, Z19
+	VFMSUB213PS  Z19, Z3, Z15
+	VPSLLD       $0x17, Z18, Z18
+	VMOVAPS      Z9, Z19
+	VFMADD213PS  Z10, Z15, Z19
+	VFMADD213PS  Z11, Z15, Z19
+	VFMADD213PS  Z12, Z15, Z19
+	VFMADD213PS  Z13, Z15, Z19
+	VMULPS       Z18, Z15, Z15
+	VADDPS       Z0, Z18, Z18
+	VFMADD231PS  Z19, Z15, Z18
+	VDIVPS       Z18, Z0, Z19
+	VMOVAPS      Z19, Z18
+	VFNMADD231PS Z19, Z19, Z18
+	JMP          done215
+
+skip216:
+	CMPB         gating_output+activation_tanh+0(BX), $0x00
+	JEQ          skip218
+	VMAXPS       Z14, Z8, Z15
+	VMINPS       Z15, Z7, Z15
+	VMOVAPS      Z2, Z18
+	VFMADD231PS  Z4, Z15, Z18
+	VSUBPS       Z2, Z18, Z19
+	VFMSUB213PS  Z19, Z4, Z15
+	VPSLLD       $0x17, Z18, Z18
+	VMOVAPS      Z9, Z19
+	VFMADD213PS  Z10, Z15, Z19
+	VFMADD213PS  Z11, Z15, Z19
+	VFMADD213PS  Z12, Z15, Z19
+	VFMADD213PS  Z13, Z15, Z19
+	VMULPS       Z18, Z15, Z15
+	VSUBPS       Z0, Z18, Z18
+	VFMADD231PS  Z19, Z15, Z18
+	VADDPS       Z1, Z18, Z15
+	VDIVPS       Z15, Z18, Z19
+	VMOVAPS      Z0, Z18
+	VFNMADD231PS Z19, Z19, Z18
+	JMP          done217
+
+skip218:
+	VBROADCASTSS gating_output+activation_beta+0(BX), Z18
+	VBROADCASTSS gating_output+activation_alpha+0(BX), Z15
+	VFMADD231PS  Z15, Z14, Z18
+	VBROADCASTSS gating_output+activation_low+0(BX), Z15
+	VBROADCASTSS gating_output+activation_high+0(BX), Z20
+	VMAXPS       Z18, Z15, Z19
+	VMINPS       Z19, Z20, Z19
+	VBROADCASTSS gating_output+activation_alpha+0(BX), Z18
+	VCMPPS       $0x11, Z19, Z15, K2
+	VCMPPS       $0x11, Z20, Z19, K2, K2
+	VMOVAPS.Z    Z18, K2, Z18
+
+done217:
+done215:
+	VMULPS      Z17, Z19, Z15
+	VMULPS      Z19, Z16, Z16
+	VMULPS      Z17, Z18, Z18
+	MOVQ        gating_peepholes+0(BX), R12
+	TESTQ       R12, R12
+	JEQ         skip219
+	MOVQ        40(SP), R13
+	LEAQ        (R12)(R13*4), R12
+	LEAQ        (R12)(DX*8), R12
+	VFMADD231PS (R12)(DX*4), Z16, Z18
+
+skip219:
+	CMPQ    gating_peepholes+0(BX), $+0
+	JEQ     skip220
+	MOVQ    96(SP), R12
+	MOVQ    (R12), R12
+	SHLQ    $0x02, R12
+	ADDQ    88(SP), R12
+	MOVQ    job_columns+0(AX), R13
+	CMPQ    DX, $+16
+	JNE     skip222
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	VMOVUPS Z14, (R12)
+	JMP     done221
+
+skip222:
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	VMOVUPS Z14, K1, (R12)
+
+done221:
+skip220:
+	MOVQ    96(SP), R12
+	MOVQ    (R12), R12
+	SHLQ    $0x02, R12
+	ADDQ    88(SP), R12
+	MOVQ    job_columns+0(AX), R13
+	CMPQ    DX, $+16
+	JNE     skip224
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	VMOVUPS Z16, (R12)
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	VMOVUPS Z18, (R12)
+	JMP     done223
+
+skip224:
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	VMOVUPS Z16, K1, (R12)
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	VMOVUPS Z18, K1, (R12)
+
+done223:
+	ADDQ $+8, 96(SP)
+
+done186:
+	MOVQ    (R9), R12
+	ADDQ    $+8, R9
+	CMPQ    DX, $+16
+	JNE     skip226
+	VMOVUPS Z15, (R10)(R12*4)
+	VMOVUPS Z14, (R8)(R11*4)
+	JMP     done225
+
+skip226:
+	VMOVUPS Z15, K1, (R10)(R12*4)
+	VMOVUPS Z14, K1, (R8)(R11*4)
+
+done225:
+	ADDQ $+256, CX
+	DECQ SI
+	JNE  row183
+
+done151:
 skip150:
 	MOVQ     64(SP), CX
 	MOVQ     24(SP), DX
@@ -3574,6 +4539,9 @@ skip150:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
+
+DATA f80000000<>+0(SB)/4, $0x80000000
+GLOBL f80000000<>(SB), RODATA|NOPTR, $4
 
 DATA f3f800000<>+0(SB)/4, $0x3f800000
 GLOBL f3f800000<>(SB), RODATA|NOPTR, $4
@@ -3617,9 +4585,6 @@ GLOBL f3e75fd26<>(SB), RODATA|NOPTR, $4
 DATA f3f317218<>+0(SB)/4, $0x3f317218
 GLOBL f3f317218<>(SB), RODATA|NOPTR, $4
 
-DATA f80000000<>+0(SB)/4, $0x80000000
-GLOBL f80000000<>(SB), RODATA|NOPTR, $4
-
 // func activateAVX512(a *struct{}, values []float32)
 // Requires: AVX, AVX512F
 TEXT ·activateAVX512(SB), $8-32
@@ -3647,12 +4612,12 @@ TEXT ·activateAVX512(SB), $8-32
 	VBROADCASTSS f3f317218<>+0(SB), Z13
 	MOVQ         DX, DX
 
-vector182:
+vector228:
 	CMPQ        DX, $+16
-	JLT         tail181
+	JLT         tail227
 	VMOVUPS     (CX), Z14
 	CMPB        activation_sigmoid+0(AX), $0x00
-	JEQ         skip184
+	JEQ         skip230
 	VMAXPS      Z14, Z6, Z14
 	VMINPS      Z14, Z5, Z14
 	VMOVAPS     Z2, Z15
@@ -3669,11 +4634,11 @@ vector182:
 	VADDPS      Z0, Z15, Z15
 	VFMADD231PS Z16, Z14, Z15
 	VDIVPS      Z15, Z0, Z14
-	JMP         done183
+	JMP         done229
 
-skip184:
+skip230:
 	CMPB        activation_tanh+0(AX), $0x00
-	JEQ         skip186
+	JEQ         skip232
 	VMAXPS      Z14, Z8, Z14
 	VMINPS      Z14, Z7, Z14
 	VMOVAPS     Z2, Z15
@@ -3691,9 +4656,9 @@ skip184:
 	VFMADD231PS Z16, Z14, Z15
 	VADDPS      Z1, Z15, Z14
 	VDIVPS      Z14, Z15, Z14
-	JMP         done185
+	JMP         done231
 
-skip186:
+skip232:
 	VBROADCASTSS activation_beta+0(AX), Z15
 	VBROADCASTSS activation_alpha+0(AX), Z16
 	VFMADD231PS  Z16, Z14, Z15
@@ -3702,16 +4667,16 @@ skip186:
 	VMAXPS       Z15, Z14, Z14
 	VMINPS       Z14, Z16, Z14
 
-done185:
-done183:
+done231:
+done229:
 	VMOVUPS Z14, (CX)
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
-	JMP     vector182
+	JMP     vector228
 
-tail181:
+tail227:
 	TESTQ        DX, DX
-	JEQ          skip187
+	JEQ          skip233
 	MOVQ         $+0, BX
 	BTSQ         DX, BX
 	DECQ         BX
@@ -3720,7 +4685,7 @@ tail181:
 	VMOVUPS.Z    (CX), K1, Z15
 	VBLENDMPS    Z15, Z14, K1, Z15
 	CMPB         activation_sigmoid+0(AX), $0x00
-	JEQ          skip189
+	JEQ          skip235
 	VMAXPS       Z15, Z6, Z1
 	VMINPS       Z1, Z5, Z1
 	VMOVAPS      Z2, Z4
@@ -3737,11 +4702,11 @@ tail181:
 	VADDPS       Z0, Z4, Z3
 	VFMADD231PS  Z2, Z1, Z3
 	VDIVPS       Z3, Z0, Z0
-	JMP          done188
+	JMP          done234
 
-skip189:
+skip235:
 	CMPB        activation_tanh+0(AX), $0x00
-	JEQ         skip191
+	JEQ         skip237
 	VMAXPS      Z15, Z8, Z3
 	VMINPS      Z3, Z7, Z3
 	VMOVAPS     Z2, Z5
@@ -3759,9 +4724,9 @@ skip189:
 	VFMADD231PS Z2, Z3, Z0
 	VADDPS      Z1, Z0, Z1
 	VDIVPS      Z1, Z0, Z0
-	JMP         done190
+	JMP         done236
 
-skip191:
+skip237:
 	VBROADCASTSS activation_beta+0(AX), Z0
 	VBROADCASTSS activation_alpha+0(AX), Z1
 	VFMADD231PS  Z1, Z15, Z0
@@ -3770,11 +4735,11 @@ skip191:
 	VMAXPS       Z0, Z1, Z0
 	VMINPS       Z0, Z2, Z0
 
-done190:
-done188:
+done236:
+done234:
 	VMOVUPS Z0, K1, (CX)
 
-skip187:
+skip233:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3811,14 +4776,14 @@ TEXT ·rectifyAVX512(SB), $8-32
 	VBROADCASTSS f3f317218<>+0(SB), Z10
 	MOVQ         DX, DX
 
-vector193:
+vector239:
 	CMPQ         DX, $+16
-	JLT          tail192
+	JLT          tail238
 	VMOVUPS      (CX), Z11
 	VBROADCASTSS f00000000<>+0(SB), Z12
 	VMINPS       Z11, Z12, Z13
 	CMPB         rectifier_exponential+0(AX), $0x00
-	JEQ          skip194
+	JEQ          skip240
 	VMAXPS       Z13, Z5, Z13
 	VMINPS       Z13, Z4, Z13
 	VBROADCASTSS f3fb8aa3b<>+0(SB), Z14
@@ -3837,18 +4802,18 @@ vector193:
 	VFMADD231PS  Z14, Z13, Z15
 	VMOVAPS      Z15, Z13
 
-skip194:
+skip240:
 	VMAXPS      Z11, Z12, Z11
 	VMULPS      Z0, Z11, Z11
 	VFMADD231PS Z1, Z13, Z11
 	VMOVUPS     Z11, (CX)
 	ADDQ        $+64, CX
 	SUBQ        $+16, DX
-	JMP         vector193
+	JMP         vector239
 
-tail192:
+tail238:
 	TESTQ        DX, DX
-	JEQ          skip195
+	JEQ          skip241
 	MOVQ         $+0, BX
 	BTSQ         DX, BX
 	DECQ         BX
@@ -3859,7 +4824,7 @@ tail192:
 	VBROADCASTSS f00000000<>+0(SB), Z11
 	VMINPS       Z12, Z11, Z13
 	CMPB         rectifier_exponential+0(AX), $0x00
-	JEQ          skip196
+	JEQ          skip242
 	VMAXPS       Z13, Z5, Z5
 	VMINPS       Z5, Z4, Z5
 	VBROADCASTSS f3fb8aa3b<>+0(SB), Z4
@@ -3878,13 +4843,13 @@ tail192:
 	VFMADD231PS  Z3, Z5, Z2
 	VMOVAPS      Z2, Z13
 
-skip196:
+skip242:
 	VMAXPS      Z12, Z11, Z2
 	VMULPS      Z0, Z2, Z0
 	VFMADD231PS Z1, Z13, Z0
 	VMOVUPS     Z0, K1, (CX)
 
-skip195:
+skip241:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3911,18 +4876,18 @@ TEXT ·exponentiateAVX512(SB), $8-36
 	MOVQ         AX, BX
 	MOVQ         CX, SI
 
-vector198:
+vector244:
 	CMPQ    SI, $+16
-	JLT     tail197
+	JLT     tail243
 	VMOVUPS (BX), Z1
 	VMAXPS  Z1, Z0, Z0
 	ADDQ    $+64, BX
 	SUBQ    $+16, SI
-	JMP     vector198
+	JMP     vector244
 
-tail197:
+tail243:
 	TESTQ        SI, SI
-	JEQ          skip199
+	JEQ          skip245
 	MOVQ         $+0, DI
 	BTSQ         SI, DI
 	DECQ         DI
@@ -3932,7 +4897,7 @@ tail197:
 	VBLENDMPS    Z2, Z1, K1, Z2
 	VMAXPS       Z2, Z0, Z0
 
-skip199:
+skip245:
 	VSHUFF32X4   $0x4e, Z0, Z0, Z1
 	VMAXPS       Z1, Z0, Z0
 	VSHUFF32X4   $0xb1, Z0, Z0, Z1
@@ -3959,9 +4924,9 @@ skip199:
 	VBROADCASTSS f3f317218<>+0(SB), Z9
 	MOVQ         CX, CX
 
-vector201:
+vector247:
 	CMPQ         CX, $+16
-	JLT          tail200
+	JLT          tail246
 	VMOVUPS      (AX), Z10
 	VSUBPS       Z0, Z10, Z10
 	VMAXPS       Z10, Z4, Z11
@@ -3981,18 +4946,18 @@ vector201:
 	VFMADD231PS  Z12, Z11, Z13
 	VADDPS       Z13, Z1, Z1
 	TESTB        DL, DL
-	JNE          skip202
+	JNE          skip248
 	VMOVAPS      Z13, Z10
 
-skip202:
+skip248:
 	VMOVUPS Z10, (AX)
 	ADDQ    $+64, AX
 	SUBQ    $+16, CX
-	JMP     vector201
+	JMP     vector247
 
-tail200:
+tail246:
 	TESTQ        CX, CX
-	JEQ          skip203
+	JEQ          skip249
 	MOVQ         $+0, BX
 	BTSQ         CX, BX
 	DECQ         BX
@@ -4018,13 +4983,13 @@ tail200:
 	VFMADD231PS  Z2, Z0, Z4
 	VADDPS       Z4, Z1, Z1
 	TESTB        DL, DL
-	JNE          skip204
+	JNE          skip250
 	VMOVAPS      Z4, Z11
 
-skip204:
+skip250:
 	VMOVUPS Z11, K1, (AX)
 
-skip203:
+skip249:
 	VSHUFF32X4 $0x4e, Z1, Z1, Z0
 	VADDPS     Z0, Z1, Z1
 	VSHUFF32X4 $0xb1, Z1, Z1, Z0
@@ -4035,5 +5000,208 @@ skip203:
 	VADDPS     Z0, Z1, Z1
 	VMOVSS     X1, total+32(FP)
 	VLDMXCSR   (SP)
+	VZEROUPPER
+	RET
+
+// func unwindAVX512(j *struct{})
+// Requires: AVX, AVX512F
+TEXT ·unwindAVX512(SB), $16-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     j+0(FP), AX
+	MOVQ     $+0, 8(SP)
+
+row251:
+	MOVQ  8(SP), CX
+	IMULQ unwinding_dh+grid_row+0(AX), CX
+	ADDQ  unwinding_dh+grid_at+0(AX), CX
+	SHLQ  $0x02, CX
+	ADDQ  unwinding_dh+grid_data+0(AX), CX
+	MOVQ  unwinding_dy+view_offsets+0(AX), DX
+	MOVQ  8(SP), BX
+	MOVQ  (DX)(BX*8), DX
+	ADDQ  unwinding_dy+view_at+0(AX), DX
+	SHLQ  $0x02, DX
+	ADDQ  unwinding_dy+view_data+0(AX), DX
+	MOVQ  unwinding_dc+view_offsets+0(AX), BX
+	MOVQ  8(SP), SI
+	MOVQ  (BX)(SI*8), BX
+	ADDQ  unwinding_dc+view_at+0(AX), BX
+	SHLQ  $0x02, BX
+	ADDQ  unwinding_dc+view_data+0(AX), BX
+	MOVQ  unwinding_units+0(AX), SI
+	MOVQ  unwinding_slopes+view_offsets+0(AX), DI
+	MOVQ  8(SP), R8
+	MOVQ  (DI)(R8*8), DI
+	ADDQ  unwinding_slopes+view_at+0(AX), DI
+	SHLQ  $0x02, DI
+	ADDQ  unwinding_slopes+view_data+0(AX), DI
+	LEAQ  (DI)(SI*8), R8
+	LEAQ  (R8)(SI*4), R8
+	MOVQ  SI, R9
+
+vector253:
+	CMPQ        R9, $+16
+	JLT         tail252
+	VMOVUPS     (DI), Z0
+	VMOVUPS     (DI)(SI*4), Z1
+	VMOVUPS     (DI)(SI*8), Z2
+	VMOVUPS     (R8), Z3
+	VMOVUPS     (R8)(SI*4), Z4
+	VMOVUPS     (R8)(SI*8), Z5
+	VMOVUPS     (CX), Z6
+	VMOVUPS     (DX), Z7
+	VADDPS      Z6, Z7, Z6
+	VMOVUPS     (BX), Z7
+	VFMADD231PS Z5, Z6, Z7
+	VMULPS      Z0, Z7, Z0
+	VMOVUPS     Z0, (DI)
+	VMULPS      Z1, Z7, Z0
+	VMOVUPS     Z0, (DI)(SI*4)
+	VMULPS      Z2, Z7, Z0
+	VMOVUPS     Z0, (DI)(SI*8)
+	VMULPS      Z3, Z6, Z0
+	VMOVUPS     Z0, (R8)
+	VMULPS      Z4, Z7, Z0
+	VMOVUPS     Z0, (BX)
+	ADDQ        $+64, CX
+	ADDQ        $+64, DX
+	ADDQ        $+64, BX
+	ADDQ        $+64, DI
+	ADDQ        $+64, R8
+	SUBQ        $+16, R9
+	JMP         vector253
+
+tail252:
+	TESTQ       R9, R9
+	JEQ         skip254
+	MOVQ        $+0, R10
+	BTSQ        R9, R10
+	DECQ        R10
+	KMOVW       R10, K1
+	VMOVUPS.Z   (DI), K1, Z0
+	VMOVUPS.Z   (DI)(SI*4), K1, Z1
+	VMOVUPS.Z   (DI)(SI*8), K1, Z2
+	VMOVUPS.Z   (R8), K1, Z3
+	VMOVUPS.Z   (R8)(SI*4), K1, Z4
+	VMOVUPS.Z   (R8)(SI*8), K1, Z5
+	VMOVUPS.Z   (CX), K1, Z6
+	VMOVUPS.Z   (DX), K1, Z7
+	VADDPS      Z6, Z7, Z6
+	VMOVUPS.Z   (BX), K1, Z7
+	VFMADD231PS Z5, Z6, Z7
+	VMULPS      Z0, Z7, Z0
+	VMOVUPS     Z0, K1, (DI)
+	VMULPS      Z1, Z7, Z0
+	VMOVUPS     Z0, K1, (DI)(SI*4)
+	VMULPS      Z2, Z7, Z0
+	VMOVUPS     Z0, K1, (DI)(SI*8)
+	VMULPS      Z3, Z6, Z0
+	VMOVUPS     Z0, K1, (R8)
+	VMULPS      Z4, Z7, Z0
+	VMOVUPS     Z0, K1, (BX)
+
+skip254:
+	MOVQ     8(SP), CX
+	ADDQ     $+1, CX
+	MOVQ     CX, 8(SP)
+	CMPQ     CX, unwinding_rows+0(AX)
+	JLT      row251
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func adamAVX512(a *struct{}, weights []float32, gradient []float32, m []float32, v []float32)
+// Requires: AVX, AVX512F
+TEXT ·adamAVX512(SB), $8-104
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a+0(FP), AX
+	MOVQ     weights_base+8(FP), CX
+	MOVQ     weights_len+16(FP), DX
+	MOVQ     gradient_base+32(FP), BX
+	MOVQ     m_base+56(FP), SI
+	MOVQ     v_base+80(FP), DI
+
+vector256:
+	CMPQ         DX, $+16
+	JLT          tail255
+	VBROADCASTSS adam_scale+0(AX), Z0
+	VMOVUPS      (BX), Z1
+	VMULPS       Z0, Z1, Z0
+	VBROADCASTSS adam_beta1+0(AX), Z1
+	VMOVUPS      (SI), Z2
+	VMULPS       Z1, Z2, Z1
+	VBROADCASTSS adam_beta2+0(AX), Z2
+	VMOVUPS      (DI), Z3
+	VMULPS       Z2, Z3, Z2
+	VBROADCASTSS adam_keep+0(AX), Z3
+	VMOVUPS      (CX), Z4
+	VMULPS       Z3, Z4, Z3
+	VBROADCASTSS adam_rest1+0(AX), Z4
+	VFMADD231PS  Z4, Z0, Z1
+	VBROADCASTSS adam_rest2+0(AX), Z4
+	VMULPS       Z4, Z0, Z4
+	VFMADD231PS  Z4, Z0, Z2
+	VBROADCASTSS adam_epsilon+0(AX), Z0
+	VBROADCASTSS adam_unbias+0(AX), Z4
+	VSQRTPS      Z2, Z5
+	VFMADD231PS  Z4, Z5, Z0
+	VBROADCASTSS adam_rate+0(AX), Z4
+	VDIVPS       Z0, Z1, Z0
+	VFNMADD231PS Z4, Z0, Z3
+	VMOVUPS      Z1, (SI)
+	VMOVUPS      Z2, (DI)
+	VMOVUPS      Z3, (CX)
+	ADDQ         $+64, CX
+	ADDQ         $+64, BX
+	ADDQ         $+64, SI
+	ADDQ         $+64, DI
+	SUBQ         $+16, DX
+	JMP          vector256
+
+tail255:
+	TESTQ        DX, DX
+	JEQ          skip257
+	MOVQ         $+0, R8
+	BTSQ         DX, R8
+	DECQ         R8
+	KMOVW        R8, K1
+	VBROADCASTSS adam_scale+0(AX), Z0
+	VMOVUPS.Z    (BX), K1, Z1
+	VMULPS       Z0, Z1, Z0
+	VBROADCASTSS adam_beta1+0(AX), Z1
+	VMOVUPS.Z    (SI), K1, Z2
+	VMULPS       Z1, Z2, Z1
+	VBROADCASTSS adam_beta2+0(AX), Z2
+	VMOVUPS.Z    (DI), K1, Z3
+	VMULPS       Z2, Z3, Z2
+	VBROADCASTSS adam_keep+0(AX), Z3
+	VMOVUPS.Z    (CX), K1, Z4
+	VMULPS       Z3, Z4, Z3
+	VBROADCASTSS adam_rest1+0(AX), Z4
+	VFMADD231PS  Z4, Z0, Z1
+	VBROADCASTSS adam_rest2+0(AX), Z4
+	VMULPS       Z4, Z0, Z4
+	VFMADD231PS  Z4, Z0, Z2
+	VBROADCASTSS adam_epsilon+0(AX), Z0
+	VBROADCASTSS adam_unbias+0(AX), Z4
+	VSQRTPS      Z2, Z5
+	VFMADD231PS  Z4, Z5, Z0
+	VBROADCASTSS adam_rate+0(AX), Z4
+	VDIVPS       Z0, Z1, Z0
+	VFNMADD231PS Z4, Z0, Z3
+	VMOVUPS      Z1, K1, (SI)
+	VMOVUPS      Z2, K1, (DI)
+	VMOVUPS      Z3, K1, (CX)
+
+skip257:
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET

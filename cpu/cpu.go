@@ -43,6 +43,10 @@ type kernels struct {
 	lanes int // the floats in a vector, and so the units in a panel
 }
 
+func (k kernels) panelColumns() int { return gates * k.lanes }
+
+func (k kernels) panels(columns int) int { return ceilDiv(columns, k.panelColumns()) }
+
 // gonum has no vectors, but wide panels spread the cost of its calls.
 const portableLanes = 64
 

@@ -48,7 +48,7 @@ func now() time.Duration { return time.Since(epoch) }
 // helpers only on the heels of another, since they will then stay awake.
 func (c *crew) hire(threads, procs int, long bool) *crew {
 	free := procs + 1 - int(busy.Add(1))
-	if free < 2 || !c.hired.TryLock() {
+	if min(threads, free) < 2 || !c.hired.TryLock() {
 		return nil
 	}
 	for len(c.helpers) < threads-1 {

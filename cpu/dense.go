@@ -19,34 +19,63 @@ type Dense struct {
 	input, output int
 	weights, bias []float32
 	then          rnn.Activation
+	ordered       bool // as in a job
 	products      spare.Pool[product]
 }
 
 // CompileDense packs a layer of a valid network. For no activation, give [rnn.Linear].
 func (b *Backend) CompileDense(l *rnn.Dense, then rnn.Activation) *Dense {
-	d := &Dense{
-		backend: b, input: l.Input, output: l.Output, then: then,
-		weights: pack(l.Kernel, 1, l.Output, b.kernels.lanes), bias: aligned(roundUp(l.Output, lineFloats)),
-	}
-	copy(d.bias, l.Bias)
+	d := new(Dense)
+	d.init(b, l.Input, l.Output, then)
+	d.pack(l)
 	return d
 }
+
+func (d *Dense) init(b *Backend, input, output int, then rnn.Activation) {
+	d.backend, d.input, d.output, d.then = b, input, output, then
+	d.weights, d.bias = packedRoom(input, output, b.kernels.lanes), aligned(roundUp(output, lineFloats))
+}
+
+// initOrdered makes d one of a trainer's products.
+func (d *Dense) initOrdered(b *Backend, input, output int) {
+	d.init(b, input, output, rnn.Activation{Function: rnn.Linear})
+	d.ordered = true
+}
+
+func (d *Dense) pack(l *rnn.Dense) {
+	packInto(d.weights, whole(l.Kernel, l.Output), 1, d.backend.kernels.lanes)
+	clear(d.bias[copy(d.bias, l.Bias):])
+}
+
+func (d *Dense) packTransposed(m matrix) { packTransposed(d.weights, m, d.backend.kernels.lanes) }
 
 // Run computes the given rows of y [n, output size] from the same rows of x
 // [n, input size], and touches no others. It returns ctx.Err() soon after ctx is done.
 func (d *Dense) Run(ctx context.Context, x, y []float32, rows []int) error {
+	if err := d.checkRows(x, y, rows); err != nil {
+		return err
+	}
+	return d.multiply(ctx, picked(x, d.input, rows), picked(y, d.output, rows), false)
+}
+
+func (d *Dense) checkRows(x, y []float32, rows []int) error {
 	n := min(len(x)/d.input, len(y)/d.output)
 	if i := slices.IndexFunc(rows, func(row int) bool { return row < 0 || row >= n }); i >= 0 {
 		return fmt.Errorf("there is no row %d: x and y have %d", rows[i], n)
 	}
+	return nil
+}
+
+// multiply computes y from x. With add, y takes the place of the bias.
+func (d *Dense) multiply(ctx context.Context, x, y matrix, add bool) error {
 	p := d.products.Get()
 	if p == nil {
 		p = &product{Dense: d, blocks: make([]block, d.backend.threads)}
 		p.rowsTask, p.panelsTask = p.shareRows, p.sharePanels
 	}
-	p.ctx, p.x, p.y, p.rows = ctx, x, y, rows
+	p.ctx, p.x, p.y, p.add = ctx, x, y, add
 	err := p.run()
-	p.ctx, p.x, p.y, p.rows = nil, nil, nil, nil
+	p.ctx, p.x, p.y = nil, matrix{}, matrix{}
 	d.products.Put(p)
 	return err
 }
@@ -62,8 +91,8 @@ func (d *Dense) Close() error {
 type product struct {
 	*Dense
 	ctx  context.Context
-	x, y []float32
-	rows []int
+	x, y matrix
+	add  bool
 
 	shares               int
 	blocks               []block // by share
@@ -82,7 +111,7 @@ type block struct {
 // all the weights, and otherwise columns.
 func (p *product) run() error {
 	b := p.backend
-	work := b.tuning.work(len(p.rows), int64(len(p.weights)))
+	work := b.tuning.work(p.y.height, int64(len(p.weights)))
 	p.shares = b.tuning.threadsFor(work, b.threads)
 	p.reserve()
 	if p.shares == 1 {
@@ -93,16 +122,16 @@ func (p *product) run() error {
 	if p.shares = team.size(); p.shares == 1 {
 		return p.shareRows(0)
 	}
-	if len(p.rows) >= 12*p.shares || p.panels() < p.shares {
+	if p.y.height >= 12*p.shares || b.kernels.panels(p.output) < p.shares {
 		return team.do(p.shares, p.rowsTask)
 	}
 	err := team.do(p.shares, p.panelsTask)
-	p.activate(p.rows)
+	p.activate(p.y)
 	return err
 }
 
 func (p *product) reserve() {
-	rows := min(len(p.rows), p.backend.tuning.groupRows)
+	rows := min(p.y.height, p.backend.tuning.groupRows)
 	for i := range p.blocks[:p.shares] {
 		if b := &p.blocks[i]; cap(b.offsets) < rows {
 			makeInts(rows, &b.offsets)
@@ -111,65 +140,70 @@ func (p *product) reserve() {
 	}
 }
 
-func (p *product) panelColumns() int { return gates * p.backend.kernels.lanes }
-
-func (p *product) panels() int { return ceilDiv(p.output, p.panelColumns()) }
-
 func (p *product) shareRows(share int) error {
-	own := p.rows[share*len(p.rows)/p.shares : (share+1)*len(p.rows)/p.shares]
-	for rows := range slices.Chunk(own, p.backend.tuning.groupRows) {
-		if err := p.multiply(&p.blocks[share], rows, 0, p.output); err != nil {
+	first, n := portion(p.y.height, share, p.shares)
+	for ; n > 0; first, n = first+p.backend.tuning.groupRows, n-p.backend.tuning.groupRows {
+		rows := min(n, p.backend.tuning.groupRows)
+		if err := p.multiplyRows(&p.blocks[share], first, rows, 0, p.output); err != nil {
 			return err
 		}
-		p.activate(rows)
+		p.activate(p.y.rows(first, rows))
 	}
 	return nil
 }
 
 func (p *product) sharePanels(share int) error {
-	from, to := share*p.panels()/p.shares*p.panelColumns(), (share+1)*p.panels()/p.shares*p.panelColumns()
-	for rows := range slices.Chunk(p.rows, p.backend.tuning.groupRows) {
-		if err := p.multiply(&p.blocks[share], rows, from, min(to, p.output)); err != nil {
+	k, rows := p.backend.kernels, p.backend.tuning.groupRows
+	panel, panels := portion(k.panels(p.output), share, p.shares)
+	from, to := panel*k.panelColumns(), min((panel+panels)*k.panelColumns(), p.output)
+	for first := 0; first < p.y.height; first += rows {
+		if err := p.multiplyRows(&p.blocks[share], first, min(rows, p.y.height-first), from, to); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// multiply computes some columns of some rows, a block at a time.
-func (p *product) multiply(b *block, rows []int, from, to int) error {
-	tuning, panel := &p.backend.tuning, p.panelColumns()
-	b.offsets = b.offsets[:len(rows)]
-	for r, row := range rows {
-		b.offsets[r] = row * p.input
+// multiplyRows computes some columns of some rows, a block at a time.
+func (p *product) multiplyRows(b *block, first, rows, from, to int) error {
+	tuning, panel := &p.backend.tuning, p.backend.kernels.panelColumns()
+	b.offsets = b.offsets[:rows]
+	for r := range rows {
+		b.offsets[r] = p.x.offset(first + r)
 	}
 	var j job
-	j.x.view.set(p.x, b.offsets, 0, 0)
-	j.x.depth, j.steps, j.rows, j.room, j.distant = p.input, 1, len(rows), &b.room, int64(len(p.weights)) > tuning.l2
-	j.sums.data, j.sums.row = b.sums, gridRow(min(p.output, blockColumns))
-	width := panel * int(min(max(tuning.callWork/(int64(len(rows))*int64(p.input)*int64(panel)), 1), int64(blockColumns/panel)))
+	j.x.view.set(p.x.data, b.offsets, 0, 0)
+	j.x.depth, j.steps, j.rows, j.room, j.distant = p.input, 1, rows, &b.room, int64(len(p.weights)) > tuning.l2
+	j.sums.data, j.sums.row, j.ordered = b.sums, gridRow(min(p.output, blockColumns)), p.ordered
+	width := panel * int(min(max(tuning.callWork/(int64(rows)*int64(p.input)*int64(panel)), 1), int64(blockColumns/panel)))
 	for ; from < to; from += width {
 		if err := p.ctx.Err(); err != nil {
 			return err
 		}
 		j.x.weights, j.start.data, j.columns = p.weights[from*p.input:], p.bias[from:], min(width, to-from)
 		j.panels = ceilDiv(j.columns, panel)
+		if p.add {
+			j.start = j.sums
+			for r := range rows {
+				copy(j.sums.line(0, r), p.y.row(first + r)[from:][:j.columns])
+			}
+		}
 		p.backend.kernels.run(&j)
-		for r, row := range rows {
-			copy(p.y[row*p.output+from:][:j.columns], j.sums.line(0, r))
+		for r := range rows {
+			copy(p.y.row(first + r)[from:][:j.columns], j.sums.line(0, r))
 		}
 	}
 	return nil
 }
 
 // activate takes neighbouring rows together.
-func (p *product) activate(rows []int) {
-	for len(rows) > 0 && p.then.Function != rnn.Linear {
+func (p *product) activate(y matrix) {
+	for first := 0; first < y.height && p.then.Function != rnn.Linear; {
 		n := 1
-		for n < len(rows) && rows[n] == rows[0]+n {
+		for first+n < y.height && y.offset(first+n) == y.offset(first)+n*p.output {
 			n++
 		}
-		p.backend.Activate(p.then, p.y[rows[0]*p.output:][:n*p.output], p.output)
-		rows = rows[n:]
+		p.backend.Activate(p.then, y.data[y.offset(first):][:n*p.output], p.output)
+		first += n
 	}
 }

@@ -53,8 +53,7 @@ func (d *dispatcher) dispatch(j *job) error {
 // weights stay in its cache.
 func (d *dispatcher) runShare(share int) error {
 	j := d.shared
-	j.firstPanel = share * j.panels / d.parts
-	j.panels = (share+1)*j.panels/d.parts - j.firstPanel
+	j.firstPanel, j.panels = portion(j.panels, share, d.parts)
 	return d.runPanels(&j, share)
 }
 

@@ -1,5 +1,7 @@
 package cpu
 
+import "github.com/lstmrt/lstmrt/rnn"
+
 // A group takes some sequences through all the layers, one window of steps at a time.
 type group struct {
 	*workspace
@@ -23,7 +25,7 @@ func newGroup(w *workspace, threads int) *group {
 	for d := range g.sweeps {
 		g.sweeps[d].init(g, d, threads)
 	}
-	g.directionsTask = func(direction int) error { return g.sweeps[direction].runCell(nil) }
+	g.directionsTask = func(direction int) error { return g.sweeps[direction].run(nil) }
 	return g
 }
 
@@ -38,11 +40,13 @@ func (g *group) reserve(rows, steps int) {
 	rows, steps = max(rows, cap(g.members)), max(steps, g.stepsReserved)
 	g.stepsReserved = steps
 	makeInts(rows, &g.members, &g.lengths, &g.inCall, &g.inBuffer)
-	var widths [2]int
-	for k, l := range g.layers[:len(g.layers)-1] {
-		widths[k%2] = max(widths[k%2], l.output)
+	if g.tape == nil {
+		var widths [2]int
+		for k, l := range g.layers[:len(g.layers)-1] {
+			widths[k%2] = max(widths[k%2], l.output)
+		}
+		g.buffers = [2][]float32{aligned(steps * widths[0]), aligned(steps * widths[1])}
 	}
-	g.buffers = [2][]float32{aligned(steps * widths[0]), aligned(steps * widths[1])}
 	for d := range g.sweeps {
 		g.sweeps[d].reserve(rows, steps)
 	}
@@ -57,11 +61,14 @@ func makeInts(n int, slices ...*[]int) {
 }
 
 func (g *group) runStack() error {
-	call, width := &g.call, g.layers[len(g.layers)-1].output
-	if len(call.Lengths) > 0 {
+	call := &g.call
+	if len(call.Lengths) > 0 && !g.unwinding() {
 		for _, b := range g.members {
-			clear(call.Y[(b*call.Steps+call.Lengths[b])*width : (b+1)*call.Steps*width])
+			clearPadding(call, call.Y, b)
 		}
+	}
+	if g.tape != nil {
+		return g.runTaped()
 	}
 	for from := 0; from < call.Length(g.members[0]); from += g.lengths[0] {
 		steps := g.openWindow(from)
@@ -74,6 +81,14 @@ func (g *group) runStack() error {
 	return nil
 }
 
+func (g *group) unwinding() bool { return g.tape != nil && g.tape.unwinding }
+
+// clearPadding zeroes what lies past the length of sequence b, in an array [batch, steps, width].
+func clearPadding(call *rnn.Call, values []float32, b int) {
+	width := len(values) / (call.Batch * call.Steps)
+	clear(values[(b*call.Steps+call.Length(b))*width : (b+1)*call.Steps*width])
+}
+
 // openWindow drops the members that have ended, and returns the number of steps
 // in the window, over all the others.
 func (g *group) openWindow(from int) (steps int) {
@@ -82,7 +97,7 @@ func (g *group) openWindow(from int) (steps int) {
 	}
 	// A backward direction needs all of its input, and a lone layer needs no buffer.
 	window := g.call.Steps
-	if g.directions == 1 && len(g.layers) > 1 {
+	if g.directions == 1 && len(g.layers) > 1 && g.tape == nil {
 		window = max(1, g.tuning.windowRows/len(g.members))
 	}
 	g.lengths, g.inCall, g.inBuffer = g.lengths[:0], g.inCall[:0], g.inBuffer[:0]
@@ -97,13 +112,18 @@ func (g *group) openWindow(from int) (steps int) {
 // below returns the input of layer k, which is also the output of the layer
 // before: its values, their width, and the first step of each member.
 func (g *group) below(k int) (data []float32, width int, starts []int) {
-	switch k {
-	case 0:
-		return g.call.X, g.layers[0].input, g.inCall
-	case len(g.layers):
-		return g.call.Y, g.layers[k-1].output, g.inCall
+	if width = g.layers[0].input; k > 0 {
+		width = g.layers[k-1].output
+	}
+	switch {
+	case g.tape != nil:
+		return g.tape.values[k], width, g.inBuffer
+	case k == 0:
+		return g.call.X, width, g.inCall
+	case k == len(g.layers):
+		return g.call.Y, width, g.inCall
 	default:
-		return g.buffers[(k-1)%2], g.layers[k].input, g.inBuffer
+		return g.buffers[(k-1)%2], width, g.inBuffer
 	}
 }
 
@@ -118,7 +138,7 @@ func (g *group) runLayer(steps int) error {
 		}
 	}
 	for d := range cells {
-		if err := g.sweeps[d].runCell(g.team); err != nil {
+		if err := g.sweeps[d].run(g.team); err != nil {
 			return err
 		}
 	}

@@ -9,14 +9,15 @@ const gates = rnn.Gates
 //
 //	z = start + x·x.weights + h·h.weights
 //
-// With a cell, it then updates c and writes the new h to out. With none, it
-// writes z to sums. The assembly finds these fields by name, in go_asm.h.
+// With a cell, it then updates c and writes the new h to out, and its slopes if
+// there is room for them. With none, it writes z to sums. The assembly finds these fields by name, in go_asm.h.
 type job struct {
 	x, h  term // adjacent, in this order
 	start grid
 
 	cell   *gating
 	c, out view
+	slopes view // has no data, except in training
 	sums   grid
 	room   *panelRow // scratch, which the assembly does not need
 
@@ -27,6 +28,9 @@ type job struct {
 	// latest ones still in the cache.
 	backward, alternate bool
 	distant             bool // the weights come from beyond L2
+	// Each sum is added up in the order of the depth, whatever its tile. Its last
+	// digits then do not depend on how the work is divided.
+	ordered bool
 }
 
 // A term is a product of rows and a packed matrix. A depth of zero leaves it out.
@@ -50,6 +54,9 @@ func (v *view) set(data []float32, offsets []int, at, step int) {
 }
 
 func (v *view) row(step, row int) []float32 { return v.data[v.at+step*v.step+v.offsets[row]:] }
+
+// turn moves v to the last of some steps, and makes it walk back.
+func (v *view) turn(steps int) { v.at, v.step = v.at+(steps-1)*v.step, -v.step }
 
 // A grid is evenly spaced rows of sums, each padded to whole vectors.
 type grid struct {
@@ -75,6 +82,7 @@ func (j *job) skip(steps int) {
 	j.x.view.at += steps * j.x.view.step
 	j.h.view.at += steps * j.h.view.step
 	j.out.at += steps * j.out.step
+	j.slopes.at += steps * j.slopes.step
 	j.start.at += steps * j.start.step
 	j.backward = j.backward != (j.alternate && steps%2 == 1)
 }
@@ -91,4 +99,30 @@ type gating struct {
 type activation struct {
 	sigmoid, tanh          bool
 	alpha, beta, low, high float32
+}
+
+// The slopes of a step are the cell's derivatives, with its activations, clips and
+// peepholes worked in, so one backward kernel serves every cell. A row of them is
+// blocks of one value for each unit. The first four are by each gate's sum: of h for
+// the output gate, and of c for the others.
+const (
+	carryBlock  = gates + iota // of c by the c before
+	outputBlock                // of h by c
+	stateBlock                 // c itself, only with peepholes
+)
+
+func (g *gating) slopeBlocks() int {
+	if g.peepholes != nil {
+		return stateBlock + 1
+	}
+	return stateBlock
+}
+
+// An unwinding is a step of the backward pass, for some rows. Given the gradient of h,
+// which is dh + dy, it takes dc back over the step, and replaces the slopes of the
+// gates with the gradients of their sums.
+type unwinding struct {
+	slopes, dy, dc view
+	dh             grid
+	rows, units    int // each at least 1
 }

@@ -64,6 +64,29 @@ func (k kernels) exponentiate(row []float32, logs bool) float32 {
 	}
 }
 
+func (k kernels) unwind(j *unwinding) {
+	switch announceUnwinding(j); k.lanes {
+	case avx512Lanes:
+		unwindAVX512(j)
+	case avx2Lanes:
+		unwindAVX2(j)
+	default:
+		unwindPortable(j)
+	}
+}
+
+func (k kernels) adam(a *adam, weights, gradient, m, v []float32) {
+	announceRead(gradient)
+	switch announceWrite(weights, m, v); k.lanes {
+	case avx512Lanes:
+		adamAVX512(a, weights, gradient, m, v)
+	case avx2Lanes:
+		adamAVX2(a, weights, gradient, m, v)
+	default:
+		adamPortable(a, weights, gradient, m, v)
+	}
+}
+
 // Each of these equals the function whose name ends in Portable instead.
 
 //go:noescape
@@ -89,3 +112,15 @@ func exponentiateAVX512(row []float32, logs bool) (total float32)
 
 //go:noescape
 func exponentiateAVX2(row []float32, logs bool) (total float32)
+
+//go:noescape
+func unwindAVX512(j *unwinding)
+
+//go:noescape
+func unwindAVX2(j *unwinding)
+
+//go:noescape
+func adamAVX512(a *adam, weights, gradient, m, v []float32)
+
+//go:noescape
+func adamAVX2(a *adam, weights, gradient, m, v []float32)

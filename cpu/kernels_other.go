@@ -11,3 +11,9 @@ func (kernels) activate(a *activation, values []float32) { activatePortable(a, v
 func (kernels) rectify(r *rectifier, values []float32) { rectifyPortable(r, values) }
 
 func (kernels) exponentiate(row []float32, logs bool) float32 { return exponentiatePortable(row, logs) }
+
+func (kernels) unwind(j *unwinding) { unwindPortable(j) }
+
+func (kernels) adam(a *adam, weights, gradient, m, v []float32) {
+	adamPortable(a, weights, gradient, m, v)
+}

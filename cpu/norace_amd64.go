@@ -4,4 +4,8 @@ package cpu
 
 func announce(*job, int) {}
 
-func announceWrite([]float32) {}
+func announceUnwinding(*unwinding) {}
+
+func announceRead([]float32) {}
+
+func announceWrite(...[]float32) {}

@@ -15,41 +15,68 @@ const lineFloats = 16
 // A cell is an [rnn.Cell] packed for the kernels.
 type cell struct {
 	input, hidden, output int
+	shape                 shape
 
 	// Each is a series of panels. The projection is nil if there is none.
 	inputWeights, recurrentWeights, projection []float32
 	bias                                       []float32 // one row of panels
 	zeros                                      []float32 // the projection's bias
+	unpacked                                   []float32 // room for the bias or the peepholes
 
 	gating
 	projectionClip float32 // +Inf for none
-	finite         bool    // the recurrent weights are, so a zero h adds nothing
+	finite         bool    // the recurrent weights are known to be, so a zero h adds nothing
+}
+
+// A shape is the sizes of an [rnn.Cell] and the lengths of its arrays.
+type shape [10]int
+
+func shapeOf(c *rnn.Cell) shape {
+	return shape{
+		c.Input, c.Hidden, c.Output, len(c.Kernel), len(c.Bias), len(c.RecurrentBias), len(c.Projection),
+		len(c.InputPeephole), len(c.ForgetPeephole), len(c.OutputPeephole),
+	}
 }
 
 func packCell(c *rnn.Cell, lanes int) cell {
-	inputRows, recurrentRows := c.Kernel[:c.Input*gates*c.Hidden], c.Kernel[c.Input*gates*c.Hidden:]
-	f := c.Activations.Resolved()
+	columns := gates * c.Hidden
 	p := cell{
-		input: c.Input, hidden: c.Hidden, output: c.Output,
-		inputWeights:     pack(inputRows, gates, c.Hidden, lanes),
-		recurrentWeights: pack(recurrentRows, gates, c.Hidden, lanes),
-		bias:             pack(c.TotalBias(), gates, c.Hidden, lanes),
-		gating: gating{
-			standard: f.Standard() && !c.HasPeepholes() && c.GateClip == 0 && c.CellClip == 0,
-			gateClip: cmp.Or(c.GateClip, infinity), cellClip: cmp.Or(c.CellClip, infinity),
-			gate: packActivation(f.Gate), candidate: packActivation(f.Candidate), output: packActivation(f.Output),
-		},
-		projectionClip: cmp.Or(c.ProjectionClip, infinity),
-		finite:         !slices.ContainsFunc(recurrentRows, func(w float32) bool { return w*0 != 0 }),
+		input: c.Input, hidden: c.Hidden, output: c.Output, shape: shapeOf(c),
+		inputWeights: packedRoom(c.Input, columns, lanes), recurrentWeights: packedRoom(c.Output, columns, lanes),
+		bias: packedRoom(1, columns, lanes), unpacked: make([]float32, columns),
 	}
 	if c.HasPeepholes() {
-		row := slices.Concat(c.InputPeephole, make([]float32, c.Hidden), c.ForgetPeephole, c.OutputPeephole)
-		p.peepholes = pack(row, gates, c.Hidden, lanes)
+		p.peepholes = packedRoom(1, columns, lanes)
 	}
 	if len(c.Projection) > 0 {
-		p.projection, p.zeros = pack(c.Projection, 1, c.Output, lanes), aligned(roundUp(c.Output, lineFloats))
+		p.projection, p.zeros = packedRoom(c.Hidden, c.Output, lanes), aligned(roundUp(c.Output, lineFloats))
 	}
+	p.pack(c, lanes)
+	p.finite = !slices.ContainsFunc(c.Kernel[c.Input*columns:], func(w float32) bool { return w*0 != 0 })
 	return p
+}
+
+// pack takes the values of a cell that has p's shape.
+func (p *cell) pack(c *rnn.Cell, lanes int) {
+	kernel, row := whole(c.Kernel, gates*c.Hidden), whole(p.unpacked, gates*c.Hidden)
+	packInto(p.inputWeights, kernel.rows(0, c.Input), gates, lanes)
+	packInto(p.recurrentWeights, kernel.rows(c.Input, c.Output), gates, lanes)
+	packInto(p.projection, whole(c.Projection, c.Output), 1, lanes)
+	c.SumBiases(p.unpacked)
+	packInto(p.bias, row, gates, lanes)
+	if c.HasPeepholes() {
+		copy(p.unpacked[rnn.InputGate*c.Hidden:], c.InputPeephole)
+		copy(p.unpacked[rnn.ForgetGate*c.Hidden:], c.ForgetPeephole)
+		copy(p.unpacked[rnn.OutputGate*c.Hidden:], c.OutputPeephole)
+		packInto(p.peepholes, row, gates, lanes)
+	}
+	f := c.Activations.Resolved()
+	p.gating = gating{
+		standard: f.Standard() && !c.HasPeepholes() && c.GateClip == 0 && c.CellClip == 0, peepholes: p.peepholes,
+		gateClip: cmp.Or(c.GateClip, infinity), cellClip: cmp.Or(c.CellClip, infinity),
+		gate: packActivation(f.Gate), candidate: packActivation(f.Candidate), output: packActivation(f.Output),
+	}
+	p.projectionClip, p.finite = cmp.Or(c.ProjectionClip, infinity), false
 }
 
 var infinity = float32(math.Inf(1))
@@ -72,24 +99,35 @@ func (c *cell) weights() int64 {
 	return int64(len(c.inputWeights) + len(c.recurrentWeights) + len(c.projection))
 }
 
-// pack cuts a matrix [depth, blocks, units] into panels [depth, blocks, some units],
+// packedRoom returns zeros for the panels of a matrix [depth, columns].
+func packedRoom(depth, columns, lanes int) []float32 {
+	// A kernel may read one vector past the last gate of the peepholes.
+	return aligned(depth*padded(columns, lanes) + lineFloats)
+}
+
+// packInto cuts a matrix [depth, blocks, units] into panels [depth, blocks, some units],
 // each four vectors across. The last has the units that are left, side by side,
 // so that an odd size wastes less than one vector a row.
-func pack(matrix []float32, blocks, units, lanes int) []float32 {
-	columns, perPanel := blocks*units, gates*lanes/blocks
-	depth := len(matrix) / columns
-	// A kernel may read one vector past the last gate of the peepholes.
-	packed := aligned(depth*padded(columns, lanes) + lineFloats)
-	for first := 0; first < units; first += perPanel {
+func packInto(packed []float32, m matrix, blocks, lanes int) {
+	units, perPanel := m.width/blocks, gates*lanes/blocks
+	for first := 0; first < units && m.height > 0; first += perPanel {
 		n := min(perPanel, units-first)
-		panel, stride := packed[first*blocks*depth:], padded(blocks*n, lanes)
-		for k := range depth {
+		panel, stride := packed[first*blocks*m.height:], padded(blocks*n, lanes)
+		for k := range m.height {
+			row := m.row(k)
 			for b := range blocks {
-				copy(panel[k*stride+b*n:][:n], matrix[k*columns+b*units+first:])
+				copy(panel[k*stride+b*n:][:n], row[b*units+first:])
 			}
 		}
 	}
-	return packed
+}
+
+// packTransposed is packInto for the transpose of m, as one block.
+func packTransposed(packed []float32, m matrix, lanes int) {
+	for first := 0; first < m.height; first += gates * lanes {
+		panel := m.rows(first, gates*lanes)
+		panel.transpose(packed[first*m.width:], padded(panel.height, lanes))
+	}
 }
 
 // padded is the room that columns take in a row of weights.
@@ -100,6 +138,13 @@ func aligned(n int) []float32 {
 	room := make([]float32, n+lineFloats)
 	skip := int(-uintptr(unsafe.Pointer(&room[0])) / 4 % lineFloats)
 	return room[skip : skip+n : skip+n]
+}
+
+// grow makes an aligned array at least n long. Its values are then arbitrary.
+func grow(values *[]float32, n int) {
+	if len(*values) < n {
+		*values = aligned(n)
+	}
 }
 
 func ceilDiv(n, d int) int { return (n + d - 1) / d }

@@ -54,9 +54,9 @@ func (p *program) Run(ctx context.Context, call rnn.Call) error {
 	if w == nil {
 		w = newWorkspace(p)
 	}
-	w.ctx, w.call = ctx, call
-	err := w.runCall()
-	w.ctx, w.call = nil, rnn.Call{}
+	w.begin(ctx, call)
+	err := w.runGroupsOf(p.weights)
+	w.end()
 	p.workspaces.Put(w)
 	return err
 }
@@ -76,8 +76,12 @@ func (p *program) check(call *rnn.Call) error {
 	if n := len(call.Lengths); n != 0 && n != call.Batch || slices.ContainsFunc(call.Lengths, func(n int) bool { return n < 0 || n > call.Steps }) {
 		return fmt.Errorf("the lengths must be %d numbers from 0 to %d", call.Batch, call.Steps)
 	}
+	return p.checkArrays(call, true)
+}
+
+func (p *program) checkArrays(call *rnn.Call, hasX bool) error {
 	in, out := p.layers[0].input, p.layers[len(p.layers)-1].output
-	if !sized(call.X, call.Batch, call.Steps, in) || !sized(call.Y, call.Batch, call.Steps, out) {
+	if hasX && !sized(call.X, call.Batch, call.Steps, in) || !sized(call.Y, call.Batch, call.Steps, out) {
 		return fmt.Errorf("x has %d values and y has %d, but each of the %d × %d steps needs %d and %d", len(call.X), len(call.Y), call.Batch, call.Steps, in, out)
 	}
 	if !p.fits(call.Final, call.Batch, false) || len(call.Initial) > 0 && !p.fits(call.Initial, call.Batch, true) {

@@ -8,28 +8,44 @@ import (
 )
 
 // announce tells the race detector, which cannot see into assembly, what a job
-// reads and writes. The weights never change, so they are left out.
+// reads and writes. No other thread writes its weights, so they are left out.
 func announce(j *job, lanes int) {
 	from, to := j.span(j.firstPanel, j.panels, lanes)
 	for step := range j.steps {
 		for row := range j.rows {
 			for _, t := range []*term{&j.x, &j.h} {
 				if t.depth > 0 {
-					tell(runtime.RaceReadRange, t.view.row(step, row)[:t.depth])
+					announceRead(t.view.row(step, row)[:t.depth])
 				}
 			}
-			tell(runtime.RaceReadRange, j.start.line(step, row)[from:to])
+			announceRead(j.start.line(step, row)[from:to])
 			if j.cell == nil {
-				tell(runtime.RaceWriteRange, j.sums.line(step, row)[from:to])
+				announceWrite(j.sums.line(step, row)[from:to])
 				continue
 			}
-			tell(runtime.RaceWriteRange, j.c.row(step, row)[from/gates:to/gates])
-			tell(runtime.RaceWriteRange, j.out.row(step, row)[from/gates:to/gates])
+			announceWrite(j.c.row(step, row)[from/gates:to/gates], j.out.row(step, row)[from/gates:to/gates])
+			for block := 0; j.slopes.data != nil && block < j.cell.slopeBlocks(); block++ {
+				announceWrite(j.slopes.row(step, row)[block*j.columns/gates:][from/gates : to/gates])
+			}
 		}
 	}
 }
 
-func announceWrite(values []float32) { tell(runtime.RaceWriteRange, values) }
+func announceUnwinding(j *unwinding) {
+	for row := range j.rows {
+		announceRead(j.dh.line(0, row)[:j.units])
+		announceRead(j.dy.row(0, row)[:j.units])
+		announceWrite(j.dc.row(0, row)[:j.units], j.slopes.row(0, row)[:stateBlock*j.units])
+	}
+}
+
+func announceRead(values []float32) { tell(runtime.RaceReadRange, values) }
+
+func announceWrite(arrays ...[]float32) {
+	for _, values := range arrays {
+		tell(runtime.RaceWriteRange, values)
+	}
+}
 
 func tell(access func(unsafe.Pointer, int), values []float32) {
 	access(unsafe.Pointer(unsafe.SliceData(values)), 4*len(values))

@@ -10,11 +10,12 @@ type sweep struct {
 	backward  []bool // by layer: the order of panels, which alternates from call to call too
 
 	// The offsets of views, by member.
-	xRows, yRows, hRows, cRows, unprojectedRows []int
+	xRows, yRows, hRows, cRows, unprojectedRows, slopeRows []int
 
 	aheadRows              []int
 	ahead                  []float32 // input products of the coming steps
 	unprojected, projected []float32 // h before and after a projection
+	carried                []float32 // the gradient of h, in a backward pass
 }
 
 func (s *sweep) init(g *group, direction, threads int) {
@@ -24,7 +25,7 @@ func (s *sweep) init(g *group, direction, threads int) {
 
 // reserve makes room for some members, whose lengths add up to steps.
 func (s *sweep) reserve(rows, steps int) {
-	var sums, unprojected, projected int // the widest rows
+	var sums, unprojected, projected, carried int // the widest rows
 	for _, l := range s.layers {
 		for d := range l.cells {
 			c := &l.cells[d]
@@ -32,19 +33,29 @@ func (s *sweep) reserve(rows, steps int) {
 				sums = max(sums, gridRow(gates*c.hidden))
 			}
 			if c.projection != nil {
-				unprojected, projected = max(unprojected, c.hidden), max(projected, gridRow(c.output))
+				unprojected, projected = max(unprojected, gridRow(c.hidden)), max(projected, gridRow(c.output))
+			}
+			if s.tape != nil {
+				carried = max(carried, gridRow(c.output))
 			}
 		}
 	}
 	steps = min(steps, s.tuning.aheadRows)
-	makeInts(rows, &s.xRows, &s.yRows, &s.hRows, &s.cRows, &s.unprojectedRows)
+	makeInts(rows, &s.xRows, &s.yRows, &s.hRows, &s.cRows, &s.unprojectedRows, &s.slopeRows)
 	makeInts(steps, &s.aheadRows)
-	s.ahead, s.unprojected, s.projected = aligned(steps*sums), aligned(rows*unprojected), aligned(rows*projected)
+	s.ahead, s.unprojected, s.projected, s.carried = aligned(steps*sums), aligned(rows*unprojected), aligned(rows*projected), aligned(rows*carried)
+}
+
+func (s *sweep) run(team *crew) error {
+	s.helpers = team
+	if s.unwinding() {
+		return s.unwindCell()
+	}
+	return s.runCell()
 }
 
 // runCell takes the members from the state in call.Final through the window.
-func (s *sweep) runCell(team *crew) error {
-	s.helpers = team
+func (s *sweep) runCell() error {
 	c := &s.layers[s.layer].cells[s.direction]
 	var j job
 	s.firstStep(c, &j)
@@ -90,6 +101,9 @@ func (s *sweep) firstStep(c *cell, j *job) {
 	j.x.weights, j.h.weights, j.cell = c.inputWeights, c.recurrentWeights, &c.gating
 	j.columns, j.panels = gates*c.hidden, ceilDiv(c.hidden, s.kernels.lanes)
 	j.backward, j.alternate, j.distant = s.backward[s.layer], c.weights() > s.tuning.l1, s.weights > s.tuning.l2
+	if j.ordered = s.tape != nil; j.ordered {
+		s.walkThrough(&j.slopes, s.slopeRows, s.cellTape().data, s.cellTape().stride, s.inBuffer, 0)
+	}
 	if !c.finite || !allZero(&j.h.view, c.output) {
 		j.h.depth = c.output
 	}
@@ -98,6 +112,11 @@ func (s *sweep) firstStep(c *cell, j *job) {
 // walk makes v move through the input of a layer, in the sweep's direction.
 func (s *sweep) walk(v *view, offsets []int, layer, column int) {
 	data, width, starts := s.below(layer)
+	s.walkThrough(v, offsets, data, width, starts, column)
+}
+
+// walkThrough is walk for any array in which the members' steps start at the given rows.
+func (s *sweep) walkThrough(v *view, offsets []int, data []float32, width int, starts []int, column int) {
 	offsets = offsets[:len(starts)]
 	for r, start := range starts {
 		offsets[r] = (start + s.direction*(s.lengths[r]-1)) * width
@@ -154,7 +173,7 @@ func (s *sweep) multiply(t term, columns int, bias, room []float32) (grid, error
 	rows := len(t.view.offsets)
 	j := job{
 		x: t, start: grid{data: bias}, sums: grid{data: room[:rows*gridRow(columns)], row: gridRow(columns)},
-		steps: 1, rows: rows, columns: columns, panels: ceilDiv(columns, gates*s.kernels.lanes),
+		steps: 1, rows: rows, columns: columns, panels: s.kernels.panels(columns), ordered: s.tape != nil,
 	}
 	return j.sums, s.dispatch(&j)
 }
@@ -169,9 +188,13 @@ func (s *sweep) advance(c *cell, j *job) error {
 		return s.dispatch(j)
 	}
 	y := j.out
-	j.out = view{data: s.unprojected, offsets: s.unprojectedRows[:j.rows]}
-	for r := range j.rows {
-		j.out.offsets[r] = r * c.hidden
+	if s.tape != nil {
+		j.out.set(j.slopes.data, j.slopes.offsets[:j.rows], j.slopes.at+s.cellTape().unprojected, 0)
+	} else {
+		j.out.set(s.unprojected, s.unprojectedRows[:j.rows], 0, 0)
+		for r := range j.rows {
+			j.out.offsets[r] = r * c.hidden
+		}
 	}
 	if err := s.dispatch(j); err != nil {
 		return err

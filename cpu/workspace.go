@@ -14,6 +14,7 @@ type workspace struct {
 	*program
 	ctx  context.Context
 	call rnn.Call
+	tape *tape // nil, except in training
 
 	order   []int    // the sequences, longest first
 	groups  int      // how many groups they make
@@ -29,11 +30,18 @@ func newWorkspace(p *program) *workspace {
 	return w
 }
 
-// runCall runs w.call.
-func (w *workspace) runCall() error {
+// begin takes on a call, which end lets go of.
+func (w *workspace) begin(ctx context.Context, call rnn.Call) {
+	w.ctx, w.call = ctx, call
 	w.sortSequences()
 	w.startState()
-	work := w.tuning.work(w.stepsOfLongest(w.call.Batch), w.weights)
+}
+
+func (w *workspace) end() { w.ctx, w.call = nil, rnn.Call{} }
+
+// runGroupsOf runs all the groups of a pass whose steps each multiply the given weights.
+func (w *workspace) runGroupsOf(weights int64) error {
+	work := w.tuning.work(w.stepsOfLongest(w.call.Batch), weights)
 	threads := w.tuning.threadsFor(work, w.threads)
 	w.reserve(threads)
 

@@ -70,7 +70,7 @@ type Gradients struct {
 	Y     []float32 // what lies past a length is ignored
 	Final State     // zeros where empty
 
-	X       []float32 // zero past each length
+	X       []float32 // zero past each length; empty if it is not wanted
 	Initial State
 	Weights Stack // a clone of the stack, whose arrays are overwritten
 }

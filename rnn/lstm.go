@@ -92,9 +92,11 @@ func (l *LSTM) InputOffset(direction int) int {
 func (c *Cell) HasPeepholes() bool { return len(c.InputPeephole) > 0 }
 
 // TotalBias returns both biases and the forget bias as one new [4*Hidden] vector.
-func (c *Cell) TotalBias() []float32 {
-	total := make([]float32, Gates*c.Hidden)
-	copy(total, c.Bias)
+func (c *Cell) TotalBias() []float32 { return c.SumBiases(make([]float32, Gates*c.Hidden)) }
+
+// SumBiases writes [Cell.TotalBias] to total, which must have its length, and returns total.
+func (c *Cell) SumBiases(total []float32) []float32 {
+	clear(total[copy(total, c.Bias):])
 	for i, b := range c.RecurrentBias {
 		total[i] += b
 	}

@@ -42,7 +42,7 @@ func (g *generator) activateKernel() {
 	g.function("activate", "func(a *struct{}, values []float32)", func() {
 		a, values := g.Load(g.Param("a"), g.GP64()), g.span("values")
 		g.hold(cellConstants, func() {
-			g.eachVector(values, func(x reg.Register) reg.Register { return g.activate(x, a) })
+			g.eachVector(values, func(x reg.Register) reg.Register { return g.activate(x, nil, a) })
 		})
 	})
 }

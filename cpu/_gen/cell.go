@@ -35,7 +35,8 @@ var cellConstants = append([]float32{
 
 // A cellRow is the place of one row's units in a panel.
 type cellRow struct {
-	sums, unit, units reg.Register // the row's sums, the panel's first unit, and how many it has
+	sums, cell  reg.Register // the row's sums, and the gating
+	units, mask reg.Register // how many the panel has, and their lanes
 }
 
 // gate addresses the units of a gate in a row that is laid out like the panel.
@@ -52,46 +53,72 @@ func (g *generator) gate(c cellRow, row reg.Register, gate int) operand.Mem {
 	return at(row, 0).Idx(c.units, uint8(gate*floatSize))
 }
 
-// finish turns the tile's sums into c and h.
+// finish turns the tile's sums into c and h, and in training into slopes too.
 func (g *generator) finish() {
+	g.CMPQ(field(g.job, "job_slopes", "view_data"), imm(0))
+	g.either(g.JNE, func() { g.finishRows(true) }, func() { g.finishRows(false) })
+}
+
+func (g *generator) finishRows(training bool) {
 	g.Comment("The cell.")
-	c := cellRow{g.load(g.target), g.load(g.column), g.load(g.columns)}
-	g.SHRQ(operand.U8(2), c.unit)
+	c := cellRow{sums: g.load(g.target), units: g.load(g.columns), cell: g.load(field(g.job, "job_cell"))}
+	unit := g.load(g.column)
+	g.SHRQ(operand.U8(2), unit)
 	g.SHRQ(operand.U8(2), c.units)
-	cell, mask := g.load(field(g.job, "job_cell")), g.firstLanes(c.units)
+	c.mask = g.firstLanes(c.units)
+	panelRows := func(member string) (origin, offsets reg.Register) {
+		origin, offsets = g.viewRows(g.job, member)
+		g.LEAQ(at(origin, 0).Idx(unit, floatSize), origin)
+		return origin, offsets
+	}
 	rows := func(member string) func() operand.Mem {
-		origin, offsets := g.viewRows(g.job, member)
-		g.LEAQ(at(origin, 0).Idx(c.unit, floatSize), origin)
+		origin, offsets := panelRows(member)
 		return func() operand.Mem {
 			offset := g.load(at(offsets, 0))
 			g.ADDQ(imm(8), offsets)
 			return at(origin, 0).Idx(offset, floatSize)
 		}
 	}
-	nextC, nextH := rows("job_c"), rows("job_out")
-	// Masked moves are slow on some processors, so whole panels avoid them.
-	whole := func(plain, masked func()) {
-		g.CMPQ(c.units, imm(g.lanes))
-		g.either(g.JNE, masked, plain)
+	if training {
+		origin, offsets := panelRows("job_slopes")
+		g.MOVQ(origin, g.slopes)
+		g.MOVQ(offsets, g.slopeOffsets)
 	}
+	nextC, nextH := rows("job_c"), rows("job_out")
 	left := g.load(g.height)
 	g.hold(cellConstants, func() {
 		g.repeat("row", g.JNE, func() {
 			cAt, state, h := nextC(), g.vector(), g.vector()
-			whole(func() { g.VMOVUPS(cAt, state) }, func() { g.loadMasked(cAt, mask, state) })
-			g.CMPB(field(cell, "gating_standard"), operand.U8(0))
-			g.either(g.JEQ, func() { g.generalCell(c, cell, state, h) }, func() { g.standardCell(c, state, h) })
+			g.ifWhole(c, func() { g.VMOVUPS(cAt, state) }, func() { g.loadMasked(cAt, c.mask, state) })
+			g.CMPB(field(c.cell, "gating_standard"), operand.U8(0))
+			if training {
+				g.either(g.JEQ, func() { g.trainingCell(c, state, h, true) }, func() { g.trainingCell(c, state, h, false) })
+			} else {
+				g.either(g.JEQ, func() { g.generalCell(c, state, h) }, func() { g.standardCell(c, state, h) })
+			}
 			hAt := nextH()
-			whole(func() {
-				g.VMOVUPS(h, hAt)
-				g.VMOVUPS(state, cAt)
-			}, func() {
-				g.storeMasked(h, mask, hAt)
-				g.storeMasked(state, mask, cAt)
+			g.storeUnits(c, func(store func(reg.Register, operand.Mem)) {
+				store(h, hAt)
+				store(state, cAt)
 			})
 			g.ADDQ(imm(g.panelSize()), c.sums)
 			g.DECQ(left)
 		})
+	})
+}
+
+// ifWhole lets whole panels avoid masked moves, which are slow on some processors.
+func (g *generator) ifWhole(c cellRow, plain, masked func()) {
+	g.CMPQ(c.units, imm(g.lanes))
+	g.either(g.JNE, masked, plain)
+}
+
+// storeUnits emits a body whose stores touch only the panel's units.
+func (g *generator) storeUnits(c cellRow, body func(store func(reg.Register, operand.Mem))) {
+	g.ifWhole(c, func() {
+		body(func(v reg.Register, to operand.Mem) { g.VMOVUPS(v, to) })
+	}, func() {
+		body(func(v reg.Register, to operand.Mem) { g.storeMasked(v, c.mask, to) })
 	})
 }
 
@@ -114,32 +141,51 @@ func (g *generator) standardCell(c cellRow, state, h reg.Register) {
 }
 
 // generalCell follows the equations, with every option.
-func (g *generator) generalCell(c cellRow, cell, state, h reg.Register) {
-	clip := func(x reg.Register, member string) {
-		bound := g.apply(g.VBROADCASTSS, field(cell, member))
-		g.clamp(x, g.apply(g.VXORPS, g.constant(float32(math.Copysign(0, -1))), bound), bound, x)
-	}
-	gate := func(which int, function string) reg.Register {
-		z := g.apply(g.VMOVUPS, g.gate(c, c.sums, which))
-		if which != candidateGate {
-			peepholes := g.load(field(cell, "gating_peepholes"))
-			g.TESTQ(peepholes, peepholes)
-			g.unless(g.JEQ, func() {
-				g.LEAQ(at(peepholes, 0).Idx(g.load(g.column), floatSize), peepholes)
-				g.VFMADD231PS(g.gate(c, peepholes, which), state, z)
-			})
-		}
-		clip(z, "gating_gateClip")
-		return g.activate(z, cell, function)
-	}
-	fresh := g.apply(g.VMULPS, gate(inputGate, "gating_gate"), gate(candidateGate, "gating_candidate"))
-	g.VFMADD213PS(fresh, gate(forgetGate, "gating_gate"), state)
-	clip(state, "gating_cellClip")
-	g.VMULPS(gate(outputGate, "gating_gate"), g.activate(state, cell, "gating_output"), h)
+func (g *generator) generalCell(c cellRow, state, h reg.Register) {
+	gate := func(which int) reg.Register { return g.generalGate(c, which, state, nil) }
+	fresh := g.apply(g.VMULPS, gate(inputGate), gate(candidateGate))
+	g.VFMADD213PS(fresh, gate(forgetGate), state)
+	low, high := g.bounds(c, "gating_cellClip")
+	g.clamp(state, low, high, state)
+	g.VMULPS(gate(outputGate), g.activate(state, nil, c.cell, "gating_output"), h)
 }
 
-// activate applies the activation that base points to, or that is the given member of it.
-func (g *generator) activate(x, base reg.Register, member ...string) reg.Register {
+// generalGate returns a gate's value. Unless slope is nil, it gets the derivative by the gate's sum.
+func (g *generator) generalGate(c cellRow, which int, state, slope reg.Register) reg.Register {
+	z, function := g.apply(g.VMOVUPS, g.gate(c, c.sums, which)), "gating_candidate"
+	if which != candidateGate {
+		g.addPeephole(c, which, state, z)
+		function = "gating_gate"
+	}
+	low, high := g.bounds(c, "gating_gateClip")
+	g.clamp(z, low, high, z)
+	y := g.activate(z, slope, c.cell, function)
+	if slope != nil {
+		low, high = g.bounds(c, "gating_gateClip")
+		g.keepWithin(z, low, high, slope)
+	}
+	return y
+}
+
+// addPeephole adds x times a gate's peephole, if there is one, to sum.
+func (g *generator) addPeephole(c cellRow, gate int, x, sum reg.Register) {
+	peepholes := g.load(field(c.cell, "gating_peepholes"))
+	g.TESTQ(peepholes, peepholes)
+	g.unless(g.JEQ, func() {
+		g.LEAQ(at(peepholes, 0).Idx(g.load(g.column), floatSize), peepholes)
+		g.VFMADD231PS(g.gate(c, peepholes, gate), x, sum)
+	})
+}
+
+// bounds returns the range of one of the cell's clips.
+func (g *generator) bounds(c cellRow, clip string) (low, high reg.Register) {
+	high = g.apply(g.VBROADCASTSS, field(c.cell, clip))
+	return g.apply(g.VXORPS, g.constant(negativeZero), high), high
+}
+
+// activate applies the activation that base points to, or that is the given member
+// of it. Unless slope is nil, it gets the derivative.
+func (g *generator) activate(x, slope, base reg.Register, member ...string) reg.Register {
 	y := g.vector()
 	own := func(name string) operand.Mem { return field(base, append(member, "activation_"+name)...) }
 	setting := func(name string) reg.Register { return g.apply(g.VBROADCASTSS, own(name)) }
@@ -147,17 +193,36 @@ func (g *generator) activate(x, base reg.Register, member ...string) reg.Registe
 		g.CMPB(own(flag), operand.U8(0))
 		g.either(g.JEQ, otherwise, set)
 	}
-	when("sigmoid", func() { g.VDIVPS(g.sigmoidDenominator(x), g.constant(1), y) }, func() {
-		when("tanh", func() {
-			above, below := g.tanhFraction(x)
-			g.VDIVPS(below, above, y)
-		}, func() {
+	when("sigmoid", func() { g.sigmoid(x, y, slope) }, func() {
+		when("tanh", func() { g.tanh(x, y, slope) }, func() {
 			line := setting("beta")
 			g.VFMADD231PS(setting("alpha"), x, line)
-			g.clamp(line, setting("low"), setting("high"), y)
+			low, high := setting("low"), setting("high")
+			g.clamp(line, low, high, y)
+			if slope != nil {
+				g.VBROADCASTSS(own("alpha"), slope)
+				g.keepWithin(y, low, high, slope)
+			}
 		})
 	})
 	return y
+}
+
+func (g *generator) sigmoid(x, y, slope reg.Register) {
+	g.VDIVPS(g.sigmoidDenominator(x), g.constant(1), y)
+	if slope != nil {
+		g.VMOVAPS(y, slope)
+		g.VFNMADD231PS(y, y, slope)
+	}
+}
+
+func (g *generator) tanh(x, y, slope reg.Register) {
+	above, below := g.tanhFraction(x)
+	g.VDIVPS(below, above, y)
+	if slope != nil {
+		g.VMOVAPS(g.constant(1), slope)
+		g.VFNMADD231PS(y, y, slope)
+	}
 }
 
 // clamp keeps a NaN, because min and max return their first operand if either is one.

@@ -30,6 +30,8 @@ const (
 	cacheLine = 64
 )
 
+var negativeZero = float32(math.Copysign(0, -1))
+
 func (s isa) vectorSize() int { return s.lanes * floatSize }
 func (s isa) panelSize() int  { return gates * s.vectorSize() }
 
@@ -41,7 +43,7 @@ type generator struct {
 	job    reg.Register
 	labels int
 	data   map[string]operand.Mem
-	held   map[float32]reg.Register // constants that are in registers
+	held   map[uint32]reg.Register // constants that are in registers, by their bits
 }
 
 // field addresses a member of a Go struct by its path of names from go_asm.h.
@@ -130,10 +132,10 @@ func (g *generator) table(name string, words ...uint32) operand.Mem {
 
 // constant returns a register full of v, which must not be written.
 func (g *generator) constant(v float32) reg.Register {
-	if r, ok := g.held[v]; ok {
+	bits := math.Float32bits(v)
+	if r, ok := g.held[bits]; ok {
 		return r
 	}
-	bits := math.Float32bits(v)
 	return g.apply(g.VBROADCASTSS, g.table(fmt.Sprintf("f%08x", bits), bits))
 }
 
@@ -141,7 +143,7 @@ func (g *generator) constant(v float32) reg.Register {
 func (g *generator) hold(constants []float32, body func()) {
 	if g.evex {
 		for _, v := range constants {
-			g.held[v] = g.constant(v)
+			g.held[math.Float32bits(v)] = g.constant(v)
 		}
 	}
 	body()
@@ -185,6 +187,24 @@ func (g *generator) loadOr(from operand.Mem, mask, filler reg.Register) reg.Regi
 		g.VBLENDVPS(mask, v, filler, v)
 	}
 	return v
+}
+
+// keepWithin zeroes the lanes of some vectors in which x is not strictly between the bounds.
+func (g *generator) keepWithin(x, low, high reg.Register, vectors ...reg.Register) {
+	const less = operand.U8(0x11)
+	if g.evex {
+		above, mask := g.K(), g.K()
+		g.VCMPPS(less, x, low, above)
+		g.VCMPPS(less, high, x, above, mask)
+		for _, v := range vectors {
+			g.VMOVAPS_Z(v, mask, v)
+		}
+		return
+	}
+	mask := g.apply(g.VANDPS, g.apply(g.VCMPPS, less, x, low), g.apply(g.VCMPPS, less, high, x))
+	for _, v := range vectors {
+		g.VANDPS(mask, v, v)
+	}
 }
 
 // spread combines all the lanes of v, and leaves the result in each.

@@ -15,6 +15,7 @@ type frame struct {
 	comingColumn         operand.Mem // where the tile's part of the next panel starts
 	height               operand.Mem // the rows in the tile
 	target, targetStride operand.Mem // where the tile's sums go, and the bytes from row to row
+	slopes, slopeOffsets operand.Mem // the origin of the panel's slopes, and the next row's offset
 }
 
 // The MXCSR bits that read denormals as zero and flush denormal results to zero.
@@ -42,7 +43,7 @@ func (g *generator) function(name, signature string, body func()) {
 func (g *generator) jobKernel() {
 	g.function("run", "func(j *struct{})", func() {
 		g.job = g.Load(g.Param("j"), g.GP64())
-		for _, local := range []*operand.Mem{&g.step, &g.visited, &g.row, &g.backward, &g.column, &g.columns, &g.comingColumn, &g.height, &g.target, &g.targetStride} {
+		for _, local := range []*operand.Mem{&g.step, &g.visited, &g.row, &g.backward, &g.column, &g.columns, &g.comingColumn, &g.height, &g.target, &g.targetStride, &g.slopes, &g.slopeOffsets} {
 			*local = g.AllocLocal(8)
 		}
 		room := g.GP64()

@@ -29,12 +29,14 @@ func main() {
 var forbidden = regexp.MustCompile(`\b(Y1[6-9]|Y[23]\d|R15)\b`)
 
 func write(set isa) error {
-	g := &generator{Context: build.NewContext(), isa: set, data: map[string]operand.Mem{}, held: map[float32]reg.Register{}}
+	g := &generator{Context: build.NewContext(), isa: set, data: map[string]operand.Mem{}, held: map[uint32]reg.Register{}}
 	g.ConstraintExpr("!noasm")
 	g.jobKernel()
 	g.activateKernel()
 	g.rectifyKernel()
 	g.exponentiateKernel()
+	g.unwindKernel()
+	g.adamKernel()
 	file, err := g.Result()
 	if err != nil {
 		return err

@@ -63,7 +63,7 @@ func (g *generator) startTile(height, width int, from, stride reg.Register) tile
 				if b == 0 {
 					g.VMOVUPS(at(from, v*g.vectorSize()), sum)
 				} else {
-					g.VXORPS(sum, sum, sum)
+					g.VMOVAPS(g.constant(negativeZero), sum) // unlike +0, adding it changes no sum
 				}
 				t.banks[b][r] = append(t.banks[b][r], sum)
 			}
@@ -127,8 +127,12 @@ func (g *generator) addProduct(t tile, term, k reg.Register) {
 	}
 	done := g.newLabel("added")
 	if len(t.banks) > 1 {
+		// The first bank takes what the others cannot share evenly, or all of an ordered job.
+		odd := g.load(imm(len(t.banks) - 1))
+		g.CMPB(field(g.job, "job_ordered"), operand.U8(0))
+		g.CMOVQNE(g.load(imm(-1)), odd)
 		g.repeat("odd", g.JMP, func() {
-			g.TESTQ(imm(len(t.banks)-1), k)
+			g.TESTQ(odd, k)
 			g.JEQ(done + "Odd")
 			advance(t.banks[:1], false)
 			g.JEQ(done)

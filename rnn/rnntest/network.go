@@ -71,7 +71,9 @@ func (s *sequence) apply(layer rnn.Layer) {
 			}
 		}
 	case *rnn.LSTM:
-		s.steps = runLayer(l, s.steps, s.masked, s.in.State.Layer(len(s.lstms)), s.final[len(s.lstms)], s.b, s.in.Batch)
+		var final []cellState
+		s.steps, final = runLayer(l, s.steps, s.masked, s.in.State.Layer(len(s.lstms)), s.b, s.in.Batch)
+		store(s.final[len(s.lstms)], final, s.b, s.in.Batch)
 		s.lstms = append(s.lstms, l)
 	case *rnn.Last:
 		s.repeat(s.steps[len(s.steps)-1], 1)

@@ -28,12 +28,11 @@ func (p referenceProgram) Run(ctx context.Context, call rnn.Call) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		sequence := make([][]float64, call.Length(b))
-		for t := range sequence {
-			sequence[t] = widen(call.X, b*call.Steps+t, in)
-		}
+		sequence := stepsOf(call, b, in)
 		for k, layer := range p.stack {
-			sequence = runLayer(layer, sequence, nil, call.Initial.Layer(k), call.Final[k], b, call.Batch)
+			var final []cellState
+			sequence, final = runLayer(layer, sequence, nil, call.Initial.Layer(k), b, call.Batch)
+			store(call.Final[k], final, b, call.Batch)
 		}
 		for t, y := range sequence {
 			narrow(call.Y[(b*call.Steps+t)*out:], y)
@@ -42,9 +41,27 @@ func (p referenceProgram) Run(ctx context.Context, call rnn.Call) error {
 	return nil
 }
 
+func stepsOf(call rnn.Call, b, width int) [][]float64 {
+	sequence := make([][]float64, call.Length(b))
+	for t := range sequence {
+		sequence[t] = widen(call.X, b*call.Steps+t, width)
+	}
+	return sequence
+}
+
+// A cellState is one sequence's state in one direction.
+type cellState struct{ h, c []float64 }
+
+func store(to rnn.LayerState, directions []cellState, b, batch int) {
+	for direction, s := range directions {
+		narrow(to.H[(direction*batch+b)*len(s.h):], s.h)
+		narrow(to.C[(direction*batch+b)*len(s.c):], s.c)
+	}
+}
+
 // runLayer runs sequence b of a batch through one layer. The mask may be nil.
-func runLayer(layer *rnn.LSTM, xs [][]float64, masked []bool, initial, final rnn.LayerState, b, batch int) [][]float64 {
-	ys := make([][]float64, len(xs))
+func runLayer(layer *rnn.LSTM, xs [][]float64, masked []bool, initial rnn.LayerState, b, batch int) (ys [][]float64, final []cellState) {
+	ys = make([][]float64, len(xs))
 	for direction := range layer.Cells {
 		cell, row := &layer.Cells[direction], direction*batch+b
 		h, c := widen(initial.H, row, cell.Output), widen(initial.C, row, cell.Hidden)
@@ -60,10 +77,9 @@ func runLayer(layer *rnn.LSTM, xs [][]float64, masked []bool, initial, final rnn
 			}
 			ys[t] = append(ys[t], h...)
 		}
-		narrow(final.H[row*cell.Output:], h)
-		narrow(final.C[row*cell.Hidden:], c)
+		final = append(final, cellState{h, c})
 	}
-	return ys
+	return ys, final
 }
 
 // step updates c and returns the new h.

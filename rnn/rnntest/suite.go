@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -19,7 +20,7 @@ const Tolerance = 1e-5
 // Run holds a backend to the reference. It must run everything, except that it
 // must refuse the named [Variants] with an [*rnn.UnsupportedError].
 func Run(t *testing.T, backend rnn.Backend, unsupported ...string) {
-	s := suite{backend, slices.DeleteFunc(slices.Clone(Variants), func(v Variant) bool { return slices.Contains(unsupported, v.Name) })}
+	s := suite{backend, variantsBut(unsupported)}
 	t.Run("variants", func(t *testing.T) { s.eachVariant(t, unsupported) })
 	t.Run("sizes", s.sizes)
 	t.Run("random stacks", seeded(40, s.randomStack))
@@ -30,6 +31,21 @@ func Run(t *testing.T, backend rnn.Backend, unsupported ...string) {
 	t.Run("64 goroutines", seeded(2, s.shared))
 	t.Run("owns its weights", seeded(2, s.ownsWeights))
 	t.Run("cancelled", seeded(1, s.cancelled))
+}
+
+func variantsBut(names []string) []Variant {
+	return slices.DeleteFunc(slices.Clone(Variants), func(v Variant) bool { return slices.Contains(names, v.Name) })
+}
+
+// variedStack returns a random stack whose cells all have the variant.
+func variedStack(g rnn.Geometry, v Variant) rnn.Stack {
+	stack := g.Zeros("lstm")
+	for _, layer := range stack {
+		for i := range layer.Cells {
+			v.Apply(&layer.Cells[i])
+		}
+	}
+	return stack.Randomize(1)
 }
 
 type suite struct {
@@ -49,15 +65,20 @@ func seeded(seeds uint64, test func(*testing.T, *rand.Rand)) func(*testing.T) {
 func Compile(t testing.TB, backend rnn.Backend, stack rnn.Stack) rnn.Program {
 	t.Helper()
 	program, err := backend.Compile(stack)
+	return closedAfter(t, program, err)
+}
+
+func closedAfter[T io.Closer](t testing.TB, made T, err error) T {
+	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		if err := program.Close(); err != nil {
+		if err := made.Close(); err != nil {
 			t.Error(err)
 		}
 	})
-	return program
+	return made
 }
 
 // Check runs a call and compares its results with the reference's.
@@ -89,12 +110,7 @@ func (s suite) eachVariant(t *testing.T, unsupported []string) {
 		t.Run(v.Name, func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(1, 1))
 			for _, projection := range []int{11, 0} {
-				stack := rnn.Geometry{Input: 7, Hidden: 21, Projection: projection, Layers: 2, Bidirectional: true}.Zeros("lstm")
-				for _, layer := range stack {
-					v.Apply(&layer.Cells[0])
-					v.Apply(&layer.Cells[1])
-				}
-				stack.Randomize(1)
+				stack := variedStack(rnn.Geometry{Input: 7, Hidden: 21, Projection: projection, Layers: 2, Bidirectional: true}, v)
 				if slices.Contains(unsupported, v.Name) {
 					_, err := s.backend.Compile(stack)
 					if _, ok := errors.AsType[*rnn.UnsupportedError](err); !ok {
