@@ -63,8 +63,9 @@ func (c call) withoutRole(v *value, i int) *value {
 }
 
 func (c call) flatten() *value {
-	v, at := c.in(0), 0
-	if at = len(v.axes); c.integer("axis", 1) != int64(at) {
+	v := c.in(0)
+	at := len(v.axes)
+	if c.integer("axis", 1) != int64(at) {
 		at = c.axisOf(v, 1)
 	}
 	return c.regroup(v, []axis{{size: product(v.axes[:at])}, {size: product(v.axes[at:])}})
@@ -100,8 +101,11 @@ func (c call) regroup(v *value, axes []axis) *value {
 			continue
 		}
 		for _, role := range a.role {
-			sizes := map[string]size{batchRole: c.batch, timeRole: a.over(c.batch)}
-			factors = append(factors, axis{sizes[string(role)], string(role)})
+			factor := axis{c.batch, string(role)}
+			if factor.hasTime() {
+				factor.size = a.over(c.batch)
+			}
+			factors = append(factors, factor)
 		}
 	}
 	units := slices.DeleteFunc(slices.Clone(factors), func(a axis) bool { return a.size != one })
@@ -154,7 +158,7 @@ func placeUnits(axes, units []axis) {
 	if len(units) != len(places) {
 		units = slices.DeleteFunc(units, func(a axis) bool { return a.role == "" })
 	}
-	batch := slices.IndexFunc(axes, func(a axis) bool { return a.role == batchRole })
+	batch := slices.IndexFunc(axes, func(a axis) bool { return a.role == batchRole || a.role == sortedRole })
 	for i, unit := range units {
 		if len(places) > 0 {
 			places[min(i, len(places)-1)].role += unit.role

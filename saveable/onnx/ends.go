@@ -17,6 +17,9 @@ import (
 // features, and 1 an axis of that size. With no t, the graph takes a single step.
 var layouts = []string{"btf", "tbf", "bft", "tfb", "fbt", "ftb", "b1f", "1bf", "bt", "tb", "tf", "bf", "ft", "t", "b", "f"}
 
+// maxFeatures bounds a step of the input, whose size is only the file's word.
+const maxFeatures = 1 << 18
+
 func declared(port *onnxpb.Port) *onnxpb.Shape { return port.GetType().GetTensorType().GetShape() }
 
 // readWhole tries each input in each layout. An LSTM node accepts only the true one; if
@@ -60,7 +63,7 @@ func (it *interpreter) bind(port *onnxpb.Port, layout string) bool {
 		a := axis{size: size{n: dims[i].GetDimValue()}}
 		free := a.n <= 0
 		switch {
-		case role == "1" && a.n != 1:
+		case role == "1" && a.n != 1, role == "f" && free && i < len(layout)-1:
 			return false
 		case role == "f" && free:
 			a = fixedAxis(it.inputSize(it.lstms[0]))
@@ -74,12 +77,12 @@ func (it *interpreter) bind(port *onnxpb.Port, layout string) bool {
 				it.steps = a.size
 			}
 		}
-		if name := dims[i].GetDimParam(); name != "" {
-			it.symbols[name] = a.size
-		}
 		axes = append(axes, a)
 	}
 	f := &flow{kind: inputFlow, size: count(axes), steps: true}
+	if f.size > maxFeatures {
+		refuse("its input %q of shape %v has more than %d features", port.Name, axes, maxFeatures)
+	}
 	if floatType(port.GetType().GetTensorType().GetElemType()).Size() == 0 {
 		f = f.ids()
 	}
@@ -154,6 +157,8 @@ func (it *interpreter) outputFlow(port *onnxpb.Port, needed map[*node]bool) (f *
 		switch {
 		case f.kind == cellStateFlow || !f.hasLSTM:
 			refuse("it is not computed from an LSTM's h")
+		case v.withRole(sortedRole) > 0:
+			refuse("it has the sequences sorted by length; restore their order before exporting, or pack with enforce_sorted=False")
 		case len(own) < len(needed):
 			refuse("other outputs branch off and use weights that it does not; only a chain of layers is supported, so export one output")
 		}

@@ -18,6 +18,7 @@ type flow struct {
 	steps    bool
 	repeated bool // its steps come from a repeat, so the lengths do not apply
 	hasLSTM  bool
+	twoWay   bool // a step depends on later ones
 
 	directions int           // of an LSTM
 	merge      rnn.MergeMode // of a merge
@@ -49,6 +50,7 @@ func (f *flow) then(kind flowKind, size int, layer func() rnn.Layer, nodes ...*n
 	return &flow{
 		kind: kind, below: f, size: size, layer: layer, nodes: nodes,
 		steps: f.steps && kind != lastFlow && kind != finalFlow, repeated: f.repeated, hasLSTM: f.hasLSTM || kind == lstmFlow,
+		twoWay: f.twoWay || kind == reverseFlow,
 	}
 }
 
@@ -217,7 +219,7 @@ func pair(forward, backward *flow) *flow {
 		l.Cells, l.Separate = append(l.Cells, backward.layer().(*rnn.LSTM).Cells...), separate
 		return l
 	}, forward.nodes[0], backward.nodes[0])
-	both.directions = 2
+	both.directions, both.twoWay = 2, true
 	return both
 }
 

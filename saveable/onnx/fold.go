@@ -47,20 +47,12 @@ func (c call) constantOfShape() *value {
 
 func (c call) shape() *value {
 	v := c.any(0)
-	var sizes []size
-	if o := c.graph.find(c.input(0)); v.given != nil && o.input != nil {
-		for _, d := range declared(o.input).GetDim() {
-			s, shared := c.symbols[d.DimParam]
-			if !shared {
-				s = size{n: d.DimValue}
-			}
-			sizes = append(sizes, s)
-		}
+	if v.given != nil && v.axes == nil {
+		refuse("the shape of %s is not known there", v.what())
 	}
-	if sizes == nil || slices.Contains(sizes, size{}) {
-		for _, a := range c.in(0).axes {
-			sizes = append(sizes, a.size)
-		}
+	var sizes []size
+	for _, a := range v.axes {
+		sizes = append(sizes, a.size)
 	}
 	first, n := sliceRange(c.integer("start", 0), c.integer("end", math.MaxInt32), 1, int64(len(sizes)))
 	return integersOf(sizes[first:][:n], fixedAxis(int(n)))

@@ -14,12 +14,11 @@ const maxDepth = 10000
 // An interpreter evaluates a graph on demand, under one guess at the roles of its input's axes.
 type interpreter struct {
 	*model
-	port    *onnxpb.Port // the input that is x
-	x       *value
-	batch   size
-	steps   size            // zero if the graph takes one step, with no axis for time
-	symbols map[string]size // by the names that x gives its free sizes
-	alone   []*node         // the LSTMs that --layer names
+	port  *onnxpb.Port // the input that is x
+	x     *value
+	batch size
+	steps size    // zero if the graph takes one step, with no axis for time
+	alone []*node // the LSTMs that --layer names
 
 	results map[origin]*value
 	layers  map[*node]*flow // of LSTM nodes
@@ -31,12 +30,13 @@ type interpreter struct {
 
 	lengths        *onnxpb.Port
 	ragged, padded *node // a node that stops at the lengths, and one that goes to the last step
+	sort           *node // of the lengths
 	takesState     bool
 }
 
 func (m *model) newInterpreter() *interpreter {
 	return &interpreter{
-		model: m, batch: one, symbols: map[string]size{},
+		model: m, batch: one,
 		results: map[origin]*value{}, layers: map[*node]*flow{}, used: map[*onnxpb.Tensor]bool{},
 	}
 }
@@ -76,7 +76,7 @@ func (it *interpreter) evaluate(g *graph, name string) *value {
 	case o.input == it.port:
 		v = it.x
 	default:
-		v = &value{given: o.input}
+		v = it.givenValue(o.input)
 	}
 	it.results[o] = v
 	return v
@@ -108,6 +108,9 @@ func (it *interpreter) run(n *node, output int) *value {
 	if v.count(); v.isData() {
 		it.progress++
 	}
+	if v.withRole(timeRole) > 1 || v.withRole(batchRole)+v.withRole(sortedRole) > 1 {
+		refuse("its result has the shape %v, which pairs steps or sequences with one another", v.axes)
+	}
 	it.active, it.depth = caller, it.depth-1
 	return v
 }
@@ -117,20 +120,6 @@ type call struct {
 	*interpreter
 	*node
 	output int
-}
-
-// passGiven follows a state or the lengths through a node that computes nothing. The caller
-// gives each layer its own state, so how the graph cuts that from its inputs does not matter.
-func (c call) passGiven(effect givenEffect) *value {
-	if effect == computes || c.any(0).given == nil {
-		return nil
-	}
-	for i := range c.Input {
-		if c.OpType == "Concat" && c.any(i).given == nil {
-			refuse("it joins %s to %s", c.any(i).what(), c.any(0).what())
-		}
-	}
-	return &value{given: c.any(0).given, moved: c.any(0).moved || effect == moves}
 }
 
 func (c call) has(i int) bool { return c.input(i) != "" }

@@ -174,7 +174,8 @@ func (c call) merge(a, b *value, mode rnn.MergeMode) *value {
 func (c call) reduce() *value {
 	v := c.in(0)
 	along := c.axesIn("axes", 1, len(v.axes))
-	if !v.isData() || len(along) != 1 || v.axes[along[0]] != fixedAxis(2) && v.axes[along[0]] != unitAxis {
+	// An axis of size 1 in a sequence may be its only step, and pooling that would not carry over to more.
+	if !v.isData() || len(along) != 1 || v.axes[along[0]] != fixedAxis(2) && (v.axes[along[0]] != unitAxis || v.elements[0].flow.steps && !v.hasTime()) {
 		refuse("it reduces the axes %v of the shape %v, and only reducing the directions is supported", along, v.axes)
 	}
 	if i := along[0]; v.axes[i] != unitAxis {

@@ -125,7 +125,7 @@ func (c call) lstmFlow(x *value, steps axis) *flow {
 		}
 		return l
 	}, c.node)
-	f.directions = directions
+	f.directions, f.twoWay = directions, f.twoWay || directions == 2
 	return f
 }
 
@@ -175,7 +175,7 @@ func (c call) load(cell *rnn.Cell, direction int, w, r, b, p *value) {
 // cellSettings returns the node's cells with their names and settings, but no sizes or weights.
 func (c call) cellSettings(directions int) []rnn.Cell {
 	if c.integer("input_forget", 0) != 0 {
-		refuseLSTM("input_forget couples its input and forget gates, which is not supported")
+		refuseLSTM("input_forget couples its input and forget gates, which is not supported; export the cell with a forget gate of its own")
 	}
 	clip := c.float("clip", math.MaxFloat32)
 	if !(clip > 0) {

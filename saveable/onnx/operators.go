@@ -10,15 +10,6 @@ type operator struct {
 	manyOutputs bool
 }
 
-// A givenEffect is what an op does to a state or to lengths.
-type givenEffect int
-
-const (
-	computes givenEffect = iota
-	moves
-	keepsOrder
-)
-
 var operators map[string]operator
 
 // The table is filled here because the operators refer to it, through their inputs.
@@ -41,10 +32,10 @@ func init() {
 		"Not":             op(call.not, computes),
 		"ReduceProd":      op(call.reduceProduct, computes, "axes", "keepdims", "noop_with_empty_axes"),
 
-		"Identity":        op(func(c call) *value { return c.in(0) }, keepsOrder),
+		"Identity":        op(func(c call) *value { return c.in(0) }, keepsShape),
 		"Dropout":         op(call.dropout, computes, "ratio", "seed"),
-		"Cast":            op(call.cast, keepsOrder, "to", "saturate", "round_mode"),
-		"CastLike":        op(call.castLike, keepsOrder, "saturate", "round_mode"),
+		"Cast":            op(call.cast, keepsShape, "to", "saturate", "round_mode"),
+		"CastLike":        op(call.castLike, keepsShape, "saturate", "round_mode"),
 		"Reshape":         op(call.reshape, keepsOrder, "allowzero"),
 		"Flatten":         op(call.flatten, keepsOrder, "axis"),
 		"Squeeze":         op(call.squeeze, keepsOrder, "axes"),
@@ -57,6 +48,9 @@ func init() {
 		"Split":           many(op(call.split, moves, "axis", "split", "num_outputs")),
 		"Concat":          op(call.concat, moves, "axis"),
 		"ReverseSequence": op(call.reverseSequence, computes, "batch_axis", "time_axis"),
+		"TopK":            many(op(call.sortLengths, computes, "axis", "k", "largest", "sorted")),
+		"Scatter":         op(call.invertSort, computes, "axis"),
+		"ScatterElements": op(call.invertSort, computes, "axis"),
 
 		"LSTM": many(op(call.lstm, computes,
 			"hidden_size", "direction", "layout", "clip", "input_forget", "activations", "activation_alpha", "activation_beta")),

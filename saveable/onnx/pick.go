@@ -46,15 +46,15 @@ func (c call) sliceAxis(v *value, i int, start, end size, step int64) *value {
 	first, n := sliceRange(start.fixed(), end.fixed(), step, length)
 	isSteps := a.role == timeRole && v.isData()
 	switch {
-	case isSteps && n == 1 && first == length-1 && (start.n == -1 || a.isFixed() && length > 1) && (step == 1 || a.isFixed()):
-		return c.lastStep(v, i)
-	case n == length && step == 1:
-		return v
 	case isSteps && n == length && step == -1:
 		c.goesToTheEnd(v)
 		return c.derive(v, (*flow).reversed)
-	case isSteps && n == 1 && start.n == 0 && (end.n == 1 || a.isFixed()):
+	case isSteps && n == 1 && first == length-1 && (start.n == -1 || a.isFixed() && length > 1) && (step == 1 || a.isFixed()):
+		return c.lastStep(v, i)
+	case isSteps && n == 1 && start.n == 0 && (end.n == 1 || a.isFixed() && length > 1) && hasFirstStep(v, i):
 		return c.derive(v, (*flow).first).withAxis(i, unitAxis)
+	case n == length && step == 1:
+		return v
 	}
 	return c.take(c.withoutRole(v, i), i, int(n), func(k int) int { return int(first + int64(k)*step) })
 }
@@ -76,6 +76,12 @@ func sliceRange(start, end, step, length int64) (first, n int64) {
 	return first, max(first-end-step-1, 0) / -step
 }
 
+// hasFirstStep reports whether step 0 means the first. In a one-way graph that was
+// exported for one step at a time, it means the latest.
+func hasFirstStep(v *value, i int) bool {
+	return v.axes[i].size != one || v.elements[0].flow.twoWay
+}
+
 func (c call) lastStep(v *value, i int) *value {
 	c.goesToTheEnd(v)
 	return c.derive(v, (*flow).last).withAxis(i, unitAxis)
@@ -89,8 +95,12 @@ func (c call) goesToTheEnd(v *value) {
 }
 
 func (c call) gather() *value {
-	v, indices := c.in(0), c.in(1)
+	v := c.in(0)
 	i := c.axisOf(v, 0)
+	if order := c.any(1); order.form == sorter || order.form == unsorter {
+		return c.reorder(v, i, order.form)
+	}
+	indices := c.in(1)
 	if indices.isData() {
 		return c.embed(v, i, indices)
 	}
@@ -99,10 +109,10 @@ func (c call) gather() *value {
 	switch {
 	case slices.ContainsFunc(indices.axes, func(a axis) bool { return a.role != "" }):
 		refuse("its indices of shape %v differ from call to call", indices.axes)
+	case isStep && positions[0] == 0 && hasFirstStep(v, i):
+		v = c.derive(v, (*flow).first)
 	case isStep && (positions[0] == -1 || a.isFixed() && positions[0] == a.n-1):
 		v = c.lastStep(v, i)
-	case isStep && positions[0] == 0:
-		v = c.derive(v, (*flow).first)
 	default:
 		v = c.withoutRole(v, i)
 		v = c.take(v, i, len(positions), func(k int) int { return index(positions[k], a.extent()) })
@@ -164,20 +174,5 @@ func (c call) reverseSequence() *value {
 }
 
 func (it *interpreter) isBatch(a axis) bool {
-	return a.role == batchRole || a == unitAxis && it.batch == one
-}
-
-// takeLengths checks an input that says where each sequence of v ends.
-func (c call) takeLengths(v *value, steps size, input int) {
-	if c.has(input) {
-		lengths := c.any(input)
-		if lengths.given != nil && !lengths.moved && !v.elements[0].flow.repeated && (c.lengths == nil || c.lengths == lengths.given) {
-			c.lengths, c.ragged = lengths.given, c.node
-			return
-		}
-		if !isUniform(lengths.elements) || lengths.elements[0] != (element{size: steps}) {
-			refuse("its sequence_lens are neither the graph's one input of lengths nor the number of steps")
-		}
-	}
-	c.goesToTheEnd(v)
+	return a.role == batchRole || a.role == sortedRole || a == unitAxis && it.batch == one
 }

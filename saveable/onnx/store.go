@@ -31,12 +31,13 @@ type store struct {
 	files  map[string]*io.SectionReader
 	opened []fs.File
 	bytes  map[*onnxpb.Tensor]*io.SectionReader
-	budget int64
+	stored int64 // bytes in the files opened so far
+	spent  int64
 	buffer []byte
 }
 
 func newStore(fsys fs.FS, name string) *store {
-	return &store{fsys: fsys, name: name, files: map[string]*io.SectionReader{}, budget: baseBudget, buffer: make([]byte, 1<<16)}
+	return &store{fsys: fsys, name: name, files: map[string]*io.SectionReader{}, buffer: make([]byte, 1<<16)}
 }
 
 func (s *store) close() {
@@ -47,7 +48,7 @@ func (s *store) close() {
 
 // spend accounts for memory or work before it is used.
 func (s *store) spend(count, bytesEach int) {
-	if s.budget -= int64(count) * int64(bytesEach); s.budget < 0 {
+	if s.spent += int64(count) * int64(bytesEach); s.spent > baseBudget+budgetPerByte*s.stored {
 		damaged("its constants expand to more than %d MB plus %d times its size, which is far beyond any LSTM model", baseBudget>>20, budgetPerByte)
 	}
 }
@@ -71,7 +72,7 @@ func (s *store) open(name string) (*io.SectionReader, error) {
 		}
 		at, size = bytes.NewReader(data), int64(len(data))
 	}
-	s.budget += budgetPerByte * size
+	s.stored += size
 	return io.NewSectionReader(at, 0, size), nil
 }
 

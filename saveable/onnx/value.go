@@ -59,8 +59,9 @@ func (s size) String() string {
 
 // The roles of an axis. One that is flattened from both has both letters, outer first.
 const (
-	batchRole = "b"
-	timeRole  = "t"
+	batchRole  = "b"
+	sortedRole = "s" // the batch, in order of length
+	timeRole   = "t"
 )
 
 // An axis with a role runs over sequences or steps. All of them are treated alike, so
@@ -88,7 +89,7 @@ func (a axis) String() string {
 	if a.role == "" {
 		return a.size.String()
 	}
-	return strings.NewReplacer("bt", "batch*steps", "tb", "steps*batch", batchRole, "batch", timeRole, "steps").Replace(a.role)
+	return strings.NewReplacer(batchRole, "*batch", sortedRole, "*sorted", timeRole, "*steps").Replace(a.role)[1:]
 }
 
 // An element is an integer or, if it has a flow, feature n of that flow.
@@ -106,13 +107,21 @@ type value struct {
 	read     func(dst []float32, at int) // for floats
 	elements []element                   // for integers and data
 
-	given *onnxpb.Port // a state or the lengths, whose shape is not followed
-	moved bool         // a given value has been cut, joined or reordered
+	given *onnxpb.Port // a state or the lengths; its axes are nil once they are unknown
+	form  form
 }
 
 func (v *value) isData() bool { return len(v.elements) > 0 && v.elements[0].flow != nil }
 
-func (v *value) hasTime() bool { return slices.ContainsFunc(v.axes, axis.hasTime) }
+func (v *value) hasTime() bool { return v.withRole(timeRole) > 0 }
+
+// withRole counts the axes that have a role.
+func (v *value) withRole(role string) (n int) {
+	for _, a := range v.axes {
+		n += strings.Count(a.role, role)
+	}
+	return n
+}
 
 func (v *value) what() string {
 	switch {
