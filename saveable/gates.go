@@ -38,6 +38,10 @@ func Transpose(dst, src []float32, rows int) {
 
 // transpose goes through src in bands, so that each cache line of dst is filled at once.
 func transpose(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {
+	if rows == 1 && dstStride == 1 || cols == 1 && srcStride == 1 { // a vector, such as a bias or a row of Keras's
+		copy(dst[:rows*cols], src)
+		return
+	}
 	const band = 16
 	for top := 0; top < rows; top += band {
 		height := min(band, rows-top)

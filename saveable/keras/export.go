@@ -123,7 +123,7 @@ func (e *exporter) addLayer(layer rnn.Layer) error {
 	case *rnn.Last:
 		e.keepOneStep()
 		all := object{"class_name": "__slice__", "config": object{"start": nil, "stop": nil, "step": nil}}
-		e.add(op("GetItem", object{}), "", e.shape(l.Size), object{"class_name": "__tuple__", "config": object{"value": []any{all, -1}}})
+		e.add(op("GetItem", object{}), "", e.shape(l.Size), []any{all, -1})
 		return e.checkZeroed()
 	case *rnn.Reverse:
 		if lstm, ok := next[*rnn.LSTM](e, nil); ok {

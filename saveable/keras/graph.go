@@ -120,7 +120,7 @@ func (g graph) path(outermost bool) ([]call, error) {
 	}
 	result := slices.MinFunc(outputs, func(a, b tensor) int { return a.output - b.output })
 	var path []call
-	onPath, inputs := map[string]bool{}, map[string]bool{}
+	onPath, inputs, seen := map[string]bool{}, map[string]bool{}, map[tensor]bool{}
 	for at := result; ; {
 		c, err := g.source(at)
 		if err != nil {
@@ -129,7 +129,7 @@ func (g graph) path(outermost bool) ([]call, error) {
 		if path, onPath[c.name] = append(path, c), true; c.is("InputLayer") {
 			break
 		}
-		if len(c.inputs) == 0 || len(path) > maxLayers {
+		if len(c.inputs) == 0 || seen[at] || len(path) > maxLayers {
 			return nil, c.wrap(errors.New("it is not connected to an input"))
 		}
 		if len(c.inputs) > 1 && !c.isRecurrent() {
@@ -141,7 +141,7 @@ func (g graph) path(outermost bool) ([]call, error) {
 			}
 			inputs[state.layer] = true
 		}
-		at = c.inputs[0]
+		seen[at], at = true, c.inputs[0]
 	}
 	if first := path[len(path)-1]; inputs[first.name] {
 		return nil, first.wrap(fmt.Errorf("it is both data and an initial_state; %s", onlyChains))

@@ -160,12 +160,3 @@ func (l *layer) dtype() string {
 	settings := as[object](policy["config"])
 	return cmp.Or(as[string](settings["name"]), as[string](settings["mode"]), as[string](policy["class_name"]))
 }
-
-// A version is the keras_version that a file records.
-type version string
-
-// major is 0 if the file does not say.
-func (v version) major() (major int) {
-	_, _ = fmt.Sscanf(string(v), "%d.", &major)
-	return major
-}

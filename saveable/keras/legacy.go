@@ -1,7 +1,6 @@
 package keras
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"regexp"
@@ -11,13 +10,18 @@ import (
 	"github.com/lstmrt/lstmrt/internal/hdf5"
 )
 
+const legacyConfigAttr = "model_config"
+
+// maxListed bounds the layers and the variables that a legacy file names.
+const maxListed = 4 * maxLayers
+
 // isLegacy reports whether a file is Keras's older kind of HDF5: a model or its weights.
 func isLegacy(root *hdf5.Object) bool {
-	return slices.ContainsFunc([]string{"model_config", "layer_names", "layer_names0"}, root.HasAttr)
+	return slices.ContainsFunc([]string{legacyConfigAttr, "layer_names", "layer_names0"}, root.HasAttr)
 }
 
 func readLegacy(root *hdf5.Object) (*model, error) {
-	m, weights := &model{source: "model_config"}, root
+	m, weights := &model{source: legacyConfigAttr}, root
 	var err error
 	if root.HasAttr("keras_version") {
 		text, err := attrText(root, "keras_version")
@@ -28,7 +32,7 @@ func readLegacy(root *hdf5.Object) (*model, error) {
 	if m.version.major() == 1 {
 		return nil, fmt.Errorf("files of Keras %q are not supported; load it in Keras 2 and save it again", m.version)
 	}
-	if root.HasAttr("model_config") {
+	if root.HasAttr(legacyConfigAttr) {
 		if m.root, err = legacyConfig(root); err != nil {
 			return nil, err
 		}
@@ -48,7 +52,9 @@ func readLegacy(root *hdf5.Object) (*model, error) {
 		if byGroup[name], err = legacyVariables(weights, name); err != nil {
 			return nil, err
 		}
-		m.variables = append(m.variables, byGroup[name]...)
+		if m.variables = append(m.variables, byGroup[name]...); len(m.variables) > maxListed {
+			return nil, fmt.Errorf("it is past the limit of %d variables", maxListed)
+		}
 		m.layers = append(m.layers, legacyLayers(name, byGroup[name])...)
 	}
 	if m.root != nil {
@@ -74,13 +80,13 @@ func readLegacy(root *hdf5.Object) (*model, error) {
 const modelsOwn = "top_level_model_weights"
 
 func legacyConfig(root *hdf5.Object) (*layer, error) {
-	text, err := attrText(root, "model_config")
+	text, err := attrText(root, legacyConfigAttr)
 	if err != nil {
 		return nil, err
 	}
 	entry, err := parseJSON([]byte(text))
 	if err != nil {
-		return nil, damaged("model_config", err)
+		return nil, damaged(legacyConfigAttr, err)
 	}
 	return parseModel(entry)
 }
@@ -111,8 +117,8 @@ func attrList(o *hdf5.Object, name string) (all []string, err error) {
 		if all = append(all, list...); err != nil {
 			return nil, err
 		}
-		if len(all) > 4*maxLayers {
-			return nil, fmt.Errorf("the attribute %q is past the limit of %d names", name, 4*maxLayers)
+		if len(all) > maxListed {
+			return nil, fmt.Errorf("the attribute %q is past the limit of %d names", name, maxListed)
 		}
 	}
 	return all, nil
@@ -187,106 +193,4 @@ func legacyLayers(group string, variables []*variable) (layers []*stored) {
 		layers[0].path, layers[0].name = "/"+group, group
 	}
 	return layers
-}
-
-// forwardFirst undoes the order of a Bidirectional whose forward half is frozen: Keras lists trainable weights first.
-func forwardFirst(variables []*variable) (ordered []*variable, bidirectional bool) {
-	backward := func(v *variable) int { return strings.Count(v.scope, "/backward_") }
-	ordered = slices.SortedStableFunc(slices.Values(variables), func(a, b *variable) int { return cmp.Compare(backward(a), backward(b)) })
-	return ordered, len(ordered) > 0 && backward(ordered[0]) != backward(ordered[len(ordered)-1])
-}
-
-// bindLegacy shares a group's variables among the layers in it. Their scopes
-// say whose they are, unless TensorFlow renamed those; then their order does.
-func bindLegacy(top *layer, variables []*variable) {
-	leaves := slices.Collect(top.leaves())
-	if len(leaves) == 1 {
-		leaves[0].variables, _ = forwardFirst(variables)
-		return
-	}
-	if bindByScope(top, variables) {
-		return
-	}
-	frozen := map[*layer]int{}
-	top.markFrozen(frozen, 0)
-	slices.SortStableFunc(leaves, func(a, b *layer) int { return cmp.Compare(frozen[a], frozen[b]) })
-	shares := map[*layer][]*variable{}
-	for _, l := range leaves {
-		n := l.variableCount()
-		if n > len(variables) {
-			return
-		}
-		shares[l], variables = variables[:n], variables[n:]
-	}
-	// Any left over are of an unsupported layer, and then the order says nothing.
-	if len(variables) == 0 {
-		for l, share := range shares {
-			l.variables = share
-		}
-	}
-}
-
-func bindByScope(top *layer, variables []*variable) bool {
-	byName := map[string][]*variable{}
-	for _, v := range variables {
-		for _, name := range slices.Compact(slices.Sorted(strings.SplitSeq(v.scope, "/"))) {
-			byName[name] = append(byName[name], v)
-		}
-	}
-	shares, taken := map[*layer][]*variable{}, map[*variable]bool{}
-	for l := range top.leaves() {
-		if l.variableCount() == 0 {
-			continue
-		}
-		share := byName[l.name]
-		if len(share) == 0 { // Keras 2 names a TimeDistributed's variables after the wrapper
-			share = byName[l.label]
-		}
-		if len(share) != l.variableCount() || slices.ContainsFunc(share, func(v *variable) bool { return taken[v] }) {
-			return false
-		}
-		for _, v := range share {
-			taken[v] = true
-		}
-		shares[l] = share
-	}
-	for l, share := range shares {
-		l.variables, _ = forwardFirst(share)
-	}
-	return true
-}
-
-// markFrozen gives 1 to the layers that do not train, and 0 to the others.
-func (l *layer) markFrozen(frozen map[*layer]int, mark int) {
-	if l.config["trainable"] == false {
-		mark = 1
-	}
-	frozen[l] = mark
-	for _, child := range l.children {
-		child.markFrozen(frozen, mark)
-	}
-}
-
-// variableCount is how many variables a supported layer has, and 0 for any other.
-func (l *layer) variableCount() (n int) {
-	switch {
-	case l.is("Embedding"), l.is("Dense") && !l.settings().flag("use_bias", true):
-		return 1
-	case l.is("Dense"):
-		return 2
-	case !l.isRecurrent():
-		return 0
-	}
-	directions, _, _ := version("").directions(l)
-	for _, d := range directions {
-		for _, c := range d.cells {
-			if n += 2; c.bias {
-				n++
-			}
-			if c.peepholes {
-				n += peepholeCount
-			}
-		}
-	}
-	return n
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"strings"
 
 	"github.com/lstmrt/lstmrt/rnn"
 )
@@ -13,6 +12,8 @@ import (
 // addPlain translates a layer that is neither recurrent nor a model.
 func (t *translator) addPlain(l call, c *config) error {
 	switch {
+	case t.timeMajor && (l.is("RepeatVector", "Reshape", "Flip") || isSlice(l.layer)):
+		return errAxes
 	case l.is("Embedding"):
 		return t.addEmbedding(l.layer, c)
 	case l.is("Dense"):
@@ -41,7 +42,11 @@ func (t *translator) addPlain(l call, c *config) error {
 		c.ignore("l1", "l2")
 	case l.is("InputLayer"):
 		c.ignore("sparse", "ragged", "optional")
-	case !l.is("Identity"):
+	case l.is("Identity"):
+		if t.version.major() == 2 {
+			t.loseMask("Keras 2 drops it at the Identity %q", l.name)
+		}
+	default:
 		return errUnsupported
 	}
 	return nil
@@ -57,14 +62,17 @@ func (t *translator) loadInto(variables []*variable, arrays ...*[]float32) {
 	}
 }
 
-// checkTuning accepts LoRA, which Keras adds to the kernel when it saves. Where it does not, there are too many variables.
-func checkTuning(c *config) {
-	c.ignore("lora_rank", "lora_alpha")
+// checkTuning accepts LoRA, which Keras adds to the kernel when it saves a .keras file.
+func checkTuning(l *layer, c *config) {
+	if truth(c.take("lora_rank")) && len(l.variables) > 2 {
+		c.fail(errors.New("its LoRA weights lie apart from its kernel; save the model as a .keras file, which merges them"))
+	}
+	c.ignore("lora_alpha")
 	c.off("quantization_config")
 }
 
 func (t *translator) addEmbedding(l *layer, c *config) error {
-	checkTuning(c)
+	checkTuning(l, c)
 	c.ignore("input_length", "sparse")
 	e := &rnn.Embedding{Name: l.label, Vocabulary: c.size("input_dim"), Size: c.size("output_dim"), MaskZero: c.flag("mask_zero", false)}
 	if len(t.layers) > 0 || t.rank > 2 {
@@ -80,7 +88,7 @@ func (t *translator) addEmbedding(l *layer, c *config) error {
 }
 
 func (t *translator) addDense(l *layer, c *config) error {
-	checkTuning(c)
+	checkTuning(l, c)
 	d := &rnn.Dense{Name: l.label, Input: t.size, Output: c.size("units")}
 	bias, v := c.flag("use_bias", true), l.variables
 	if fits := len(v) == 1 && !bias || len(v) == 2 && bias && v[1].is(d.Output); !fits || !v[0].is(d.Input, d.Output) {
@@ -106,11 +114,11 @@ func (t *translator) addActivation(l *layer, c *config) error {
 			c.reject("axis", axis)
 		}
 		c.ignore("robust_masking")
-		if t.mask != nil {
+		if t.mask != nil && !t.version.before2(4) {
 			return errors.New("Keras applies the mask of the steps to its features; use Activation(\"softmax\") instead") //nolint:staticcheck // a name
 		}
 	}
-	if l.is("ReLU") && strings.HasSuffix(string(t.version), "-tf") {
+	if l.is("ReLU") && t.version.isEarlyTF() {
 		t.loseMask("early versions of tf.keras drop it at the ReLU %q", l.name)
 	}
 	return t.activate(t.version.activationOf(l, c))
@@ -118,7 +126,7 @@ func (t *translator) addActivation(l *layer, c *config) error {
 
 func (t *translator) addMasking(c *config) error {
 	value := c.number("mask_value", 0)
-	if len(t.layers) == 0 && t.rank == 2 && value == 0 {
+	if len(t.layers) == 0 && t.takesIDs && value == 0 {
 		return nil // it changes no id, and an Embedding does not pass its mask on
 	}
 	t.mask = &mask{from: len(t.layers)}
@@ -155,7 +163,7 @@ func (t *translator) addReshape(l *layer, c *config) error {
 	case vector && is(1, t.size):
 		return t.emit(&rnn.Repeat{Size: t.size, Steps: 1})
 	case t.rank == 3 && is(t.length, t.size):
-		t.loseMask("Keras drops it at %q", l.name)
+		t.loseMask("Keras drops it at the Reshape %q", l.name)
 	case !vector || !is(t.size):
 		return errors.New("it changes the shape, which is not supported")
 	}

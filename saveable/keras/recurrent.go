@@ -14,12 +14,13 @@ import (
 type direction struct {
 	cells                                      []cellConfig // bottom first
 	sequences, backwards, zeroMasked, stateful bool
+	unrolled, timeMajor                        bool
 }
 
 type cellConfig struct {
-	units           int
-	activations     rnn.Activations
-	bias, peepholes bool
+	units                   int
+	activations             rnn.Activations
+	bias, peepholes, frozen bool
 }
 
 // mergeModes has Bidirectional's modes. To concatenate takes no layer.
@@ -44,6 +45,9 @@ func (m *model) fillPart(p *chain.Part, l *layer) error {
 		configs = append(configs, d.cells...)
 	}
 	cells := splitCells(l.variables)
+	if m.source == legacyConfigAttr && len(cells) == len(configs) {
+		cells = inStackOrder(cells, directions)
+	}
 	if !slices.EqualFunc(configs, cells, func(c cellConfig, w cellWeights) bool {
 		return c.units == w.hidden() && c.bias == (w.bias != nil) && c.peepholes == (len(w.peepholes) > 0)
 	}) {
@@ -73,13 +77,26 @@ func (m *model) fillPart(p *chain.Part, l *layer) error {
 	if merge != "" {
 		p.After = append(p.After, &rnn.Merge{Size: p.Layers.OutputSize() / 2, Mode: merge})
 	}
-	if forward.stateful {
-		p.Settings = append(p.Settings, rnn.Setting{Layer: l.label, Name: "stateful", Value: "the caller carries the state", Source: m.source})
-	}
-	if dtype := l.dtype(); dtype != "" && dtype != "float32" {
-		p.Settings = append(p.Settings, rnn.Setting{Layer: l.label, Name: "dtype", Value: dtype + ", computed in float32", Source: m.source})
-	}
+	p.Settings = m.notes(l, forward)
 	return nil
+}
+
+// notes lists the settings with which the layer is called or computed otherwise than in Keras.
+func (m *model) notes(l *layer, d direction) (settings []rnn.Setting) {
+	note := func(applies bool, name, value string) {
+		if applies {
+			settings = append(settings, rnn.Setting{Layer: l.label, Name: name, Value: value, Source: m.source})
+		}
+	}
+	note(d.stateful, "stateful", "the caller carries the state")
+	note(d.timeMajor, "time_major", "arrays are batch-major all the same")
+	note(l.dtype() != "" && l.dtype() != "float32", "dtype", l.dtype()+", computed in float32")
+	return settings
+}
+
+// misplacesZeros reports a fault of Keras: unrolled and backwards, it zeroes the outputs by a mask that it has not reversed.
+func (d direction) misplacesZeros() bool {
+	return d.unrolled && d.backwards && d.zeroMasked && d.sequences
 }
 
 func (v version) directions(l *layer) (directions []direction, merge rnn.MergeMode, err error) {
@@ -99,16 +116,22 @@ func (v version) directions(l *layer) (directions []direction, merge rnn.MergeMo
 		inner := newLayer(entry)
 		d, err := v.direction(inner)
 		c.fail(inner.wrap(err))
-		d.zeroMasked = d.sequences // whatever the config says
+		d.zeroMasked = d.sequences && v.zeroesMasked() // whatever the config says
 		return d
 	}
 	forward := read(c.take("layer"))
 	backward := forward
 	if entry := c.take("backward_layer"); entry != nil {
 		backward = read(entry)
-		if backward.backwards == forward.backwards || backward.sequences != forward.sequences || len(backward.cells) != len(forward.cells) {
-			c.fail(errors.New("its backward_layer must go the other way than its forward one, with as many cells and the same return_sequences"))
+		if backward.backwards == forward.backwards || len(backward.cells) != len(forward.cells) ||
+			backward.sequences != forward.sequences || backward.timeMajor != forward.timeMajor {
+			c.fail(errors.New("its backward_layer must go the other way than its forward one, with as many cells and the same return_sequences and time_major"))
 		}
+	} else {
+		backward.backwards = !forward.backwards
+	}
+	if forward.timeMajor && forward.sequences && v.isEarlyTF() {
+		c.fail(errors.New("with time_major, early versions of tf.keras reverse its batch instead of its steps"))
 	}
 	return []direction{forward, backward}, merge, c.done()
 }
@@ -121,9 +144,10 @@ func (v version) direction(l *layer) (direction, error) {
 	d := direction{
 		sequences: c.flag("return_sequences", false), backwards: c.flag("go_backwards", false),
 		zeroMasked: c.flag("zero_output_for_mask", false), stateful: c.flag("stateful", false),
+		unrolled: c.flag("unroll", false), timeMajor: c.flag("time_major", false),
 	}
-	c.ignore("return_state", "unroll", "use_cudnn", "input_dim", "input_length")
-	c.off("time_major", "num_constants")
+	c.ignore("return_state", "use_cudnn", "input_dim", "input_length")
+	c.off("num_constants")
 	if l.is("RNN") {
 		d.cells = v.cells(c, newLayer(c.take("cell")))
 	} else {
@@ -152,7 +176,7 @@ func (v version) cells(outer *config, cell *layer) (cells []cellConfig) {
 		}
 		c := l.settings()
 		cells = append(cells, v.cell(c, false))
-		cells[len(cells)-1].peepholes = peepholes
+		cells[len(cells)-1].peepholes, cells[len(cells)-1].frozen = peepholes, l.isFrozen()
 		outer.fail(l.wrap(c.done()))
 	}
 	if len(cells) == 0 {

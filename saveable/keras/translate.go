@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/lstmrt/lstmrt/rnn"
+	"github.com/lstmrt/lstmrt/saveable/chain"
 )
 
 // A translator turns a model's layers into a network's.
@@ -23,6 +24,9 @@ type translator struct {
 	mask   *mask // nil if the network has none here
 
 	distributed bool // within a TimeDistributed
+
+	// Of the whole model.
+	takesIDs, timeMajor bool
 }
 
 // A mask is one that the network carries along.
@@ -38,8 +42,13 @@ func (m *model) translate() (*rnn.Network, []func() error, error) {
 	// A model need not record its input's shape, but its first kernel has as many rows.
 	for l := range m.root.leaves() {
 		if len(l.variables) > 0 && l.variables[0].isMatrix() {
-			t.size = l.variables[0].Shape[0]
+			t.size, t.takesIDs = l.variables[0].Shape[0], l.is("Embedding")
 			break
+		}
+	}
+	for l := range m.root.leaves() {
+		if directions, _, err := m.version.directions(l); err == nil && directions[0].timeMajor {
+			t.timeMajor = true
 		}
 	}
 	if err := t.addModel(m.root); err != nil {
@@ -152,7 +161,7 @@ func (t *translator) add(c call) error {
 		if p.Err != nil {
 			return p.Err
 		}
-		return c.wrap(t.addRecurrent(c, p.Layers, p.Before, p.After, p.Load))
+		return c.wrap(t.addRecurrent(c, p))
 	}
 	settings := c.settings()
 	if err := t.addPlain(c, settings); err != nil {
@@ -176,10 +185,29 @@ func (t *translator) noteInput(l *layer) error {
 	return nil
 }
 
-func (t *translator) addRecurrent(c call, stack rnn.Stack, before, after []rnn.Layer, load func() error) error {
-	if t.mask != nil && t.mask.lost != "" {
+var errAxes = errors.New("it takes the second axis for the steps, though a layer with time_major takes the first")
+
+// checkRecurrent refuses a sound layer that the layers around it make inexpressible.
+func (t *translator) checkRecurrent(l *layer) error {
+	directions, _, err := t.version.directions(l)
+	switch {
+	case err != nil:
+		return err
+	case t.timeMajor != directions[0].timeMajor:
+		return errAxes
+	case t.mask != nil && t.mask.lost != "":
 		return fmt.Errorf("it does not get the mask of the layers below as it was, because %s; that is not supported", t.mask.lost)
+	case t.mask != nil && slices.ContainsFunc(directions, direction.misplacesZeros):
+		return errors.New("with a mask and unroll=True, Keras zeroes the wrong steps of a backward direction; load its weights into the same model with unroll=False, and save that")
 	}
+	return nil
+}
+
+func (t *translator) addRecurrent(c call, p chain.Part) error {
+	if err := t.checkRecurrent(c.layer); err != nil {
+		return err
+	}
+	stack, after := p.Layers, p.After
 	if c.output > 0 {
 		if c.output > 1 || len(stack) > 1 || len(stack[0].Cells) > 1 {
 			return fmt.Errorf("the model goes on with its output %d; only the first, or the h of a single cell, is supported", c.output)
@@ -190,11 +218,11 @@ func (t *translator) addRecurrent(c call, stack rnn.Stack, before, after []rnn.L
 		// The simplest network: other formats and cuDNN need not know of masks that are not there.
 		lstm.ZeroMasked = lstm.ZeroMasked && t.mask != nil
 	}
-	if len(before) > 0 {
+	if len(p.Before) > 0 {
 		t.loseMask("%q reverses the steps with go_backwards and Keras leaves the mask unreversed", c.name)
 	}
-	t.loads = append(t.loads, load)
-	return t.emit(slices.Concat(before, stack.Network().Layers, after)...)
+	t.loads = append(t.loads, p.Load)
+	return t.emit(slices.Concat(p.Before, stack.Network().Layers, after)...)
 }
 
 // emit appends layers to the network.
@@ -234,5 +262,6 @@ func (l *layer) hasNoise() bool {
 }
 
 func (l *layer) isOp() bool {
-	return l.is("TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer") || strings.Contains(l.module, ".ops.")
+	// A legacy file records no module.
+	return l.is("TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer", "GetItem", "Flip") || strings.Contains(l.module, ".ops.")
 }

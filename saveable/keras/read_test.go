@@ -1,0 +1,151 @@
+package keras_test
+
+import (
+	"archive/zip"
+	"bytes"
+	"errors"
+	"fmt"
+	"path"
+	"reflect"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/lstmrt/lstmrt/rnn"
+	"github.com/lstmrt/lstmrt/saveable/chain"
+	"github.com/lstmrt/lstmrt/saveable/keras"
+)
+
+const (
+	config = "config.json"
+	units  = `"units": ` // a place in the first LSTM's config
+)
+
+func network(t *testing.T, g golden) *rnn.Network {
+	t.Helper()
+	checkpoint, err := g.read()
+	check(t, err)
+	return checkpoint.Network
+}
+
+func TestNeutralSettingsAreAccepted(t *testing.T) {
+	want := network(t, loadCase(t, "keras3-zip"))
+	for _, setting := range []string{
+		`"time_major": false`, `"implementation": 0`, `"input_length": null`, `"use_cudnn": "auto"`, `"num_constants": 0`,
+		`"new_constraint": {"max_value": Infinity, "note": "NaN"}`,
+	} {
+		if got := network(t, unzipped(t, "keras3-zip").edit(t, config, units, setting+", "+units)); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s changed the network", setting)
+		}
+	}
+}
+
+func TestConfigsAreRefusedByName(t *testing.T) {
+	for _, c := range []struct{ old, text, want string }{
+		{units, `"zoneout": 0.1, ` + units, `unknown setting "zoneout"`},
+		{units, `"num_constants": 1, ` + units, "num_constants"},
+		{units, `"time_major": true, ` + units, "time_major"},
+		{units, units + "1", "but the file has 3 arrays"},
+		{units, units + "-", `"units" is -`},
+		{`"activation": "tanh", `, "", "lacks activation"},
+		{`"tanh"`, `"mish"`, "mish"},
+		{`"module": "keras.layers", "class_name": "LSTM"`, `"module": "mine", "class_name": "LSTM"`, "custom LSTM"},
+		{`"Dropout"`, `"\u001b[2J"`, `u001b[2J`},
+		{`"name": "float32"`, `"name": "int8_from_float32"`, "before quantizing"},
+	} {
+		_, err := unzipped(t, "keras3-zip").edit(t, config, c.old, c.text).read()
+		if refused, ok := errors.AsType[*rnn.RefusedError](err); !ok || len(refused.Contents.Tensors) == 0 {
+			t.Errorf("%s: got %v, want a refusal that lists the tensors", c.text, err)
+		}
+		wantError(t, err, c.want)
+	}
+}
+
+func TestHardSigmoidNeedsTheVersion(t *testing.T) {
+	_, err := unzipped(t, "keras2-hard-sigmoid").edit(t, "metadata.json", "keras_version", "other").read()
+	wantError(t, err, "does not say which")
+}
+
+func TestAFlagCannotContradictTheConfig(t *testing.T) {
+	g := loadCase(t, "keras3-zip")
+	g.opts.Activations = "sigmoid,relu"
+	_, err := g.read()
+	wantError(t, err, "--activations")
+}
+
+// zipped packs a directory of members again, compressed.
+func zipped(t *testing.T, g golden) []byte {
+	var file bytes.Buffer
+	archive := zip.NewWriter(&file)
+	for name, member := range g.files {
+		w, err := archive.Create(path.Base(name))
+		check(t, err)
+		_, err = w.Write(member.Data)
+		check(t, err)
+	}
+	check(t, archive.Close())
+	return file.Bytes()
+}
+
+func TestCompressedArchive(t *testing.T) {
+	g := unzipped(t, "keras3-zip")
+	got, err := readBytes(zipped(t, g), chain.Options{})
+	if err != nil || !reflect.DeepEqual(got.Network, network(t, g)) {
+		t.Errorf("got another network, or %v", err)
+	}
+	g.files[g.model+"/model.weights.h5"].Data = make([]byte, 20<<20)
+	_, err = readBytes(zipped(t, g), chain.Options{})
+	wantError(t, err, "would unpack to")
+}
+
+func TestDescriptionsAreBounded(t *testing.T) {
+	const sequential = `{"class_name": "Sequential", "config": {"layers": [%s]}}`
+	nested := `{"class_name": "Dropout"}`
+	for range 40 {
+		nested = fmt.Sprintf(sequential, nested)
+	}
+	for _, c := range []struct{ text, want string }{
+		{nested, "nested 32 deep"},
+		{fmt.Sprintf(sequential, strings.Repeat(`{},`, 5000)+`{}`), "4096 layers"},
+		{strings.Repeat("[", 1<<20), "depth"},
+		{strings.Repeat(" ", 17<<20), "the limit is"},
+		{`{"class_name": "Functional", "config": {"output_layers": ["a", 0, 0], "layers": [
+			{"class_name": "Dropout", "name": "a", "inbound_nodes": [[["a", 0, 0]]]}]}}`, "not connected to an input"},
+	} {
+		g := unzipped(t, "keras3-zip")
+		g.files[g.model+"/"+config].Data = []byte(c.text)
+		_, err := g.read()
+		wantError(t, err, c.want)
+	}
+}
+
+func TestShardsStayInTheModelsFolder(t *testing.T) {
+	g := loadCase(t, "keras3-weights-chain")
+	weights := g.files[g.model]
+	read := func(shard string) error {
+		index := &fstest.MapFile{Data: fmt.Appendf(nil, `{"weight_map": {"/layers": %q}}`, shard)}
+		files := fstest.MapFS{"model/m.weights.json": index, "model/a.h5": weights, "a.h5": weights}
+		_, err := keras.Read(files, "model/m.weights.json", g.opts)
+		return err
+	}
+	check(t, read("a.h5"))
+	for _, shard := range []string{"../a.h5", "/a.h5", `..\a.h5`, "C:a.h5"} {
+		wantError(t, read(shard), "outside the model's folder")
+	}
+}
+
+func TestASavedModelOpensByItsFilesToo(t *testing.T) {
+	g := loadCase(t, "keras2-saved-model-relu")
+	want := network(t, g)
+	dir := g.model
+	for _, name := range []string{"saved_model.pb", "keras_metadata.pb"} {
+		if g.model = dir + "/" + name; !reflect.DeepEqual(network(t, g), want) {
+			t.Errorf("%s gives another network", name)
+		}
+	}
+	// With no config, the activations are unknown.
+	delete(g.files, g.model)
+	g.model = dir
+	_, err := g.read()
+	wantError(t, err, "--activations")
+}

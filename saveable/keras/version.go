@@ -1,0 +1,33 @@
+package keras
+
+import (
+	"fmt"
+	"strings"
+)
+
+// A version is the keras_version that a file records. Until 2.4, tf.keras added "-tf" to
+// that of the standalone Keras that it followed.
+type version string
+
+// numbers are 0 if the file does not say.
+func (v version) numbers() (major, minor int) {
+	_, _ = fmt.Sscanf(string(v), "%d.%d", &major, &minor)
+	return major, minor
+}
+
+func (v version) major() int {
+	major, _ := v.numbers()
+	return major
+}
+
+// before2 reports whether this is a Keras 2 older than 2.minor.
+func (v version) before2(minor int) bool {
+	major, own := v.numbers()
+	return major == 2 && own < minor && strings.Contains(string(v), ".")
+}
+
+func (v version) isEarlyTF() bool { return strings.HasSuffix(string(v), "-tf") }
+
+// zeroesMasked reports whether a Bidirectional gives zeros at masked steps. That
+// came with TensorFlow 1.13, and never to standalone Keras.
+func (v version) zeroesMasked() bool { return !v.before2(4) || v.isEarlyTF() && !v.before2(2) }
