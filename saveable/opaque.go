@@ -26,10 +26,14 @@ func FromOpaque(layout Layout, name string, opaque []float32) (rnn.Stack, error)
 		IFGO.Import(c.Kernel[:inputRows], at.Input.of(opaque), c.Hidden)
 		IFGO.Import(c.Kernel[inputRows:], at.Recurrent.of(opaque), c.Hidden)
 		Transpose(c.Projection, at.Projection.of(opaque), c.Output)
-		c.Bias = importBias(at.Bias.of(opaque), c.Hidden)
-		c.RecurrentBias = importBias(at.RecurrentBias.of(opaque), c.Hidden)
+		c.Bias, c.RecurrentBias = at.Biases(opaque, c.Hidden)
 	}
 	return stack, nil
+}
+
+// Biases returns a cell's two biases in portable form. Each is nil if the buffer lacks it.
+func (at CellSpans) Biases(opaque []float32, hidden int) (bias, recurrentBias []float32) {
+	return importBias(at.Bias.of(opaque), hidden), importBias(at.RecurrentBias.of(opaque), hidden)
 }
 
 func importBias(foreign []float32, hidden int) []float32 {

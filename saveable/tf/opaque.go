@@ -91,15 +91,15 @@ func (r *reader) addSecondForm(d *draft, opaque draft, t *bundle.Tensor) {
 		return
 	}
 	d.Tensors = append(d.Tensors, t.Name)
-	// Only the buffer has the two biases apart, and its geometry among the flags asks for it.
+	// The buffer's geometry among the flags asks for it alone.
 	if o := r.opts; d.Err == nil && d.Other == "" && min(o.InputSize, o.HiddenSize, o.Layers) > 0 && o.CheckGeometry(d.Layers) == nil {
 		if part := d.Part; r.fillOpaque(&part, t) == nil && part.Layers.OutputSize() == d.Layers.OutputSize() {
 			d.Part = part
 			return
 		}
 	}
-	if load := d.Load; load != nil {
-		d.Load = func() error { return cmp.Or(load(), r.store.Verify(t)) }
+	if load, layers := d.Load, d.Layers; load != nil {
+		d.Load = func() error { return cmp.Or(load(), r.joinBuffer(layers, t)) }
 	}
 }
 
@@ -125,14 +125,7 @@ func (r *reader) fillOpaque(p *chain.Part, t *bundle.Tensor) error {
 		if err != nil {
 			return err
 		}
-		loaded, err := saveable.FromOpaque(layout, "", values)
-		for k, l := range loaded {
-			for i, c := range l.Cells {
-				c.Name = stack[k].Cells[i].Name
-				stack[k].Cells[i] = c
-			}
-		}
-		return err
+		return loadBuffer(stack, layout, values)
 	}
 	return nil
 }

@@ -111,7 +111,8 @@ func TestVariablesKeepTheirNames(t *testing.T) {
 	for _, net := range named(t) {
 		must(tf.Save(prefix, net))
 		got, want := load(hostfs.FS{}, prefix, map[bool]string{false: "--forget-bias 1"}[strings.Contains(net.Params().Names()[0], "cudnn")]).Params(), net.Params()
-		if !slices.Equal(got.Names(), want.Names()) {
+		summed := func(name string) bool { return strings.HasSuffix(name, "/recurrent_bias") }
+		if !slices.Equal(got.Names(), slices.DeleteFunc(want.Names(), summed)) {
 			t.Errorf("%q became %q", want.Names(), got.Names())
 		}
 		if c := net.LSTMs()[0].Cells[0]; c.ForgetBias == 1 && !slices.Equal(got.Flat(), want.Flat()) {
