@@ -86,6 +86,9 @@ func unpack(packed, callers []float32) { copy(callers, packed) }
 // moveSteps moves the piece's steps of a [batch, steps, width] array. firsts holds the
 // packed index of each step's first sequence, and last the total.
 func (p piece) moveSteps(move mover, packed, callers []float32, firsts []int) {
+	if len(callers) == 0 { // a gradient that is not wanted
+		return
+	}
 	steps := len(firsts) - 1
 	workers := min(len(packed)/elementsPerWorker, steps, runtime.GOMAXPROCS(0), maxWorkers)
 	if workers > 1 {

@@ -252,3 +252,24 @@ func surveyAlgorithm(p *plan, algorithm cuda.Algorithm, want []float32) string {
 	}
 	return text
 }
+
+func dot(a, b []float32) (sum float64) {
+	for i := range a {
+		sum += float64(a[i]) * float64(b[i])
+	}
+	return sum
+}
+
+// slope is the derivative of the objective as values move along a direction.
+func slope(objective func() float64, values, direction []float32) float64 {
+	const step = 2e-3
+	original := slices.Clone(values)
+	defer copy(values, original)
+	at := func(distance float32) float64 {
+		for i := range values {
+			values[i] = original[i] + distance*direction[i]
+		}
+		return objective()
+	}
+	return (at(step) - at(-step)) / (2 * step)
+}

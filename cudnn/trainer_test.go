@@ -20,28 +20,11 @@ import (
 	"github.com/lstmrt/lstmrt/saveable/torch"
 )
 
-func newTrainer(t *testing.T, b *Backend, stack rnn.Stack) rnn.Trainer {
-	t.Helper()
-	trainer, err := b.NewTrainer(stack)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if err := trainer.Close(); err != nil {
-			t.Error(err)
-		}
-	})
-	return trainer
-}
-
 // gradientsFor makes room, full of junk, for the gradients of a call.
 func gradientsFor(stack rnn.Stack, call rnn.Call, dy []float32, dFinal rnn.State) rnn.Gradients {
-	return rnn.Gradients{
-		Y: dy, Final: dFinal,
-		X:       stack.RandomCall(call.Batch, call.Steps, 7).X,
-		Initial: rnntest.RandomState(rand.New(rand.NewPCG(7, 7)), stack, call.Batch),
-		Weights: stack.Clone(),
-	}
+	g := rnntest.RandomGradients(rand.New(rand.NewPCG(7, 7)), stack, call)
+	g.Y, g.Final = dy, dFinal
+	return g
 }
 
 // oracle is one directory of PyTorch's float64 results.
@@ -98,7 +81,7 @@ func TestGradientsMatchPyTorch(t *testing.T) {
 			call.X, call.Initial = input["x"].Floats, stateIn(input, "", len(stack))
 			call.Lengths, _ = input["lengths"].Integers()
 
-			trainer := newTrainer(t, open(t, Options{}), stack.Clone().Randomize(1))
+			trainer := rnntest.NewTrainer(t, open(t, Options{}), stack.Clone().Randomize(1))
 			for range 2 { // the second round would show gradients that add up
 				g := gradientsFor(stack, call, targets["dy"].Floats, stateIn(targets, "d", len(stack)))
 				if err := errors.Join(trainer.SetWeights(stack), trainer.Forward(t.Context(), call), trainer.Backward(t.Context(), g)); err != nil {
@@ -140,76 +123,14 @@ func TestGradientsMatchPyTorchUnderAClassifier(t *testing.T) {
 			}
 		}
 	}
-	trainer, g := newTrainer(t, open(t, Options{}), stack), gradientsFor(stack, call, dy, nil)
+	trainer, g := rnntest.NewTrainer(t, open(t, Options{}), stack), gradientsFor(stack, call, dy, nil)
 	if err := errors.Join(trainer.Forward(t.Context(), call), trainer.Backward(t.Context(), g)); err != nil {
 		t.Fatal(err)
 	}
 	expectClose(t, "the gradient of the weights", g.Weights.Network().Params().Flat(), o.stack("gradients.safetensors").Network().Params().Flat())
 }
 
-func dot(a, b []float32) (sum float64) {
-	for i := range a {
-		sum += float64(a[i]) * float64(b[i])
-	}
-	return sum
-}
-
-// Finite differences cover what PyTorch lacks: layers of differing sizes, separate
-// directions, a forget bias, one bias or none, and empty sequences.
-func TestGradientsMatchFiniteDifferences(t *testing.T) {
-	b := open(t, Options{})
-	variants := slices.DeleteFunc(slices.Clone(rnntest.Variants), func(v rnntest.Variant) bool { return slices.Contains(unsupported, v.Name) })
-	for seed := range uint64(24) {
-		rng := rand.New(rand.NewPCG(seed, 0))
-		stack := rnntest.RandomStack(rng, false, variants)
-		call := rnntest.RaggedCall(rng, stack, 1+rng.IntN(4), 1+rng.IntN(4))
-		g := gradientsFor(stack, call, make([]float32, len(call.Y)), rnntest.RandomState(rng, stack, call.Batch))
-		rnntest.Fill(rng, g.Y)
-		trainer := newTrainer(t, b, stack)
-		if err := errors.Join(trainer.Forward(t.Context(), call), trainer.Backward(t.Context(), g)); err != nil {
-			t.Fatal(err)
-		}
-		if trainer.Backward(t.Context(), g) == nil {
-			t.Error("a second backward pass was accepted")
-		}
-		objective := func() float64 {
-			if err := rnntest.Compile(t, rnntest.Reference{}, stack).Run(t.Context(), call); err != nil {
-				t.Fatal(err)
-			}
-			return dot(call.Y, g.Y) + dot(flatState(call.Final), flatState(g.Final))
-		}
-		pairs := [][2][]float32{{call.X, g.X}}
-		for k, layer := range stack {
-			pairs = append(pairs, [2][]float32{call.Initial[k].H, g.Initial[k].H}, [2][]float32{call.Initial[k].C, g.Initial[k].C})
-			for d := range layer.Cells {
-				for i, slot := range layer.Cells[d].Slots() {
-					pairs = append(pairs, [2][]float32{*slot.Values, *g.Weights[k].Cells[d].Slots()[i].Values})
-				}
-			}
-		}
-		for i, pair := range pairs {
-			direction := make([]float32, len(pair[0]))
-			rnntest.Fill(rng, direction)
-			if got, want := dot(pair[1], direction), slope(objective, pair[0], direction); !(math.Abs(got-want) < 2e-3*max(1, math.Abs(want))) {
-				t.Errorf("seed %d, array %d: the slope is %g, want %g", seed, i, got, want)
-			}
-		}
-	}
-}
-
-// slope is the derivative of the objective as values move along a direction.
-func slope(objective func() float64, values, direction []float32) float64 {
-	const step = 2e-3
-	original := slices.Clone(values)
-	defer copy(values, original)
-	at := func(distance float32) float64 {
-		for i := range values {
-			values[i] = original[i] + distance*direction[i]
-		}
-		return objective()
-	}
-	return (at(step) - at(-step)) / (2 * step)
-}
+func TestTrainerSuite(t *testing.T) { rnntest.RunTrainer(t, open(t, Options{}), unsupported...) }
 
 func readTensor(t *testing.T, path, name string) []float32 {
 	data, err := os.ReadFile(path)
