@@ -52,7 +52,7 @@ func (t *Tape) recurBack(r *recurrent, trainer rnn.Trainer) backward {
 	}
 }
 
-func multiplyBack(dense *denseTrainer, gradients *rnn.Dense) backward {
+func multiplyBack(dense *cpu.DenseTrainer, gradients *rnn.Dense) backward {
 	return func(ctx context.Context, f *flow, _, dy, dx []float32) error {
 		return dense.Backward(ctx, f.X, dy, dx, f.validRows(), gradients)
 	}

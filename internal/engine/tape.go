@@ -86,7 +86,7 @@ func (t *Tape) compile(layer, gradients rnn.Layer, host *cpu.Backend, o Options)
 			return trainer.SetWeights(stack)
 		}}, nil
 	case *rnn.Dense:
-		dense := newDenseTrainer(host, l)
+		dense := host.NewDenseTrainer(l)
 		t.denses = append(t.denses, dense)
 		return record{stage: multiply(dense.Forward, l.Output), back: multiplyBack(dense, gradients.(*rnn.Dense)), set: func(layer rnn.Layer) error {
 			return dense.SetWeights(layer.(*rnn.Dense))

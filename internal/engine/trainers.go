@@ -26,7 +26,7 @@ func placeTrainer(stack rnn.Stack, host *cpu.Backend, o Options) (rnn.Trainer, f
 		trainer, card, err := trainOnGPU(stack, host, o.GPU)
 		return trainer, func() Placement { return Placement{GPU: card} }, err
 	}
-	trainer, err := newCPUTrainer(host, stack)
+	trainer, err := host.NewTrainer(stack)
 	if err != nil {
 		return nil, nil, err
 	}
