@@ -9,7 +9,8 @@ import (
 	"github.com/google/renameio/v2"
 )
 
-func replace(path string, write func(io.Writer) error) error {
+// replaceByName writes to a hidden file, which stays behind if the process is killed.
+func replaceByName(path string, write func(io.Writer) error) error {
 	file, err := renameio.NewPendingFile(path,
 		renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
 	if err != nil {

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 )
 
-// replace does without renameio, which offers nothing on Windows.
-func replace(path string, write func(io.Writer) error) error {
+// replaceByName does without renameio, which offers nothing on Windows.
+func replaceByName(path string, write func(io.Writer) error) error {
 	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path))
 	if err != nil {
 		return err
