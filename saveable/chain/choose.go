@@ -13,6 +13,8 @@ type plan struct {
 	parts  []Part
 	loads  []func() error
 	used   map[string]bool // tensors
+	// incomplete refuses the plan, unless a reader has a more exact reason once it loads.
+	incomplete error
 }
 
 // addPart puts an LSTM on top of the layers so far.

@@ -1,6 +1,7 @@
 package chain
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -34,6 +35,8 @@ type File struct {
 	// Whole is set if the file records how its parts connect. It loads the model that
 	// runs without --layer and --chain, or names the layer that is not supported.
 	Whole func() (*rnn.Network, error)
+
+	sorted []rnn.Tensor // by name, once under needs them
 }
 
 // A Part is one recurrent network in a file: all its layers and directions.
@@ -96,7 +99,7 @@ func (f *File) Assemble(opts Options) (*rnn.Checkpoint, error) {
 		}
 	}
 	network := &rnn.Network{Layers: p.layers}
-	if err := network.Validate(); err != nil {
+	if err := cmp.Or(p.incomplete, network.Validate()); err != nil {
 		return nil, f.Refuse(err)
 	}
 	tensors := slices.Clone(f.Tensors)
@@ -114,8 +117,7 @@ func (f *File) Refuse(why error) error {
 	for _, p := range f.Parts {
 		contents.Settings = append(contents.Settings, f.recorded(p)...)
 	}
-	steps, _ := f.suggest()
-	return &rnn.RefusedError{Contents: contents, Err: refusal{fmt.Errorf("%q: %w", f.Name, why), steps}}
+	return &rnn.RefusedError{Contents: contents, Err: refusal{fmt.Errorf("%q: %w", f.Name, why), f.suggest().steps}}
 }
 
 // A refusal carries the chain that would fit.
@@ -147,6 +149,18 @@ func (f *File) find(name string) []Part {
 		}
 	}
 	return found
+}
+
+// under returns the tensors below a scope.
+func (f *File) under(scope string) []rnn.Tensor {
+	if len(f.sorted) != len(f.Tensors) {
+		f.sorted = slices.SortedFunc(slices.Values(f.Tensors), func(a, b rnn.Tensor) int { return cmp.Compare(a.Name, b.Name) })
+	}
+	from := func(separator rune) int {
+		i, _ := slices.BinarySearchFunc(f.sorted, scope+string(separator), func(t rnn.Tensor, name string) int { return cmp.Compare(t.Name, name) })
+		return i
+	}
+	return f.sorted[from('.'):from('/'+1)] // the two separators are neighbours
 }
 
 // otherWeights lists the weights that belong to no part and no matrix.

@@ -81,17 +81,43 @@ func below(name, scope string) bool {
 func (f *File) matrix(name string, kind Kind) (Matrix, error) {
 	found := f.matrices(name)
 	fit := slices.DeleteFunc(slices.Clone(found), func(m Matrix) bool { return m.Kind != kind && m.Kind != Either })
-	// A scope may hold a bias that the reader could not pair with the matrix.
-	loose := slices.IndexFunc(f.otherWeights(), func(t rnn.Tensor) bool { return below(t.Name, bare(name)) })
 	switch {
-	case len(fit) == 1 && kind == Dense && fit[0].Bias == "" && loose >= 0:
-		return Matrix{}, fmt.Errorf("%q also holds %q; name the tensors, as in dense:%s or dense:W+B", name, f.otherWeights()[loose].Name, Quote(fit[0].Weight))
 	case len(fit) == 1:
 		return fit[0], nil
 	case len(found) == 0:
 		return Matrix{}, fmt.Errorf("%s is not among the weights by the name %q; the file holds %s", kind, name, f.contents())
 	}
 	return Matrix{}, fmt.Errorf("it needs the name of %s, but %q stands for %s", kind, name, describeMatrices(found))
+}
+
+// A scoped is a matrix with the name that a step gave it, which may be that of a scope.
+type scoped struct {
+	Matrix
+	given string
+}
+
+// leftIn returns a tensor that belongs to the named layer, by its scope, and does not run: a
+// normalization, an adapter, or a bias that the reader could not pair with the matrix.
+func (f *File) leftIn(s scoped, runs func(tensor string) bool) (string, bool) {
+	if bare(s.given) == bare(s.Weight) {
+		return "", false
+	}
+	// The name may be an alias of the matrix, or of a scope around it.
+	scope := s.Name
+	for _, alias := range append(slices.Clip(s.Aliases), s.Name) {
+		if below(alias, bare(s.given)) {
+			scope = strings.TrimSuffix(s.Name, alias[len(bare(s.given)):])
+		}
+	}
+	_, output := s.sizes()
+	for _, t := range f.under(scope) {
+		// A lone number is training state, unless it could be the missing bias.
+		mayBeBias := len(t.Shape) == 0 && s.Bias == "" && s.Kind == Either && output == 1
+		if (t.Role != rnn.Optimizer || mayBeBias) && !runs(t.Name) {
+			return t.Name, true
+		}
+	}
+	return "", false
 }
 
 func describeMatrices(matrices []Matrix) string {
@@ -124,9 +150,9 @@ func (f *File) denseMatrix(name string) (Matrix, error) {
 	return m, nil
 }
 
-// isBias allows the single row that people write for the sake of broadcasting.
+// isBias allows the single row, or the lone number, that broadcasting lets people write.
 func isBias(t rnn.Tensor, size int) bool {
-	return slices.Equal(t.Shape, []int{size}) || slices.Equal(t.Shape, []int{1, size})
+	return slices.Equal(t.Shape, []int{size}) || slices.Equal(t.Shape, []int{1, size}) || size == 1 && len(t.Shape) == 0
 }
 
 // embedding returns the layer, and the function that loads its weights.

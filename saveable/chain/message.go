@@ -47,13 +47,17 @@ func (f *File) contents() string {
 
 // proposal offers the chain that fits the shapes, if it has more than one step.
 func (f *File) proposal(opts Options) (steps, text string) {
-	steps, parts := f.suggest()
-	if len(splitSteps(steps)) < 2 {
+	s := f.suggest()
+	if len(splitSteps(s.steps)) < 2 {
 		return "", ""
 	}
-	return steps, "\nThis chain fits the shapes. They do not show activations, or whether only one step is kept, " +
+	text = "\nThis chain fits the shapes. They do not show activations, or whether only one step is kept, " +
 		"so check it against the model's code, and add steps such as last, final, relu and softmax:\n  --chain " +
-		Quote(steps) + missingFlags(parts, opts)
+		Quote(s.steps) + missingFlags(s.parts, opts)
+	if len(s.leftOut) > 0 {
+		text += "\nIt leaves out " + list(s.leftOut, ", ") + ", so it may not be the whole model."
+	}
+	return s.steps, text
 }
 
 // offers ends a refusal with a line for each LSTM among the parts: the flags

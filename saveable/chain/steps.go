@@ -71,6 +71,7 @@ type builder struct {
 	unsized []func(size int) rnn.Layer
 	vector  string // the step that left a single vector, or "" if there is a sequence
 	masked  bool
+	scoped  []scoped
 }
 
 func (f *File) chained(opts Options) (*plan, error) {
@@ -82,6 +83,13 @@ func (f *File) chained(opts Options) (*plan, error) {
 	}
 	if len(b.parts) == 0 {
 		return nil, b.refuse(errors.New("--chain has no lstm step"))
+	}
+	for _, s := range b.scoped {
+		if left, ok := f.leftIn(s, func(tensor string) bool { return b.used[tensor] }); ok {
+			b.incomplete = fmt.Errorf("%q also holds %q, which the --chain leaves out; if that is meant, give the matrix's own name, %s, and if it is the bias, give dense:W+B",
+				s.given, left, Quote(s.Weight))
+			break
+		}
 	}
 	return &b.plan, nil
 }
@@ -193,6 +201,9 @@ func (b *builder) addMatrix(step, kind, name string) error {
 	b.layers, b.loads = append(b.layers, layer), append(b.loads, load)
 	for _, tensor := range m.tensors() {
 		b.used[tensor] = true
+	}
+	if len(b.file.matrices(name)) > 0 { // and not W+B
+		b.scoped = append(b.scoped, scoped{m, name})
 	}
 	return nil
 }

@@ -88,6 +88,29 @@ func TestSuggestedChainFitsTheShapes(t *testing.T) {
 	}
 }
 
+func TestALayerKeepsAllItsWeights(t *testing.T) {
+	assemble := func(steps string) error {
+		f := tagger(new([]string))
+		f.Tensors = append(f.Tensors, rnn.Tensor{Name: "head.1.running_mean", Shape: []int{2}, Role: rnn.Unused},
+			rnn.Tensor{Name: "words.adapter", Shape: []int{7, 1}, Role: rnn.Unused})
+		_, err := f.Assemble(chain.Options{Chain: steps})
+		return err
+	}
+	for steps, want := range map[string]string{
+		"lstm,dense:head":      `"head" also holds "head.1.running_mean"`,
+		"embedding:words,lstm": `"words" also holds "words.adapter"`,
+		"":                     `It leaves out "head.1.running_mean", "words.adapter",`,
+		"lstm,dense:head.0":    "<nil>",
+	} {
+		if err := assemble(steps); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %q", steps, err, want)
+		}
+	}
+	if err := assemble(chain.Suggested(assemble(""))); err != nil {
+		t.Error("the suggested chain:", err)
+	}
+}
+
 // Square layers fit in any order, so a search without a limit would not end.
 func TestSuggestionAmongManyEqualLayers(t *testing.T) {
 	f := tagger(new([]string))
@@ -103,7 +126,7 @@ func TestStepsThatAreRefused(t *testing.T) {
 	for steps, want := range map[string]string{
 		"lstm,relu,dense:out/w":          `"dense:out/w" takes 2 features, but "lstm", before it, gives 3`,
 		"dense:head,lstm":                `"lstm" takes 4 features, but "dense:head", before it, gives 2`,
-		"lstm,dense:out":                 `"out" also holds "out/b"`,
+		"lstm,dense:first,dense:out":     `"out" also holds "out/b"`,
 		"lstm,dense:fc":                  `"fc"`,
 		"lstm,dense:head.0+out/b":        `"out/b" has the shape [5]`,
 		"lstm,dense:head.0+b":            `no tensor is named "b"`,

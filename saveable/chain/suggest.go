@@ -2,6 +2,7 @@ package chain
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/lstmrt/lstmrt/rnn"
@@ -16,30 +17,48 @@ type link struct {
 	owner         int // equal for the two ways to use one matrix
 	input, output int // input is 0 for an embedding
 	part          *Part
+	tensors       []string
 }
 
-// suggest returns the longest chain that the shapes allow, and its LSTMs. Among equals
+// A suggestion is a chain that fits the shapes.
+type suggestion struct {
+	steps   string
+	parts   []Part
+	leftOut []string // the weights that it does not run
+}
+
+// suggest returns the longest chain that the shapes allow. Among equals
 // it prefers the usual order: an embedding, LSTMs, dense layers, each as the file lists them.
-func (f *File) suggest() (steps string, parts []Part) {
+func (f *File) suggest() (best suggestion) {
 	if f.Whole != nil {
-		return "", nil
+		return best
 	}
 	s := search{links: f.links(), taken: map[int]bool{}}
 	s.extend(nil)
 	var spelled []string
+	runs := map[string]bool{}
 	for _, l := range s.best {
 		if spelled = append(spelled, l.step); l.part != nil {
-			parts = append(parts, *l.part)
+			best.parts = append(best.parts, *l.part)
+		}
+		for _, name := range l.tensors {
+			runs[bare(name)] = true
 		}
 	}
-	return joinSteps(spelled), parts
+	for _, t := range f.Tensors {
+		if t.Role != rnn.Optimizer && !runs[bare(t.Name)] {
+			best.leftOut = append(best.leftOut, strconv.Quote(t.Name))
+		}
+	}
+	best.steps = joinSteps(spelled)
+	return best
 }
 
 func (f *File) links() []link {
 	var likely, lstm, dense, unlikely []link
 	for i, p := range f.Parts {
 		if p.Other == "" && p.Err == nil {
-			lstm = append(lstm, link{"lstm:" + p.Name, -1 - i, p.Layers.InputSize(), p.Layers.OutputSize(), &f.Parts[i]})
+			lstm = append(lstm, link{"lstm:" + p.Name, -1 - i, p.Layers.InputSize(), p.Layers.OutputSize(), &f.Parts[i], p.Tensors})
 		}
 	}
 	vectors := map[int][]string{} // by size
@@ -54,7 +73,11 @@ func (f *File) links() []link {
 		}
 	}
 	for i, m := range f.Matrices[:min(len(f.Matrices), rnn.MaxLayers)] {
-		embedding := link{step: "embedding:" + m.Name, owner: i, output: m.Columns}
+		name := m.Name
+		if _, shared := f.leftIn(scoped{m, name}, func(tensor string) bool { return slices.Contains(m.tensors(), tensor) }); shared {
+			name = m.Weight
+		}
+		embedding := link{step: "embedding:" + name, owner: i, output: m.Columns, tensors: m.tensors()}
 		if m.Kind == Embedding || m.Kind == Either && strings.Contains(strings.ToLower(m.Name), "emb") {
 			likely = append(likely, embedding)
 			continue
@@ -62,11 +85,11 @@ func (f *File) links() []link {
 		if m.Kind == Either {
 			unlikely = append(unlikely, embedding)
 		}
-		l := link{step: "dense:" + m.Name, owner: i}
+		l := link{step: "dense:" + name, owner: i, tensors: m.tensors()}
 		l.input, l.output = m.sizes()
 		// A loose variable may have its bias in another.
 		if biases := vectors[l.output]; len(biases) > 0 && biases[0] != m.Name && m.Name == bare(m.Weight) && m.Bias == "" {
-			l.step, vectors[l.output] = l.step+"+"+biases[0], biases[1:]
+			l.step, l.tensors, vectors[l.output] = l.step+"+"+biases[0], append(l.tensors, biases[0]), biases[1:]
 		}
 		dense = append(dense, l)
 	}
