@@ -66,27 +66,10 @@ func (w *weights) read(name string) ([]float32, error) {
 	return values, w.share(name, len(values), func(read source, from, to int) error { return read(values[from:to], from) })
 }
 
-// readGates imports a checked tensor [4*hidden, n]. It takes a band of units at a time,
-// which stays in the cache while it is transposed.
+// readGates imports a checked tensor [4*hidden, n].
 func (w *weights) readGates(portable []float32, name string, hidden int) error {
-	const band = 32
-	n := len(portable) / (rnn.Gates * hidden)
 	return w.share(name, hidden, func(read source, from, to int) error {
-		size := rnn.Gates * min(band, to-from) * n
-		stored, imported := make([]float32, size), make([]float32, size)
-		for first := from; first < to; first += band {
-			units := min(band, to-first)
-			for block := range rnn.Gates {
-				if err := read(stored[block*units*n:][:units*n], (block*hidden+first)*n); err != nil {
-					return err
-				}
-			}
-			saveable.IFGO.Import(imported, stored[:rnn.Gates*units*n], units)
-			for run := range rnn.Gates * n {
-				copy(portable[run*hidden+first:], imported[run*units:][:units])
-			}
-		}
-		return nil
+		return saveable.IFGO.ImportUnits(portable, hidden, from, to, read)
 	})
 }
 
