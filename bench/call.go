@@ -79,13 +79,21 @@ func sequenceFlops(net *rnn.Network, steps int) (total float64) {
 			total += float64(steps) * float64(rnn.Stack{l}.FlopsPerStep())
 		case *rnn.Dense:
 			total += float64(steps) * 2 * float64(len(l.Kernel))
-		case *rnn.Last, *rnn.Final:
-			steps = 1
-		case *rnn.Repeat:
-			steps = l.Steps
 		}
+		steps = stepsAfter(layer, steps)
 	}
 	return total
+}
+
+// stepsAfter is the steps in a layer's output, given those in its input. A vector is one.
+func stepsAfter(layer rnn.Layer, steps int) int {
+	switch l := layer.(type) {
+	case *rnn.Last, *rnn.Final:
+		return 1
+	case *rnn.Repeat:
+		return l.Steps
+	}
+	return steps
 }
 
 func checkSize(batch, steps, width int) error {

@@ -52,8 +52,8 @@ func (c *Caller) Results() (y []float32, final rnn.State) {
 	return c.out.Y, c.out.State
 }
 
-// Hardware names the CPU kernels and the GPU that a model uses, for a report's setup.
-func Hardware(model *lstmrt.Model) string {
+// Hardware names the CPU kernels and the GPU that a model or a trainer uses, for a report's setup.
+func Hardware(model interface{ Placement() lstmrt.Placement }) string {
 	var parts []string
 	placement := model.Placement()
 	if placement.Kernels != "" {

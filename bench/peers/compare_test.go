@@ -70,3 +70,19 @@ func TestAContenderThatDropsTheStateIsRefused(t *testing.T) {
 		t.Errorf("got %v, want a disagreement", err)
 	}
 }
+
+func TestTrainingMatchesPyTorch(t *testing.T) {
+	complete(t, 2)(rules(2).compareTraining(t.Context(), parse(t, "9,20,2,2,7,4,ragged")))
+}
+
+func TestAnotherLossIsRefused(t *testing.T) {
+	stack := parse(t, "5,7,1,1,1,1").Stack()
+	ours, err := bench.NewLearner(t.Context(), stack.Network(), bench.InputOf(stack.RandomCall(2, 3, 1)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer ours.Close()
+	if err := matchLosses(ours, []float64{9}); err == nil || !strings.Contains(err.Error(), "PyTorch's is 9") {
+		t.Errorf("got %v, want a disagreement", err)
+	}
+}

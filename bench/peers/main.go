@@ -19,6 +19,7 @@ type command struct {
 	Random  uint          `placeholder:"N" help:"Time this many shapes, drawn at random."`
 	Seed    uint64        `default:"1" help:"The seed for --random."`
 	Streams int           `placeholder:"N" xor:"mode" help:"Time one step of N streams of each shape: in one call, and in a call of ONNX Runtime for each."`
+	Train   bool          `xor:"mode" help:"Time a step of training beside PyTorch; by default on the standard shapes that have a batch."`
 	Model   []string      `placeholder:"FILE" xor:"mode" sep:"none" help:"In place of shapes: the absolute path of an ONNX model to time whole, beside ONNX Runtime. May be repeated."`
 	Batch   int           `default:"1" help:"The sequences in each call to a --model."`
 	Steps   int           `default:"30" help:"The steps in each call to a --model."`
@@ -46,6 +47,9 @@ func (c *command) run(ctx context.Context) error {
 	}
 	var report bench.Report
 	report.Setup = bench.Setup(fmt.Sprintf("%s, threads %d, ONNX Runtime %s, oneDNN %s", hardware, c.Threads, ort.GetVersion(), oneDNNVersion()))
+	if c.Train {
+		report.Setup = bench.Setup(fmt.Sprintf("%s, threads %d, training", hardware, c.Threads))
+	}
 	for _, row := range c.rows(ctx) {
 		fmt.Fprintln(os.Stderr, "timing", row.name)
 		result, err := row.measure()
@@ -73,8 +77,14 @@ func (c *command) rows(ctx context.Context) (rows []row) {
 	if len(rows) > 0 {
 		return rows
 	}
+	if c.Train && len(c.Shapes) == 0 && c.Random == 0 {
+		c.Shapes = bench.TrainingShapes()
+	}
 	for shape := range bench.Choose(c.Shapes, c.Random, c.Seed) {
 		rows = append(rows, row{shape.Name, func() (bench.Result, error) {
+			if c.Train {
+				return c.compareTraining(ctx, shape)
+			}
 			if c.Streams > 0 {
 				return c.compareStreams(ctx, shape, c.Streams)
 			}

@@ -41,11 +41,11 @@ func newPyTorch(stack rnn.Stack, call rnn.Call, threads int) (entrant, error) {
 	return p, nil
 }
 
-func writeCall(folder string, stack rnn.Stack, call rnn.Call) error {
+func writeCall(folder string, stack rnn.Stack, call rnn.Call, arrays ...array.Named) error {
 	if err := lstmrt.Save(filepath.Join(folder, "model.pt"), stack.Network()); err != nil {
 		return err
 	}
-	arrays := []array.Named{exchange.Floats("x", []int{call.Batch, call.Steps, stack.InputSize()}, call.X)}
+	arrays = append(arrays, exchange.Floats("x", []int{call.Batch, call.Steps, stack.InputSize()}, call.X))
 	for k, layer := range call.Initial {
 		h, c := stack[k].StateShapes(call.Batch)
 		arrays = append(arrays, exchange.Floats("h_"+strconv.Itoa(k), h[:], layer.H), exchange.Floats("c_"+strconv.Itoa(k), c[:], layer.C))

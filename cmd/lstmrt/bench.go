@@ -26,6 +26,7 @@ type benchCommand struct {
 	Shape     []bench.Shape `sep:"none" placeholder:"SHAPE" help:"In place of MODEL: a standard shape's name, or INPUT,HIDDEN,LAYERS,DIRECTIONS,BATCH,STEPS. May be repeated."`
 	Random    uint          `placeholder:"N" help:"In place of MODEL: this many shapes, drawn at random."`
 	Seed      uint64        `default:"1" placeholder:"N" help:"The seed for --random; by default ${default}."`
+	Train     bool          `help:"Time a step of training with Adam; by default on the standard shapes that have a batch."`
 	Time      time.Duration `default:"200ms" placeholder:"DURATION" help:"About how long to time each row; by default ${default}."`
 	JSON      bool          `help:"Print JSON."`
 	Loading   LoadFlags     `embed:""`
@@ -38,6 +39,7 @@ func (*benchCommand) Help() string {
 Examples:
 
 	lstmrt bench --threads 1
+	lstmrt bench --train
 	lstmrt bench model.ckpt --batch 8 --steps 30 --json
 	lstmrt bench --shape seq-128 --shape 20,64,2,1,1,30`
 }
@@ -77,6 +79,9 @@ type workload struct {
 }
 
 func (b *benchCommand) timeShapes(ctx context.Context, report *bench.Report) error {
+	if b.Train && len(b.Shape) == 0 && b.Random == 0 {
+		b.Shape = bench.TrainingShapes()
+	}
 	for s := range bench.Choose(b.Shape, b.Random, b.Seed) {
 		if err := b.timeNetwork(ctx, report, s.Stack().Network(), workload{s.Name, s.Batch, s.Steps, s.Lengths()}); err != nil {
 			return err
@@ -97,28 +102,60 @@ func (b *benchCommand) timeModel(ctx context.Context, report *bench.Report) erro
 }
 
 func (b *benchCommand) timeNetwork(ctx context.Context, report *bench.Report, net *rnn.Network, workloads ...workload) error {
-	model, err := lstmrt.New(net, b.Computing.options()...)
-	if err != nil {
-		return err
+	timeOne := b.timeCall
+	if b.Train {
+		timeOne = b.timeTraining
 	}
-	defer model.Close()
-	threads := cmp.Or(b.Computing.Threads, runtime.GOMAXPROCS(0))
-	report.Setup = bench.Setup(fmt.Sprintf("%s backend, %s, %s", b.Computing.Backend, bench.Hardware(model), count(threads, "thread")))
 	for _, w := range workloads {
 		in, err := bench.NewInput(net, w.batch, w.steps)
 		if err != nil {
 			return err
 		}
 		in.Lengths = w.lengths
-		caller, err := bench.NewCaller(ctx, model, in)
-		if err != nil {
+		if err := timeOne(ctx, report, w.name, net, in); err != nil {
 			return err
 		}
-		timings, err := bench.Race{Budget: b.Time}.Time(ctx, bench.Contender{Name: "lstmrt", Run: caller.Run})
-		if err != nil {
-			return err
-		}
-		report.Add(bench.NewResult(w.name, net, in, timings))
 	}
 	return nil
+}
+
+func (b *benchCommand) timeCall(ctx context.Context, report *bench.Report, name string, net *rnn.Network, in lstmrt.Input) error {
+	model, err := lstmrt.New(net, b.Computing.options()...)
+	if err != nil {
+		return err
+	}
+	defer model.Close()
+	report.Setup = b.setup(bench.Hardware(model))
+	caller, err := bench.NewCaller(ctx, model, in)
+	if err != nil {
+		return err
+	}
+	timings, err := b.race(ctx, caller.Run)
+	if err == nil {
+		report.Add(bench.NewResult(name, net, in, timings))
+	}
+	return err
+}
+
+func (b *benchCommand) timeTraining(ctx context.Context, report *bench.Report, name string, net *rnn.Network, in lstmrt.Input) error {
+	learner, err := bench.NewLearner(ctx, net, in, b.Computing.options()...)
+	if err != nil {
+		return err
+	}
+	defer learner.Close()
+	timings, err := b.race(ctx, learner.Run)
+	if err == nil {
+		report.Setup = b.setup(bench.Hardware(learner)) + ", training"
+		report.Add(bench.NewTrainingResult(name, net, in, timings))
+	}
+	return err
+}
+
+func (b *benchCommand) race(ctx context.Context, run func() error) ([]bench.Timing, error) {
+	return bench.Race{Budget: b.Time}.Time(ctx, bench.Contender{Name: "lstmrt", Run: run})
+}
+
+func (b *benchCommand) setup(hardware string) string {
+	threads := cmp.Or(b.Computing.Threads, runtime.GOMAXPROCS(0))
+	return bench.Setup(fmt.Sprintf("%s backend, %s, %s", b.Computing.Backend, hardware, count(threads, "thread")))
 }

@@ -20,6 +20,8 @@ func TestBenchTimesWhatItIsAsked(t *testing.T) {
 	for _, test := range []struct{ args, want []string }{
 		{nil, []string{"step-128 1x1", "step-256x2 1x1", "seq-32 1x100"}},
 		{[]string{"--shape", "3,5,2,2,4,6", "--shape", "step-128"}, []string{"3,5,2,2,4,6 4x6", "step-128 1x1"}},
+		{[]string{"--train", "--shape", "3,5,2,2,4,6,ragged"}, []string{"3,5,2,2,4,6,ragged 4x6"}},
+		{[]string{"--train", smallModel(t, "--vocabulary", "9", "--outputs", "4"), "--batch", "2", "--steps", "3"}, []string{"call 2x3"}},
 		{[]string{model}, typical},
 		{[]string{bidirectional}, typical},
 		{[]string{smallModel(t, "--vocabulary", "9", "--outputs", "4")}, typical},
