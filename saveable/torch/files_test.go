@@ -2,6 +2,7 @@ package torch
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"io/fs"
@@ -57,7 +58,7 @@ func TestEveryWayOfSavingGivesPyTorchsOutput(t *testing.T) {
 	}
 	for _, name := range strings.Fields(`plain.pt legacy.pt protocol3.pt protocol4.pt protocol5.pt pickle-dump.pkl
 		strided.pt subclass.pt big-endian.pt no-checksums.pt tied.safetensors wrapped.pt tuple.pt training.pt
-		lightning.ckpt parts.pt whole.pt whole-twice.pt whole-legacy.pt`) {
+		lightning.ckpt ema.pt parts.pt whole.pt whole-twice.pt whole-legacy.pt`) {
 		check(name, wholeChain, "y")
 	}
 	check("ema.pt", "embedding:model.embedding,lstm:model,dense:model.head", "y")
@@ -79,7 +80,7 @@ func TestWhatCountsAsWeights(t *testing.T) {
 		return names
 	}
 	want := weights("plain.pt", "lstm")
-	for _, name := range []string{"training.pt", "lightning.ckpt", "whole.pt", "whole-twice.pt"} {
+	for _, name := range []string{"training.pt", "lightning.ckpt", "ema.pt", "whole.pt", "whole-twice.pt"} {
 		if got := weights(name, "lstm"); !slices.Equal(got, want) {
 			t.Errorf("%s has the weights %q, want %q", name, got, want)
 		}
@@ -87,6 +88,26 @@ func TestWhatCountsAsWeights(t *testing.T) {
 	// What lies outside the model entry runs only if a chain names it.
 	if alone, chained := weights("head.pt", ""), weights("head.pt", "lstm,dense:head"); len(alone) != 5 || len(chained) != 7 {
 		t.Errorf("got %q, and with a chain %q", alone, chained)
+	}
+}
+
+func TestWhichEntryIsTheModel(t *testing.T) {
+	for names, want := range map[string]string{
+		"ema model":                            "model",
+		"callbacks.ema.state_dict state_dict":  "state_dict",
+		"run.best run.model":                   "run.model",
+		"encoder decoder":                      "",
+		"model state_dict":                     "",
+		"student.state_dict teacher":           "",
+		"student.model teacher.ema.state_dict": "",
+	} {
+		var entries []*entry
+		for name := range strings.FieldsSeq(names) {
+			entries = append(entries, &entry{name: name, depth: 1 + strings.Count(name, "."), tensors: []*tensor{{name: "weight_ih_l0", shape: []int{4, 1}}}})
+		}
+		if got := cmp.Or(mainModel(entries), new(entry)).name; got != want {
+			t.Errorf("%s: got %q, want %q", names, got, want)
+		}
 	}
 }
 
@@ -105,10 +126,6 @@ func TestFloat8DecodesAsInPyTorch(t *testing.T) {
 
 func TestFilesAreRefusedByName(t *testing.T) {
 	for _, c := range []struct{ file, steps, want string }{
-		{"ema.pt", "", "--layer ema.rnn"},
-		{"ema.pt", "lstm", "needs a name"},
-		{"ema.pt", "lstm:rnn", "--layer model.rnn"},
-		{"ema.pt", "lstm:model,dense:head.1", `"ema.head.1"`},
 		{"whole.pt", "lstm,dense:embedding", "an embedding"},
 		{"refused.pt", "lstm:gru", "a GRU"},
 		{"refused.pt", "lstm:own", "__main__.OwnCell"},

@@ -16,7 +16,8 @@ import (
 var safetensorsTypes = map[string]string{
 	"F64": "float64", "F32": "float32", "F16": "float16", "BF16": "bfloat16",
 	"F8_E4M3": "float8_e4m3fn", "F8_E5M2": "float8_e5m2", "F8_E4M3FNUZ": "float8_e4m3fnuz", "F8_E5M2FNUZ": "float8_e5m2fnuz",
-	"I64": "int64", "I32": "int32", "I16": "int16", "I8": "int8", "U8": "uint8", "BOOL": "bool",
+	"I64": "int64", "I32": "int32", "I16": "int16", "I8": "int8", "BOOL": "bool",
+	"U64": "uint64", "U32": "uint32", "U16": "uint16", "U8": "uint8", "C64": "complex64", "F8_E8M0": "float8_e8m0fnu",
 }
 
 // readSafetensors reads the header alone, and checks that it accounts for every byte of the file.
@@ -74,7 +75,7 @@ func describedTensor(name string, description []byte, body *io.SectionReader) (*
 	if err := json.Unmarshal(description, &d); err != nil {
 		return nil, d.Extent, err
 	}
-	t := &tensor{name: name, elementType: cmp.Or(safetensorsTypes[d.Type], "other"), shape: d.Shape, strides: rowMajor(d.Shape)}
+	t := &tensor{name: name, elementType: cmp.Or(safetensorsTypes[d.Type], "safetensors "+d.Type), shape: d.Shape, strides: rowMajor(d.Shape)}
 	width, _ := decoder(t.elementType)
 	start, length := d.Extent[0], d.Extent[1]-d.Extent[0]
 	if size, ok := array.Count(d.Shape...); !ok || len(d.Shape) > array.MaxRank || length < 0 || width > 0 && int64(size*width) != length {

@@ -37,7 +37,7 @@ func (t *tensor) check() error {
 		return fmt.Errorf("tensor %q %s", t.name, t.problem)
 	}
 	if size, _ := decoder(t.elementType); size == 0 {
-		return fmt.Errorf("tensor %q is %q, but weights must be floating-point numbers; save the model without quantization", t.name, t.elementType)
+		return fmt.Errorf("tensor %q is %q, but weights must be signed floating-point numbers; save the model without quantization", t.name, t.elementType)
 	}
 	return nil
 }

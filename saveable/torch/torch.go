@@ -73,7 +73,7 @@ func Read(fsys fs.FS, name string, opts chain.Options) (*rnn.Checkpoint, error) 
 	if err != nil {
 		return nil, named(err)
 	}
-	w, err := collect(entries, opts.Chain != "")
+	w, err := collect(entries, opts)
 	if err != nil {
 		return nil, named(err)
 	}

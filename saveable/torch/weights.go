@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/lstmrt/lstmrt/rnn"
+	"github.com/lstmrt/lstmrt/saveable/chain"
 )
 
 // weights are the tensors of a file's models. With one model they have the names of
@@ -74,27 +75,43 @@ func models(entries []*entry) []*entry {
 	})
 }
 
-// mainModel returns the checkpoint's model entry, or nil if the user must choose: a second
-// recurrent network, such as a moving average, may be the one that is meant.
+// mainModel returns the checkpoint's model entry, or nil if the user must choose. Any
+// other recurrent network, such as a moving average, must lie beside it or deeper.
 func mainModel(models []*entry) *entry {
 	if len(models) == 1 {
 		return models[0]
 	}
 	recurrent := slices.DeleteFunc(slices.Clone(models), func(e *entry) bool { return !e.isRecurrent() })
-	if len(recurrent) == 1 && recurrent[0].isNamedAsModel() {
-		return recurrent[0]
+	named := slices.DeleteFunc(slices.Clone(recurrent), func(e *entry) bool { return !e.isNamedAsModel() })
+	slices.SortStableFunc(named, func(a, b *entry) int { return a.depth - b.depth })
+	if len(named) == 0 || len(named) > 1 && named[1].depth == named[0].depth {
+		return nil
 	}
-	return nil
+	holder := parent(named[0].name)
+	if slices.ContainsFunc(recurrent, func(e *entry) bool { return holder != "" && !within(e.name, holder) }) {
+		return nil
+	}
+	return named[0]
+}
+
+// isAskedFor reports whether the flags may mean an entry beside the model's. A second
+// recurrent network must be named, or it would make every name ambiguous.
+func (e *entry) isAskedFor(opts chain.Options) bool {
+	if !e.isRecurrent() {
+		return opts.Chain != ""
+	}
+	names := slices.Concat(opts.Named("embedding"), opts.Named("lstm"), opts.Named("dense"))
+	return slices.ContainsFunc(names, func(name string) bool { return within(name, e.name) })
 }
 
 // collect sorts a file's tensors into weights and training state. Layers outside the
-// model entry are training state, unless there is a --chain, which may name them.
-func collect(entries []*entry, chained bool) (*weights, error) {
+// model entry are training state, unless the flags name them.
+func collect(entries []*entry, opts chain.Options) (*weights, error) {
 	w, isModel := &weights{places: map[*tensor]place{}}, map[*entry]bool{}
 	found := models(entries)
 	main := mainModel(found)
 	for _, e := range found {
-		isModel[e] = main == nil || e == main || chained
+		isModel[e] = main == nil || e == main || e.isAskedFor(opts)
 	}
 	for _, e := range entries {
 		for _, t := range e.tensors {
@@ -129,6 +146,8 @@ func join(prefix, name string) string {
 
 // parent drops the last of a name's dotted parts.
 func parent(name string) string { return name[:max(strings.LastIndex(name, "."), 0)] }
+
+func within(name, prefix string) bool { return strings.HasPrefix(name+".", prefix+".") }
 
 // withPrefix returns the tensors whose names start with prefix.
 func (w *weights) withPrefix(prefix string) []*tensor {
