@@ -13,6 +13,7 @@ import (
 
 	"github.com/lstmrt/lstmrt/internal/array"
 	"github.com/lstmrt/lstmrt/internal/floats"
+	"github.com/lstmrt/lstmrt/internal/hostfs"
 	"github.com/lstmrt/lstmrt/internal/tfpb"
 )
 
@@ -41,9 +42,12 @@ type Tensor struct {
 // Open reads a bundle's index.
 func Open(fsys fs.FS, prefix string) (*Bundle, error) {
 	b, index := &Bundle{fsys: fsys, prefix: prefix}, prefix+".index"
+	if _, err := b.size(index); err != nil {
+		return nil, err
+	}
 	data, err := fs.ReadFile(fsys, index)
 	if err != nil {
-		return nil, missing(index, err)
+		return nil, err
 	}
 	if err := b.parse(data); err != nil {
 		return nil, Damaged(fsys, index, err)
@@ -122,11 +126,11 @@ func (b *Bundle) checkShards() error {
 		for _, p := range t.pieces {
 			name, s := b.shardName(p), shards[p.GetShardId()]
 			if s == nil {
-				info, err := fs.Stat(b.fsys, name)
+				size, err := b.size(name)
 				if err != nil {
-					return missing(name, err)
+					return err
 				}
-				s = &shard{size: info.Size()}
+				s = &shard{size: size}
 				shards[p.GetShardId()] = s
 			}
 			if p.GetSize() > s.size-max(p.GetOffset(), s.claimed) {
@@ -142,11 +146,18 @@ func (b *Bundle) shardName(e *tfpb.BundleEntry) string {
 	return fmt.Sprintf("%s.data-%05d-of-%05d", b.prefix, e.GetShardId(), b.shards)
 }
 
-func missing(name string, err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%q: %w; a checkpoint needs its .index and all its .data files in one folder", name, fs.ErrNotExist)
+// size measures one of the bundle's files, if it is safe to read.
+func (b *Bundle) size(name string) (int64, error) {
+	info, err := fs.Stat(b.fsys, name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return 0, fmt.Errorf("%q: %w; a checkpoint needs its .index and all its .data files in one folder", name, fs.ErrNotExist)
+	case err != nil:
+		return 0, err
+	case !info.Mode().IsRegular():
+		return 0, fmt.Errorf("%q is a directory, a pipe or a device; put the checkpoint's file there", name)
 	}
-	return err
+	return info.Size(), hostfs.Beside(b.fsys, b.prefix+".index", name)
 }
 
 // Damaged is the error for one of a checkpoint's files that does not hold what it should.

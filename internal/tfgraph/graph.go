@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/lstmrt/lstmrt/internal/tfpb"
@@ -81,6 +82,24 @@ func Parse(meta []byte) (*Graph, error) {
 		}
 	}
 	return g, nil
+}
+
+// ParseSavedModel is [Parse] for the first graph in a saved_model.pb.
+func ParseSavedModel(data []byte) (*Graph, error) {
+	const metaGraphs = 2 // the field's number
+	for len(data) > 0 {
+		number, kind, size := protowire.ConsumeField(data)
+		if size < 0 {
+			break
+		}
+		if number == metaGraphs && kind == protowire.BytesType {
+			_, _, tag := protowire.ConsumeTag(data)
+			meta, _ := protowire.ConsumeBytes(data[tag:])
+			return Parse(meta)
+		}
+		data = data[size:]
+	}
+	return nil, errors.New("it is no binary SavedModel")
 }
 
 func (n *Node) link(inputs []string, byName map[string]*Node) error {

@@ -197,7 +197,7 @@ func (r *reader) foreignCell(scope string) *cell {
 	switch {
 	case variantClasses[class(scope)] != "":
 	case len(keras) == 2 && keras[1] == rnn.Gates*keras[0]:
-		c.err = fmt.Errorf("%q is a Keras LSTM layer, which is not supported in a TensorFlow checkpoint", scope)
+		c.err = fmt.Errorf("%q is a Keras LSTM layer, which is not supported in a checkpoint of tf.train.Saver; restore it in Keras, and give the file that model.save or save_weights writes", scope)
 	case len(keras) == 2 && keras[1] != 3*keras[0]:
 		c.other = "a Keras RNN layer"
 	default:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"path"
 	"reflect"
 	"slices"
 	"strings"
@@ -77,6 +78,7 @@ func TestStateFile(t *testing.T) {
 		`model_checkpoint_path: "C:\\Users\\me\\new \303\251.ckpt"` + "\r\n":                    "",
 		`model_checkpoint_path: "D:\runs\new é.ckpt"`:                                           "",
 		"all_model_checkpoint_paths: \"older\"\nmodel_checkpoint_path: \"../a/b/new é.ckpt\"\n": "",
+		"model_checkpoint_path: \"new é.ckpt\"\rall_model_checkpoint_paths: \"older\"\r":        "",
 		`model_checkpoint_path: "../model.ckpt"`:                                                "is not there",
 		`model_checkpoint_path: "..\\model.ckpt"`:                                               "is not there",
 		`model_checkpoint_path: "/model.ckpt"`:                                                  "is not there",
@@ -135,6 +137,16 @@ func TestDamageIsAnErrorOrHarmless(t *testing.T) {
 			}
 		}
 	}
+}
+
+func FuzzStateFile(f *testing.F) {
+	f.Add([]byte(`model_checkpoint_path: "C:\\runs\\..\\a"` + "\r\nall_model_checkpoint_paths: '../b'"))
+	f.Fuzz(func(t *testing.T, state []byte) {
+		files := fstest.MapFS{"run/checkpoint": {Data: state}, "run/a.index": {}, "run/b.index": {}, "a.index": {}, "other/a.index": {}}
+		if prefix, err := tf.Locate(files, "run"); err == nil && path.Dir(prefix) != "run" {
+			t.Errorf("%q lies outside the directory", prefix)
+		}
+	})
 }
 
 func FuzzRead(f *testing.F) {

@@ -11,18 +11,35 @@ import (
 	"strings"
 
 	"github.com/lstmrt/lstmrt/internal/bundle"
+	"github.com/lstmrt/lstmrt/internal/hostfs"
 )
 
-// stateFile names a directory's latest checkpoint.
-const stateFile = "checkpoint"
+const (
+	stateFile      = "checkpoint" // it names a directory's latest checkpoint
+	savedModelFile = "saved_model.pb"
+)
 
 var (
 	errNoCheckpoint = errors.New("no TensorFlow checkpoint")
 
 	memberSuffix = regexp.MustCompile(`\.(index|meta|data-\d{5}-of-\d{5})$`)
 	v1Suffix     = regexp.MustCompile(`^(-\d{5}-of-\d{5})?$`)
-	latestLine   = regexp.MustCompile(`(?m)^\W*model_checkpoint_path\s*:\s*["'](.*)["']`)
+	latestLine   = regexp.MustCompile(`(?m)^\W*model_checkpoint_path\s*:\s*["']([^\r\n]*)["']`)
 )
+
+// locateWithGraph is [Locate] with the name of the graph's file, and takes a SavedModel too.
+func locateWithGraph(fsys fs.FS, name string) (prefix, graph string, err error) {
+	dir := name
+	if path.Base(name) == savedModelFile {
+		dir = path.Dir(name)
+	}
+	prefix, graph = path.Join(dir, "variables/variables"), path.Join(dir, savedModelFile)
+	if isFile(fsys, graph) && isFile(fsys, prefix+".index") {
+		return prefix, graph, hostfs.Beside(fsys, graph, prefix+".index")
+	}
+	prefix, err = Locate(fsys, name)
+	return prefix, prefix + ".meta", err
+}
 
 // Locate returns the prefix of the checkpoint that a user's name stands for, object-based or not.
 func Locate(fsys fs.FS, name string) (string, error) {
@@ -74,7 +91,10 @@ func locateIn(fsys fs.FS, dir string) (string, error) {
 	named := latest(fsys, dir)
 	for _, name := range named {
 		prefix := path.Join(dir, name)
-		if isFile(fsys, prefix+".index") || bundle.IsTable(fsys, prefix) {
+		if isFile(fsys, prefix+".index") {
+			return prefix, hostfs.Beside(fsys, path.Join(dir, stateFile), prefix+".index")
+		}
+		if bundle.IsTable(fsys, prefix) {
 			return Locate(fsys, prefix)
 		}
 	}
@@ -94,6 +114,9 @@ func locateIn(fsys fs.FS, dir string) (string, error) {
 // within the directory, wherever the file says that it once was.
 func latest(fsys fs.FS, dir string) []string {
 	const limit = 1 << 16
+	if !isFile(fsys, path.Join(dir, stateFile)) {
+		return nil // opening a pipe would wait for ever
+	}
 	f, err := fsys.Open(path.Join(dir, stateFile))
 	if err != nil {
 		return nil

@@ -1,8 +1,10 @@
 package tf
 
 import (
+	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/lstmrt/lstmrt/internal/tfgraph"
 )
@@ -51,22 +53,27 @@ func (m *meta) nameVariables(saved weights) {
 		}
 	}
 	const firstSaved = 3 // after the prefix, the names and the slices
+	renamed := map[*tfgraph.Node]string{}
 	for _, n := range m.Nodes {
 		if !n.Is("SaveV2") {
 			continue
 		}
 		for i, name := range n.In(1).Strings() {
-			if v := n.Arg(firstSaved + i); v.Is("Variable") && saved.get(m.savedAs[v.Node]) == nil && saved.get(name) != nil {
-				m.savedAs[v.Node] = name
+			// Of several savers, one that keeps the variable's own name counts.
+			v, name := n.Arg(firstSaved+i), strings.TrimSuffix(name, ":0")
+			if v.Is("Variable") && saved.get(name) != nil && (renamed[v.Node] == "" || name == m.savedAs[v.Node]) {
+				renamed[v.Node] = name
 			}
 		}
 	}
+	maps.Copy(m.savedAs, renamed)
 	for _, n := range m.Nodes {
 		if n.Is("Variable") {
 			m.variables[m.savedAs[n]] = n
 		}
-		if n.Is("MatMul") {
-			m.noteTransposed(n)
+		if n.Is("MatMul", "BatchMatMul", "BatchMatMulV2") {
+			m.noteTransposed(n.Arg(1), n.Bool("transpose_b", false) || n.Bool("adj_y", false))
+			m.noteTransposed(n.Arg(0), !n.Bool("transpose_a", false) && !n.Bool("adj_x", false))
 		}
 		// Gradients multiply by the transposed kernel.
 		if i, ok := weightInputs[n.Op]; ok && !n.Bool("transpose_a", false) && !n.Bool("transpose_b", false) {
@@ -78,10 +85,12 @@ func (m *meta) nameVariables(saved weights) {
 }
 
 // noteTransposed goes by a variable's first product. Those of its gradients come later.
-func (m *meta) noteTransposed(product *tfgraph.Node) {
-	factor, transposed := product.Arg(1), product.Bool("transpose_b", false)
-	if factor.Is("Transpose") && slices.Equal(factor.In(1).Ints(), []int{1, 0}) {
-		factor, transposed = factor.Arg(0), !transposed
+func (m *meta) noteTransposed(factor tfgraph.Value, transposed bool) {
+	if factor.Is("Reshape") { // tensordot's, which leaves a matrix as it is
+		factor = factor.Arg(0)
+	}
+	if factor.Is("Transpose") {
+		factor, transposed = factor.Arg(0), transposed == slices.Equal(factor.In(1).Ints(), []int{0, 1})
 	}
 	if names := m.weightNames(factor); len(names) == 1 {
 		if _, seen := m.transposed[names[0]]; !seen {

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/lstmrt/lstmrt/internal/bundle"
+	"github.com/lstmrt/lstmrt/internal/hostfs"
 	"github.com/lstmrt/lstmrt/internal/tfgraph"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable/chain"
@@ -25,9 +26,9 @@ const Format = "tf"
 
 // Match reports whether name is a checkpoint's prefix, one of its files or its
 // directory. It is also true of a checkpoint that [Read] will find incomplete,
-// but not of an object-based checkpoint or a SavedModel.
+// and of TensorFlow 1's SavedModels, but not of anything object-based.
 func Match(fsys fs.FS, name string) bool {
-	prefix, err := Locate(fsys, name)
+	prefix, _, err := locateWithGraph(fsys, name)
 	if err != nil {
 		return !errors.Is(err, errNoCheckpoint)
 	}
@@ -42,7 +43,7 @@ func objectBased(b *bundle.Bundle) bool {
 // Read loads the checkpoint that name stands for, as in [Match]. If it is sound
 // but cannot run as asked, the error is an [*rnn.RefusedError].
 func Read(fsys fs.FS, name string, opts chain.Options) (*rnn.Checkpoint, error) {
-	prefix, err := Locate(fsys, name)
+	prefix, metaName, err := locateWithGraph(fsys, name)
 	if err != nil {
 		return nil, err
 	}
@@ -53,12 +54,20 @@ func Read(fsys fs.FS, name string, opts chain.Options) (*rnn.Checkpoint, error) 
 	if objectBased(b) {
 		return nil, fmt.Errorf("%q is an object-based checkpoint, which the Keras reader opens", prefix)
 	}
-	r := &reader{store: b, opts: opts, metaName: prefix + ".meta"}
-	graph, err := readGraph(fsys, r.metaName)
+	r := &reader{store: b, opts: opts, metaName: metaName}
+	dropOutputIndex(b.Tensors)
+	graph, err := readGraph(fsys, metaName, prefix)
 	if err != nil {
 		return nil, err
 	}
-	return r.assemble(&chain.File{Name: prefix, Format: Format, Sidecar: r.metaName}, b.Tensors, graph)
+	checkpoint, err := r.assemble(&chain.File{Name: prefix, Format: Format, Sidecar: r.metaName}, b.Tensors, graph)
+	if err == nil {
+		err = r.addTraining(checkpoint, b)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return checkpoint, nil
 }
 
 // A store holds the values of variables.
@@ -95,21 +104,31 @@ func (r *reader) assemble(file *chain.File, tensors []*bundle.Tensor, graph *tfg
 		if t := r.weights.get(name); t != nil {
 			return r.store.Read(t)
 		}
+		if i := slices.IndexFunc(tensors, func(t *bundle.Tensor) bool { return t.Name == name && len(t.Shape) == 0 }); i >= 0 {
+			return r.store.Read(tensors[i]) // a bias
+		}
 		return nil, fmt.Errorf("%q is training state, and no weight", name)
 	}
 	return file.Assemble(r.opts)
 }
 
 // readGraph returns an empty graph if there is no .meta.
-func readGraph(fsys fs.FS, name string) (*tfgraph.Graph, error) {
+func readGraph(fsys fs.FS, name, prefix string) (*tfgraph.Graph, error) {
 	if !isFile(fsys, name) {
 		return new(tfgraph.Graph), nil
+	}
+	parse := tfgraph.ParseSavedModel
+	if name == prefix+".meta" {
+		if err := hostfs.Beside(fsys, prefix+".index", name); err != nil {
+			return nil, err
+		}
+		parse = tfgraph.Parse
 	}
 	data, err := fs.ReadFile(fsys, name)
 	if err != nil {
 		return nil, err
 	}
-	graph, err := tfgraph.Parse(data)
+	graph, err := parse(data)
 	if err != nil {
 		return nil, fmt.Errorf("%w, or move this file away and give the settings as flags", bundle.Damaged(fsys, name, err))
 	}

@@ -17,6 +17,19 @@ var slotName = regexp.MustCompile(`/(Adam|AdamW|AdaMax|Nadam|Adadelta|Adagrad|Ad
 // weights are the tensors that are no training state, sorted by name.
 type weights []*bundle.Tensor
 
+// dropOutputIndex names tensors as their variables, where a saver was given {v.name: v}.
+func dropOutputIndex(tensors []*bundle.Tensor) {
+	taken := map[string]bool{}
+	for _, t := range tensors {
+		taken[t.Name] = true
+	}
+	for _, t := range tensors {
+		if name := strings.TrimSuffix(t.Name, ":0"); !taken[name] {
+			t.Name = name
+		}
+	}
+}
+
 // classify tells weights from training state.
 func classify(tensors []*bundle.Tensor) ([]rnn.Tensor, weights) {
 	all := weights(slices.SortedFunc(slices.Values(tensors), func(a, b *bundle.Tensor) int { return strings.Compare(a.Name, b.Name) }))

@@ -40,6 +40,7 @@ def case(
     dtype: Any = tf.float32,
     rename: Optional[Dict[str, str]] = None,
     atol: float = 1e-5,
+    saved_model: bool = False,
 ) -> None:
     """Saves the graph that build makes from x and the lengths; refused is a word of the error."""
     folder = os.path.join(ROOT, name)
@@ -61,12 +62,17 @@ def case(
         sess.run(tf.global_variables_initializer())
         for v in tf.trainable_variables():
             v.load(rng.normal(scale=0.7, size=v.get_shape().as_list()), sess)
-        tf.train.Saver(saved).save(
-            sess,
-            os.path.join(folder, "model"),
-            write_meta_graph=meta,
-            write_state=False,
-        )
+        prefix = os.path.join(folder, "model")
+        if saved_model:
+            builder = tf.saved_model.Builder(prefix)
+            builder.add_meta_graph_and_variables(
+                sess, ["serve"], strip_default_attrs=True
+            )
+            builder.save()
+        else:
+            tf.train.Saver(saved).save(
+                sess, prefix, write_meta_graph=meta, write_state=False
+            )
         if not refused:
             result = sess.run(y, {x: inputs["x"], n: LENGTHS})
             np.savez(os.path.join(folder, "input.npz"), **inputs)
@@ -428,6 +434,15 @@ def latest_release() -> None:
         "named-cell-no-meta", dynamic(lambda: lstm(name="memory"), "encoder"), **NO_META
     )
     case("renamed-by-saver", dynamic(two), rename={"rnn/multi": "export/multi"})
+    case("saved-with-index", dynamic(two), rename={"kernel": "kernel:0"})
+
+    def unlike(x: Tensor, n: Tensor) -> Tensor:
+        dynamic(lambda: rnn.LSTMCell(3, forget_bias=3), "B")(x, n)
+        return dynamic(lstm, "A")(x, n)
+
+    swap = {"A/": "C/", "B/": "A/", "C/": "B/"}
+    case("swapped-by-saver", unlike, ["--layer", "B"], rename=swap)
+    case("saved-model", dynamic(full), saved_model=True)
     old_names = {
         "multi_rnn_cell/cell_": "MultiRNNCell/Cell",
         "lstm_cell": "LSTMCell",
@@ -640,6 +655,21 @@ def heads() -> None:
     case("head-square", square(tf.matmul), head)
     case("head-flag", square(lambda h, w: tf.matmul(h, w, transpose_b=True)), head)
     case("head-transpose", square(lambda h, w: h @ tf.transpose(w)), head)
+    case("head-left", square(lambda h, w: tf.transpose(w @ tf.transpose(h))), head)
+    case("head-tensordot", square(lambda h, w: tf.tensordot(h, w, 1)), head)
+    case("head-rows", square(lambda h, w: tf.tensordot(h, w, [[1], [1]])), head)
+    case(
+        "head-batched",
+        square(lambda h, w: tf.matmul(h[None], w, transpose_b=True)[0]),
+        head,
+    )
+
+    def one_number(x: Tensor, n: Tensor) -> Tensor:
+        w, b = tf.get_variable("head/w", [3, 1]), tf.get_variable("head/b", [])
+        return last(x, n) @ w + b
+
+    case("head-scalar-bias", one_number, ["--chain", "lstm,last,dense:head/w+head/b"])
+    case("head-scalar-bias-unasked", one_number, head, "head/b")
 
 
 def cudnn(
