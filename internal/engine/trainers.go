@@ -8,7 +8,6 @@ import (
 
 	"github.com/lstmrt/lstmrt/cpu"
 	"github.com/lstmrt/lstmrt/cudnn"
-	"github.com/lstmrt/lstmrt/internal/spare"
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
@@ -55,27 +54,7 @@ func trainOnGPU(stack rnn.Stack, host rnn.Backend, options cudnn.Options) (_ rnn
 	if err = errors.Join(probe(forwardOf{trainer}, stack, host, options.TF32), gpu.Close()); err != nil {
 		return nil, "", errors.Join(err, trainer.Close())
 	}
-	return &withRoomForX{Trainer: trainer}, gpu.Info().Name, nil
-}
-
-// withRoomForX serves a trainer that always computes the gradient of its input.
-type withRoomForX struct {
-	rnn.Trainer
-	size int
-	room []float32
-}
-
-func (w *withRoomForX) Forward(ctx context.Context, call rnn.Call) error {
-	w.size = len(call.X)
-	return w.Trainer.Forward(ctx, call)
-}
-
-func (w *withRoomForX) Backward(ctx context.Context, g rnn.Gradients) error {
-	if len(g.X) == 0 {
-		w.room = spare.Resize(w.room, w.size)
-		g.X = w.room
-	}
-	return w.Trainer.Backward(ctx, g)
+	return trainer, gpu.Info().Name, nil
 }
 
 // An autoTrainer starts on the CPU, and moves to the GPU once that would have saved its

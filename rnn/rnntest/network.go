@@ -28,12 +28,9 @@ type Result struct {
 func RunNetwork(net *rnn.Network, in Input) Result {
 	result := Result{State: net.LSTMs().NewState(in.Batch)}
 	for b := range in.Batch {
-		s := sequence{in: &in, b: b, final: result.State, padded: in.Steps}
-		for t := range (&rnn.Call{Steps: in.Steps, Lengths: in.Lengths}).Length(b) {
-			s.steps = append(s.steps, widen(in.X, b*in.Steps+t, net.InputSize()))
-		}
-		for _, layer := range net.Layers {
-			s.apply(layer)
+		s := runSequence(net, &in, b)
+		for k, final := range s.finals {
+			store(result.State[k], final, b, in.Batch)
 		}
 		y := make([]float32, s.padded*net.OutputSize())
 		narrow(y, slices.Concat(s.steps...))
@@ -45,12 +42,36 @@ func RunNetwork(net *rnn.Network, in Input) Result {
 	return result
 }
 
+// Objective is sum(y*dy) + sum(state*dState) of [RunNetwork]'s results before they are
+// rounded, for [Slopes]. What lies past a length is left out. dState must be whole.
+func Objective(net *rnn.Network, in Input, dy []float32, dState rnn.State) (sum float64) {
+	for b := range in.Batch {
+		s := runSequence(net, &in, b)
+		sum += dot(slices.Concat(s.steps...), Sequence(dy, b, in.Batch))
+		for k, final := range s.finals {
+			for direction, state := range final {
+				row := direction*in.Batch + b
+				sum += dot(state.h, dState[k].H[row*len(state.h):]) + dot(state.c, dState[k].C[row*len(state.c):])
+			}
+		}
+	}
+	return sum
+}
+
+func runSequence(net *rnn.Network, in *Input, b int) *sequence {
+	s := &sequence{in: in, b: b, padded: in.Steps}
+	s.steps = stepsOf(rnn.Call{X: in.X, Steps: in.Steps, Lengths: in.Lengths}, b, net.InputSize())
+	for _, layer := range net.Layers {
+		s.apply(layer)
+	}
+	return s
+}
+
 // A sequence is row b of a batch on its way through a network. A vector is one step.
 type sequence struct {
 	in     *Input
 	b      int
-	final  rnn.State
-	lstms  rnn.Stack // those that it has passed
+	finals [][]cellState // of the LSTMs that it has passed, by direction
 	steps  [][]float64
 	masked []bool
 	padded int // its steps, with those past its length
@@ -72,15 +93,14 @@ func (s *sequence) apply(layer rnn.Layer) {
 		}
 	case *rnn.LSTM:
 		var final []cellState
-		s.steps, final = runLayer(l, s.steps, s.masked, s.in.State.Layer(len(s.lstms)), s.b, s.in.Batch)
-		store(s.final[len(s.lstms)], final, s.b, s.in.Batch)
-		s.lstms = append(s.lstms, l)
+		s.steps, final = runLayer(l, s.steps, s.masked, s.in.State.Layer(len(s.finals)), s.b, s.in.Batch)
+		s.finals = append(s.finals, final)
 	case *rnn.Last:
 		s.repeat(s.steps[len(s.steps)-1], 1)
 	case *rnn.Final:
 		var h []float64
-		for direction, cell := range s.lstms[len(s.lstms)-1].Cells {
-			h = append(h, widen(s.final[len(s.lstms)-1].H, direction*s.in.Batch+s.b, cell.Output)...)
+		for _, state := range s.finals[len(s.finals)-1] {
+			h = append(h, state.h...)
 		}
 		s.repeat(h, 1)
 	case *rnn.Repeat:

@@ -92,12 +92,14 @@ func CheckGradients(t testing.TB, rng *rand.Rand, trainer rnn.Trainer, stack rnn
 		}
 	}
 	gradients := inputsOf(g.X, g.Initial, g.Weights)
+	objective := func() float64 {
+		return Objective(stack.Network(), Input{X: call.X, Batch: call.Batch, Steps: call.Steps, Lengths: call.Lengths, State: call.Initial}, g.Y, g.Final)
+	}
 	for i, values := range inputsOf(call.X, call.Initial, stack) {
 		if len(values) == 0 {
 			continue
 		}
-		got, want := slopes(rng, values, gradients[i], func() float64 { return objective(stack, call, g) })
-		if size := math.Sqrt(dot(widen(gradients[i], 0, len(values)), gradients[i])); !(math.Abs(got-want) <= Tolerance*(1+size)) {
+		if got, want := Slopes(rng, values, gradients[i], ShortStep, objective); !(math.Abs(got-want) <= Tolerance) {
 			t.Errorf("lengths %v, array %d of x, state and weights: the slope is %g, want %g", call.Lengths, i, got, want)
 		}
 	}
@@ -117,43 +119,29 @@ func (f forwardPass) Run(ctx context.Context, call rnn.Call) error {
 	return err
 }
 
-// slopes moves values along a random direction, and returns how fast the objective
-// changes: by the gradient, and by measurement.
-func slopes(rng *rand.Rand, values, gradient []float32, objective func() float64) (predicted, measured float64) {
-	// So short a step seldom crosses the corner of a clip or a ReLU.
-	const step = 1e-6
+// ShortStep suits [Objective], and seldom crosses the corner of a clip or a ReLU.
+const ShortStep = 1e-6
+
+// Slopes moves values by a step along a random direction, and returns how fast the objective
+// changes: by the gradient, and by measurement. Both are relative to 1 plus the gradient's norm.
+// The mask values of [RandomNetwork], 0 and -1, stay as they are, since the objective jumps there.
+func Slopes(rng *rand.Rand, values, gradient []float32, step float32, objective func() float64) (predicted, measured float64) {
 	original, direction := slices.Clone(values), make([]float32, len(values))
 	defer copy(values, original)
 	Fill(rng, direction)
 	for _, side := range []float32{step, -step} {
 		for i, v := range original {
-			values[i] = v + side*direction[i]
+			if v != 0 && v != -1 {
+				values[i] = v + side*direction[i]
+			}
 			if moved := float64(values[i]) - float64(v); !math.IsNaN(moved) {
 				predicted += moved * float64(gradient[i]) / float64(2*side)
 			}
 		}
 		measured += objective() / float64(2*side)
 	}
-	return predicted, measured
-}
-
-// objective weighs the reference's unrounded results by g.Y and g.Final.
-func objective(stack rnn.Stack, call rnn.Call, g rnn.Gradients) (sum float64) {
-	for b := range call.Batch {
-		sequence := stepsOf(call, b, stack.InputSize())
-		for k, layer := range stack {
-			var final []cellState
-			sequence, final = runLayer(layer, sequence, nil, call.Initial[k], b, call.Batch)
-			for direction, s := range final {
-				row := direction*call.Batch + b
-				sum += dot(s.h, g.Final[k].H[row*len(s.h):]) + dot(s.c, g.Final[k].C[row*len(s.c):])
-			}
-		}
-		for t, y := range sequence {
-			sum += dot(y, g.Y[(b*call.Steps+t)*len(y):])
-		}
-	}
-	return sum
+	scale := 1 + math.Sqrt(dot(widen(gradient, 0, len(values)), gradient))
+	return predicted / scale, measured / scale
 }
 
 func dot(a []float64, b []float32) (sum float64) {
