@@ -8,7 +8,6 @@ package jsonarray
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"math"
 	"strconv"
@@ -21,10 +20,18 @@ func Parse(text []byte, bareName string) (map[string]array.Array, error) {
 	p := &parser{text: text}
 	arrays, err := p.document(bareName)
 	if err != nil {
-		line := 1 + bytes.Count(text[:p.at], []byte("\n"))
-		return nil, &Error{Line: line, Column: p.at - bytes.LastIndexByte(text[:p.at], '\n'), Err: err}
+		return nil, p.locate(err)
 	}
 	return arrays, nil
+}
+
+// locate adds the position to an error, if there is one.
+func (p *parser) locate(err error) error {
+	if err == nil {
+		return nil
+	}
+	read := p.text[:p.at]
+	return &Error{Line: 1 + bytes.Count(read, []byte("\n")), Column: p.at - bytes.LastIndexByte(read, '\n'), Err: err}
 }
 
 // An Error says where parsing stopped. Lines and columns count from 1.
@@ -51,25 +58,27 @@ func (p *parser) document(bareName string) (map[string]array.Array, error) {
 	default:
 		err = p.expected("a JSON list or object")
 	}
+	return arrays, p.end(err)
+}
+
+// end returns err or, without one, refuses any text that is left.
+func (p *parser) end(err error) error {
 	if p.peek(); err == nil && p.at < len(p.text) {
-		err = p.expected("nothing after the first JSON value")
+		return p.expected("nothing after the first JSON value")
 	}
-	return arrays, err
+	return err
 }
 
 func (p *parser) member(arrays map[string]array.Array) error {
-	if p.peek() != '"' {
-		return p.expected("an array's name in double quotes")
-	}
-	var name string
-	decoder := json.NewDecoder(bytes.NewReader(p.text[p.at:]))
-	if err := decoder.Decode(&name); err != nil {
+	quoted, err := p.quoted("an array's name in double quotes")
+	if err != nil {
 		return err
 	}
+	name := string(quoted)
 	if _, twice := arrays[name]; twice {
 		return fmt.Errorf("two arrays are named %.40q", name)
 	}
-	if p.at += int(decoder.InputOffset()); !p.take(':') {
+	if !p.take(':') {
 		return p.expected("a colon")
 	}
 	a, err := p.array()

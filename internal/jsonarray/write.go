@@ -32,6 +32,9 @@ func Write(to io.Writer, arrays []array.Named) error {
 
 func put(w *bufio.Writer, text string) { _, _ = w.WriteString(text) }
 
+// WriteList writes values as one flat list. Any error is left for w's Flush.
+func WriteList(w *bufio.Writer, values []float32) { writeAxes(w, []int{len(values)}, values) }
+
 func writeAxes(w *bufio.Writer, shape []int, values []float32) {
 	if len(shape) == 0 {
 		_, _ = w.Write(appendNumber(w.AvailableBuffer(), float64(values[0])))

@@ -1,0 +1,106 @@
+package serve
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/lstmrt/lstmrt/internal/array"
+	"github.com/lstmrt/lstmrt/internal/exchange"
+)
+
+// What a request is reckoned to hold of [Limits.RequestMemory].
+const (
+	costOfByte  = 8  // of its message, until that is decoded: a digit and a comma become an int64 in a growing slice
+	costOfValue = 16 // see [Limits.Values]: the input, two layers' outputs and the response, in float32
+)
+
+// A call follows one inference request from its first byte to its last. The transports
+// fill in the request, and then use submit, wait and end in turn.
+type call struct {
+	request
+	server   *Server
+	protocol string
+	began    time.Time
+	model    *model // nil until it is found
+	held     int64  // of the memory for requests
+	job      job
+}
+
+func (s *Server) begin(protocol string) *call {
+	return &call{server: s, protocol: protocol, began: time.Now()}
+}
+
+// receiving accounts for a message of so many bytes, or for that much of one.
+func (c *call) receiving(bytes int64) error {
+	if limit := c.server.config.Body; bytes > limit {
+		return tooLarge.errorf("the request is larger than the limit of %d bytes; send fewer sequences or steps at a time, or raise --max-body", limit)
+	}
+	return c.hold(bytes * costOfByte)
+}
+
+// hold raises the call's share of the memory for requests.
+func (c *call) hold(bytes int64) error {
+	memory := &c.server.requestMemory
+	switch {
+	case bytes <= c.held:
+		return nil
+	case bytes > memory.limit:
+		return tooLarge.errorf("the request needs about %d bytes, and all requests together may have %d; send a smaller one, or raise --request-memory", bytes, memory.limit)
+	case !memory.take(bytes - c.held):
+		return overloaded.errorf("the server's %d bytes for requests are in use; try again later", memory.limit)
+	}
+	c.held = bytes
+	return nil
+}
+
+// submit queues the request. A sequence's steps apply in the order of their submits.
+func (c *call) submit(ctx context.Context) error {
+	in, err := c.input(c.model)
+	if err != nil {
+		return invalid.wrap(err)
+	}
+	c.inputs = nil
+	values := c.model.values(in.Batch, in.Steps)
+	if limit := c.server.config.Values; values > limit {
+		return tooLarge.errorf("a batch of %d with %d steps takes %d values in this model, and the limit is %d; send fewer sequences or steps at a time, or raise --max-values",
+			in.Batch, in.Steps, values, limit)
+	}
+	if err := c.hold(int64(values) * costOfValue); err != nil {
+		return err
+	}
+	c.job = job{ctx: ctx, in: in, step: c.step, done: make(chan struct{})}
+	return c.model.submit(&c.job)
+}
+
+// wait returns an array for each of the request's outputs.
+func (c *call) wait() ([]array.Named, error) {
+	if err := c.model.wait(&c.job); err != nil {
+		return nil, err
+	}
+	all := exchange.Output(c.model.Model, &c.job.out)
+	results := make([]array.Named, len(c.outputs))
+	for i, w := range c.outputs {
+		results[i] = all[w.index]
+	}
+	return results, nil
+}
+
+// end frees the call's memory, and counts and logs it.
+func (c *call) end(err error) {
+	s, name := c.server, ""
+	s.requestMemory.give(c.held)
+	result, took := outcomeOf(err), time.Since(c.began)
+	if c.model != nil {
+		name = c.model.name
+		c.model.meters.observe(result, took, &c.job.in)
+	}
+	s.metrics.requests.WithLabelValues(name, c.protocol, result.label).Inc()
+	level := slog.LevelDebug
+	if result == failed {
+		level = slog.LevelError
+	}
+	if ctx := context.Background(); s.config.Logger.Enabled(ctx, level) {
+		s.config.Logger.Log(ctx, level, "request", "model", name, "protocol", c.protocol, "outcome", result.label, "duration", took, "error", err)
+	}
+}
