@@ -27,6 +27,8 @@ type benchCommand struct {
 	Random    uint          `placeholder:"N" help:"In place of MODEL: this many shapes, drawn at random."`
 	Seed      uint64        `default:"1" placeholder:"N" help:"The seed for --random; by default ${default}."`
 	Train     bool          `help:"Time a step of training with Adam; by default on the standard shapes that have a batch."`
+	Serve     bool          `help:"Time lstmrt serve under load, with batching and without; by default on step-256x2, or single steps of MODEL."`
+	Clients   *int          `placeholder:"N" help:"The clients for --serve; by default 256."`
 	Time      time.Duration `default:"200ms" placeholder:"DURATION" help:"About how long to time each row; by default ${default}."`
 	JSON      bool          `help:"Print JSON."`
 	Loading   LoadFlags     `embed:""`
@@ -40,6 +42,7 @@ Examples:
 
 	lstmrt bench --threads 1
 	lstmrt bench --train
+	lstmrt bench --serve --time 5s
 	lstmrt bench model.ckpt --batch 8 --steps 30 --json
 	lstmrt bench --shape seq-128 --shape 20,64,2,1,1,30`
 }
@@ -53,10 +56,13 @@ func (b *benchCommand) AfterApply() error {
 	case b.Time < 0:
 		return fmt.Errorf("--time is %v; it must not be negative", b.Time)
 	}
-	return cmp.Or(atLeast("batch", b.Batch, 1), atLeast("steps", b.Steps, 1))
+	return cmp.Or(atLeast("batch", b.Batch, 1), atLeast("steps", b.Steps, 1), b.checkServing())
 }
 
 func (b *benchCommand) Run(ctx context.Context, c *console) error {
+	if b.Serve {
+		return b.timeServing(ctx, c)
+	}
 	timeAll := b.timeShapes
 	if b.Model != "" {
 		timeAll = b.timeModel
