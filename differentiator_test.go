@@ -177,7 +177,7 @@ func TestDifferentiatorRefusesBadInput(t *testing.T) {
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 	mentions(t, backward(cancelled, p.dy, nil), "canceled")
-	mentions(t, backward(nil, p.dy, nil), "context is nil") //nolint:staticcheck // the mistake under test
+	mentions(t, backward(nil, p.dy, nil), "context is nil")
 	mentions(t, backward(t.Context(), p.dy[1:], nil), "dy has 35 values")
 	mentions(t, backward(t.Context(), p.dy, p.dState[1:]), "1 layers")
 	mentions(t, backward(t.Context(), p.dy, rnn.State{{}, {C: p.dy[:1]}}), "c_1 has 1 values")

@@ -33,7 +33,10 @@ const (
 )
 
 // The constants of [SELU], which is SELUScale times an [ELU] with SELUAlpha.
-const SELUScale, SELUAlpha = 1.0507009873554805, 1.6732632423543772
+const (
+	SELUScale = 1.0507009873554805
+	SELUAlpha = 1.6732632423543772
+)
 
 var cellFunctions = []Function{Sigmoid, Tanh, ReLU, Linear, HardSigmoid}
 
