@@ -15,7 +15,7 @@ import (
 
 const (
 	maxNesting  = 100     // of messages; a subgraph takes three
-	maxMessages = 1 << 20 // nodes, attributes, tensors and the like
+	maxMessages = 1 << 18 // nodes, attributes, tensors and the like
 )
 
 // A decoder unmarshals a model, but leaves the tensors' bytes in the file, so that
@@ -91,7 +91,7 @@ func (d *decoder) field(start []byte, end int64) (protowire.Number, protowire.Ty
 
 func (d *decoder) message(m protoreflect.Message, end int64, depth int) {
 	if d.messages++; d.messages > maxMessages || depth > maxNesting {
-		damaged("it has more than %d messages, or nests them more than %d deep, which is far beyond any LSTM model", maxMessages, maxNesting)
+		damaged("it has more than %d messages, or nests them more than %d deep, which is far beyond any model with LSTM nodes; %s", maxMessages, maxNesting, keepLSTMs)
 	}
 	tensor, _ := m.Interface().(*onnxpb.Tensor)
 	var scalars []byte

@@ -26,7 +26,7 @@ type interpreter struct {
 
 	active   *node // for messages
 	depth    int
-	progress int // how many values of data were found
+	progress int // how far the data got
 
 	lengths        *onnxpb.Port
 	ragged, padded *node // a node that stops at the lengths, and one that goes to the last step

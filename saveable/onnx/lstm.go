@@ -38,6 +38,7 @@ func (n *node) direction() string {
 
 func (c call) lstm() *value {
 	x, steps := c.sequence()
+	c.progress++ // the layout is right, so a later error is the one to report
 	f := c.layers[c.node]
 	if f == nil {
 		f = c.lstmFlow(x, steps)
@@ -155,8 +156,14 @@ func (c call) load(cell *rnn.Cell, direction int, w, r, b, p *value) {
 	units := rnn.Gates * cell.Hidden
 	c.spend(cell.Input+cell.Hidden, 4*units)
 	cell.Kernel = make([]float32, (cell.Input+cell.Hidden)*units)
-	iofg.Import(cell.Kernel, own(w), cell.Hidden)
-	iofg.Import(cell.Kernel[cell.Input*units:], own(r), cell.Hidden)
+	importGates := func(portable []float32, v *value) {
+		_ = iofg.ImportUnits(portable, cell.Hidden, 0, cell.Hidden, func(dst []float32, start int) error {
+			v.read(dst, direction*len(portable)+start) // it stops the interpretation if it fails
+			return nil
+		})
+	}
+	importGates(cell.Kernel[:cell.Input*units], w)
+	importGates(cell.Kernel[cell.Input*units:], r)
 	if b != nil {
 		biases := own(b)
 		cell.Bias = make([]float32, units)

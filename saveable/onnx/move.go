@@ -3,6 +3,8 @@ package onnx
 import (
 	"slices"
 	"sort"
+
+	"github.com/lstmrt/lstmrt/saveable"
 )
 
 // A run is consecutive elements of a value.
@@ -93,13 +95,33 @@ func (v *value) strides() []int {
 	return strides
 }
 
-// restride copies a value into other axes, moving by the given strides along them.
+// restride lays a value out along other axes, moving by the given strides along them.
 func (s *store) restride(v *value, axes []axis, strides []int) *value {
+	n := count(axes)
 	if v.read == nil {
-		return &value{axes: axes, elements: walk(s.newElements(count(axes))[:0], v.elements, axes, strides)}
+		return &value{axes: axes, elements: walk(s.newElements(n)[:0], v.elements, axes, strides)}
 	}
-	s.spend(count(axes), 4)
-	return floatsOf(walk(make([]float32, 0, count(axes)), s.floats(v), axes, strides), axes...)
+	fill := func(dst []float32) {
+		s.spend(n, 4)
+		if len(axes) == 2 && n > 0 && slices.Equal(strides, []int{1, axes[0].extent()}) {
+			saveable.Transpose(dst, s.floats(v), axes[1].extent())
+		} else {
+			walk(dst[:0:n], s.floats(v), axes, strides)
+		}
+	}
+	var kept []float32 // only if it is read in parts
+	return &value{axes: axes, read: func(dst []float32, at int) {
+		if len(dst) == n {
+			fill(dst)
+			return
+		}
+		if kept == nil {
+			s.spend(n, 4)
+			kept = make([]float32, n)
+			fill(kept)
+		}
+		copy(dst, kept[at:])
+	}}
 }
 
 func walk[T any](dst, src []T, axes []axis, strides []int) []T {

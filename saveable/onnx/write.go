@@ -14,6 +14,7 @@ import (
 
 	"github.com/lstmrt/lstmrt/internal/onnxpb"
 	"github.com/lstmrt/lstmrt/rnn"
+	"github.com/lstmrt/lstmrt/saveable"
 )
 
 // Write exports a network as a graph that takes x and gives y, both batch-major, at any
@@ -208,13 +209,9 @@ func (w *writer) lstm(l *rnn.LSTM, final bool) {
 	biases, peepholes := make([]float32, directions*2*units), make([]float32, directions*3*hidden)
 	layerNames, hasBias, hasPeepholes := []string{l.Name}, false, false
 	for d, c := range l.Cells {
-		rows := c.Kernel[:c.Input*units]
-		if l.Separate { // each direction has zeros for the other's features
-			rows = make([]float32, input*units)
-			copy(rows[l.InputOffset(d)*units:], c.Kernel[:c.Input*units])
-		}
-		iofg.Export(inputs[d*units*input:], rows, hidden)
-		iofg.Export(recurrent[d*units*hidden:], c.Kernel[c.Input*units:], hidden)
+		kernel := saveable.WideKernel(l, d)
+		iofg.Export(inputs[d*units*input:], kernel[:input*units], hidden)
+		iofg.Export(recurrent[d*units*hidden:], kernel[input*units:], hidden)
 		if len(c.RecurrentBias) > 0 {
 			iofg.Export(biases[(2*d+1)*units:], c.RecurrentBias, hidden)
 		}
