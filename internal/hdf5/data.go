@@ -54,8 +54,11 @@ func (d *Data) IsFloat() bool { return d.datatype.float != "" }
 func (d *Data) byteSize() int { return d.count * d.datatype.size }
 
 // Floats returns floating-point elements, row-major.
-func (d *Data) Floats() ([]float32, error) {
-	return elements(d, d.IsFloat(), "floating-point numbers", func(dst []float32, src []byte) error {
+func (d *Data) Floats() ([]float32, error) { return Floats(d) }
+
+// Floats returns the elements of several arrays, one after another.
+func Floats(arrays ...*Data) ([]float32, error) {
+	return elements(arrays, (*Data).IsFloat, "floating-point numbers", func(d *Data, dst []float32, src []byte) error {
 		d.datatype.float.Decode(dst, src)
 		return nil
 	})
@@ -63,7 +66,7 @@ func (d *Data) Floats() ([]float32, error) {
 
 // Ints returns integer elements, row-major.
 func (d *Data) Ints() ([]int64, error) {
-	return elements(d, d.datatype.integer, "integers", func(dst []int64, src []byte) error {
+	return elements([]*Data{d}, func(d *Data) bool { return d.datatype.integer }, "integers", func(d *Data, dst []int64, src []byte) error {
 		c, unused := cursor{data: src}, 64-8*d.datatype.size
 		for i := range dst {
 			dst[i] = int64(c.uint(d.datatype.size))
@@ -79,7 +82,7 @@ func (d *Data) Ints() ([]int64, error) {
 
 // Strings returns string elements, of fixed or variable length. A scalar gives one.
 func (d *Data) Strings() ([]string, error) {
-	return elements(d, d.datatype.text, "strings", func(dst []string, src []byte) (err error) {
+	return elements([]*Data{d}, func(d *Data) bool { return d.datatype.text }, "strings", func(d *Data, dst []string, src []byte) (err error) {
 		c := cursor{data: src}
 		for i := 0; i < len(dst) && err == nil; i++ {
 			switch element := c.bytes(d.datatype.size); {
@@ -107,37 +110,40 @@ func (d *Data) Text() (string, error) {
 	return texts[0], nil
 }
 
-// elements takes an empty array for one of any type, since h5py stores an empty list as float64.
-func elements[T any](d *Data, rightType bool, wanted string, decode func(dst []T, littleEndian []byte) error) ([]T, error) {
-	if d.count == 0 {
+// elements allocates only once the file has shown that it holds them all. It takes an
+// empty array for one of any type, since h5py stores an empty list as float64.
+func elements[T any](arrays []*Data, rightType func(*Data) bool, wanted string, decode func(d *Data, dst []T, littleEndian []byte) error) ([]T, error) {
+	arrays = slices.DeleteFunc(slices.Clone(arrays), func(d *Data) bool { return d.count == 0 })
+	stored, total := make([]storage, len(arrays)), 0
+	for i, d := range arrays {
+		if !rightType(d) {
+			return nil, fmt.Errorf("%s holds %s elements, not %s", d.where, d.Type(), wanted)
+		}
+		var err error
+		if stored[i], err = d.storage(); err == nil {
+			err = d.file.spendOnValues(uint64(d.count) * uint64(max(d.datatype.size, 4)))
+		}
+		if total += d.count; err != nil {
+			return nil, fmt.Errorf("%s: %w", d.where, err)
+		}
+	}
+	if total == 0 {
 		return nil, nil
 	}
-	if !rightType {
-		return nil, fmt.Errorf("%s holds %s elements, not %s", d.where, d.Type(), wanted)
-	}
-	values, err := decodeAll(d, decode)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", d.where, err)
+	values := make([]T, 0, total)
+	for i, d := range arrays {
+		own, size := values[len(values):][:d.count], d.datatype.size
+		err := stored[i](func(index int, run []byte) error {
+			if d.datatype.bigEndian {
+				for element := range slices.Chunk(run, size) {
+					slices.Reverse(element)
+				}
+			}
+			return decode(d, own[index:index+len(run)/size], run)
+		})
+		if values = values[:len(values)+d.count]; err != nil {
+			return nil, fmt.Errorf("%s: %w", d.where, err)
+		}
 	}
 	return values, nil
-}
-
-func decodeAll[T any](d *Data, decode func([]T, []byte) error) ([]T, error) {
-	stored, err := d.storage()
-	if err != nil {
-		return nil, err
-	}
-	size := d.datatype.size
-	if err := d.file.spendOnValues(uint64(d.count) * uint64(max(size, 4))); err != nil {
-		return nil, err
-	}
-	values := make([]T, d.count)
-	return values, stored(func(index int, run []byte) error {
-		if d.datatype.bigEndian {
-			for element := range slices.Chunk(run, size) {
-				slices.Reverse(element)
-			}
-		}
-		return decode(values[index:index+len(run)/size], run)
-	})
 }

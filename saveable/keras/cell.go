@@ -3,6 +3,7 @@ package keras
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable"
@@ -87,15 +88,13 @@ func newStack(name string, cells []cellWeights, directions int) (rnn.Stack, func
 }
 
 func (w cellWeights) load(c *rnn.Cell) (err error) {
-	read := func(v *variable) []float32 {
-		values, failure := v.read()
+	read := func(variables ...*variable) []float32 {
+		values, failure := readValues(variables...)
 		err = cmp.Or(err, failure)
 		return values
 	}
-	kernel, recurrent, width := read(w.kernel), read(w.recurrent), rnn.Gates*c.Hidden
-	var bias []float32
-	if w.bias != nil {
-		bias = read(w.bias)
+	if c.Kernel = read(w.kernel, w.recurrent); w.bias != nil {
+		c.Bias = read(w.bias)
 	}
 	if len(w.peepholes) > 0 {
 		c.InputPeephole, c.ForgetPeephole, c.OutputPeephole = read(w.peepholes[0]), read(w.peepholes[1]), read(w.peepholes[2])
@@ -103,39 +102,35 @@ func (w cellWeights) load(c *rnn.Cell) (err error) {
 	if err != nil {
 		return err
 	}
-	convert := importRows
-	if w.isCuDNN() {
-		convert = importCuDNN
-		c.RecurrentBias = make([]float32, width)
-		importRows(c.RecurrentBias, bias[width:], c.Hidden)
+	importRows(c.Bias, c.Hidden)
+	if !w.isCuDNN() {
+		importRows(c.Kernel, c.Hidden)
+		return nil
 	}
-	c.Kernel = make([]float32, len(kernel)+len(recurrent))
-	convert(c.Kernel[:len(kernel)], kernel, c.Hidden)
-	convert(c.Kernel[len(kernel):], recurrent, c.Hidden)
-	if bias != nil {
-		c.Bias = make([]float32, width)
-		importRows(c.Bias, bias[:width], c.Hidden)
-	}
+	width := rnn.Gates * c.Hidden
+	c.Bias, c.RecurrentBias = c.Bias[:width:width], c.Bias[width:]
+	importCuDNN(c.Kernel[:c.Input*width], c.Hidden)
+	importCuDNN(c.Kernel[c.Input*width:], c.Hidden)
 	return nil
 }
 
-// importRows reorders the gates in each row, which is laid out as a bias is.
-func importRows(portable, keras []float32, hidden int) {
-	width := rnn.Gates * hidden
-	for at := 0; at < len(keras); at += width {
-		saveable.IFGO.Import(portable[at:][:width], keras[at:][:width], hidden)
+// importRows reorders, in place, the gates in each row, which is laid out as a bias is.
+func importRows(rows []float32, hidden int) {
+	keras := make([]float32, rnn.Gates*hidden)
+	for row := range slices.Chunk(rows, len(keras)) {
+		copy(keras, row)
+		saveable.IFGO.Import(row, keras, hidden)
 	}
 }
 
-// importCuDNN converts a CuDNNLSTM's kernel, in which each gate's columns, read
-// row by row, are cuDNN's [hidden, rows] matrix. It overwrites the kernel.
-func importCuDNN(portable, kernel []float32, hidden int) {
-	rows := len(kernel) / (rnn.Gates * hidden)
+// importCuDNN converts a CuDNNLSTM's kernel in place. Each gate's columns, read
+// row by row, are cuDNN's [hidden, rows] matrix.
+func importCuDNN(kernel []float32, hidden int) {
+	rows, matrices := len(kernel)/(rnn.Gates*hidden), make([]float32, len(kernel))
 	for gate := range rnn.Gates {
 		for row := range rows {
-			copy(portable[(gate*rows+row)*hidden:][:hidden], kernel[(row*rnn.Gates+gate)*hidden:])
+			copy(matrices[(gate*rows+row)*hidden:][:hidden], kernel[(row*rnn.Gates+gate)*hidden:])
 		}
 	}
-	copy(kernel, portable)
-	saveable.IFGO.Import(portable, kernel, hidden)
+	saveable.IFGO.Import(kernel, matrices, hidden)
 }

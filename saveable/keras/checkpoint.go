@@ -74,8 +74,9 @@ func readObjects(b *bundle.Bundle) (*objects, error) {
 	o := &objects{nodes: graph.GetNodes(), paths: map[int32]string{0: ""}}
 	byKey := map[string]*variable{}
 	for _, t := range b.Tensors {
-		byKey[t.Name] = newVariable(t.Name, t.Type, t.Shape, func() ([]float32, error) { return b.Read(t) })
-		o.variables = append(o.variables, byKey[t.Name])
+		v := newVariable(t.Name, t.Type, t.Shape)
+		v.bundle, v.tensor = b, t
+		o.variables, byKey[t.Name] = append(o.variables, v), v
 	}
 	owners, err := o.walk(byKey)
 	if err != nil {

@@ -58,9 +58,7 @@ func readLegacy(root *hdf5.Object) (*model, error) {
 		m.layers = append(m.layers, legacyLayers(name, byGroup[name])...)
 	}
 	if m.root != nil {
-		for _, l := range m.root.children {
-			bindLegacy(l, byGroup[l.name])
-		}
+		bindGroups(m.root.children, groups, byGroup)
 	}
 	if optimizer, err := root.Get("optimizer_weights"); err == nil {
 		// The optimizer is only listed, so nothing in it stands in the way.
@@ -129,7 +127,9 @@ func datasetVariable(o *hdf5.Object) (*variable, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newVariable(strings.TrimPrefix(o.Path(), "/"), data.Type(), data.Shape, data.Floats), nil
+	v := newVariable(strings.TrimPrefix(o.Path(), "/"), data.Type(), data.Shape)
+	v.dataset = data
+	return v, nil
 }
 
 var (

@@ -37,6 +37,23 @@ func inStackOrder(listed []cellWeights, directions []direction) (cells []cellWei
 
 func (l *layer) isFrozen() bool { return l.config["trainable"] == false }
 
+// bindGroups gives each top layer the group of its name. Before Keras 2.2.3 a Sequential
+// within another has none in the config, and takes the next group that is left.
+func bindGroups(tops []*layer, groups []string, byGroup map[string][]*variable) {
+	named := map[string]bool{}
+	for _, l := range tops {
+		named[l.name] = true
+	}
+	left := slices.DeleteFunc(slices.Clone(groups), func(name string) bool { return named[name] || len(byGroup[name]) == 0 })
+	for _, l := range tops {
+		group := l.name
+		if group == "" && len(left) > 0 && slices.ContainsFunc(slices.Collect(l.leaves()), func(l *layer) bool { return l.variableCount() > 0 }) {
+			group, left = left[0], left[1:]
+		}
+		bindLegacy(l, byGroup[group])
+	}
+}
+
 // bindLegacy shares a group's variables among the layers in it. Their scopes
 // say whose they are, unless TensorFlow renamed those; then their order does.
 func bindLegacy(top *layer, variables []*variable) {

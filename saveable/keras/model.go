@@ -34,7 +34,7 @@ func (m *model) assemble(name string, opts chain.Options) (*rnn.Checkpoint, erro
 		}
 		c.Tensors, byName[v.Name] = append(c.Tensors, v.Tensor), v
 	}
-	c.Read = func(tensor string) ([]float32, error) { return byName[tensor].read() }
+	c.Read = func(tensor string) ([]float32, error) { return readValues(byName[tensor]) }
 	c.Find = c.find
 	c.addStored(m, c.addDescribed(m))
 

@@ -56,7 +56,7 @@ func (t *translator) addPlain(l call, c *config) error {
 func (t *translator) loadInto(variables []*variable, arrays ...*[]float32) {
 	for i, v := range variables {
 		t.loads = append(t.loads, func() (err error) {
-			*arrays[i], err = v.read()
+			*arrays[i], err = readValues(v)
 			return err
 		})
 	}

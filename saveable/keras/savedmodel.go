@@ -65,7 +65,7 @@ func (s *source) readSavedModel(dir string) (*model, error) {
 		return nil, errors.New("this SavedModel has only TensorFlow's graph and no Keras config, as from model.export(), which is not supported; save with model.save(\"model.keras\")")
 	}
 	if m.version == "" {
-		m.version = "2" // Keras 3 writes no records
+		m.version = "2.4" // Keras 3 writes no records
 	}
 	for id, record := range records {
 		if at, ok := o.paths[id]; ok && o.byPath[at] != nil {

@@ -197,6 +197,8 @@ func (t *translator) checkRecurrent(l *layer) error {
 		return errAxes
 	case t.mask != nil && t.mask.lost != "":
 		return fmt.Errorf("it does not get the mask of the layers below as it was, because %s; that is not supported", t.mask.lost)
+	case t.mask != nil && len(directions[0].cells) > 1 && t.version.isStandalone() && t.version.before2(3):
+		return errors.New("standalone Keras before 2.3 can give the state of the wrong one of stacked cells at a masked step; load the model in tf.keras, and save it again")
 	case t.mask != nil && slices.ContainsFunc(directions, direction.misplacesZeros):
 		return errors.New("with a mask and unroll=True, Keras zeroes the wrong steps of a backward direction; load its weights into the same model with unroll=False, and save that")
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lstmrt/lstmrt/internal/bundle"
+	"github.com/lstmrt/lstmrt/internal/hdf5"
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
@@ -14,12 +16,29 @@ type variable struct {
 	rnn.Tensor
 	attribute string // what its layer calls it, such as "kernel", if the file says
 	scope     string // in a legacy file, what TensorFlow put before that
-	read      func() ([]float32, error)
+
+	// Where it lies: in an HDF5 dataset, or else in a checkpoint.
+	dataset *hdf5.Data
+	bundle  *bundle.Bundle
+	tensor  *bundle.Tensor
+}
+
+// readValues returns the values of variables of one model, one after another.
+func readValues(variables ...*variable) ([]float32, error) {
+	var datasets []*hdf5.Data
+	var tensors []*bundle.Tensor
+	for _, v := range variables {
+		datasets, tensors = append(datasets, v.dataset), append(tensors, v.tensor)
+	}
+	if b := variables[0].bundle; b != nil {
+		return b.Read(tensors...)
+	}
+	return hdf5.Floats(datasets...)
 }
 
 // newVariable takes counters and the states of random generators for training state.
-func newVariable(name, dtype string, shape []int, read func() ([]float32, error)) *variable {
-	v := &variable{Tensor: rnn.Tensor{Name: name, Type: dtype, Shape: shape, Role: rnn.Unused}, read: read}
+func newVariable(name, dtype string, shape []int) *variable {
+	v := &variable{Tensor: rnn.Tensor{Name: name, Type: dtype, Shape: shape, Role: rnn.Unused}}
 	if len(shape) == 0 || len(shape) == 1 && !v.isFloat() {
 		return v.training()
 	}

@@ -23,11 +23,13 @@ func (v version) major() int {
 // before2 reports whether this is a Keras 2 older than 2.minor.
 func (v version) before2(minor int) bool {
 	major, own := v.numbers()
-	return major == 2 && own < minor && strings.Contains(string(v), ".")
+	return major == 2 && own < minor
 }
 
 func (v version) isEarlyTF() bool { return strings.HasSuffix(string(v), "-tf") }
 
+func (v version) isStandalone() bool { return v.before2(4) && !v.isEarlyTF() }
+
 // zeroesMasked reports whether a Bidirectional gives zeros at masked steps. That
 // came with TensorFlow 1.13, and never to standalone Keras.
-func (v version) zeroesMasked() bool { return !v.before2(4) || v.isEarlyTF() && !v.before2(2) }
+func (v version) zeroesMasked() bool { return !v.isStandalone() && !v.before2(2) }

@@ -60,7 +60,7 @@ func caseExports(t *testing.T) (exports []export) {
 		var file bytes.Buffer
 		if _, err := keras.Write(&file, net); err == nil {
 			exports = append(exports, export{net, file.Bytes()})
-		} else if !strings.Contains(err.Error(), "which Keras's LSTM has not") {
+		} else if !inexpressible.MatchString(err.Error()) && !strings.Contains(err.Error(), "which Keras's LSTM has not") {
 			t.Errorf("%s: %v", c.Name(), err)
 		}
 	}
