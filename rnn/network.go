@@ -107,6 +107,18 @@ func (n *Network) ReturnsSequences() bool {
 	return steps
 }
 
+// OutputSteps is the number of steps in the output for an input of so many. A single vector counts as one.
+func (n *Network) OutputSteps(steps int) int {
+	for _, layer := range n.Layers {
+		if l, ok := layer.(*Repeat); ok {
+			steps = l.Steps
+		} else if !givesSteps(layer, true) {
+			steps = 1
+		}
+	}
+	return steps
+}
+
 // Vocabulary is the number of token ids that the network takes, or 0 if it takes features.
 func (n *Network) Vocabulary() int {
 	if l, ok := n.Layers[0].(*Embedding); ok {

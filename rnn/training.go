@@ -102,8 +102,13 @@ type OptimizerSettings struct {
 // Validate reports the first setting or array that is impossible for a valid network.
 // The loss, the rate and the batch size may be unknown.
 func (t *Training) Validate(net *Network) error {
-	if err := t.Recipe.validate(net); err != nil {
+	if err := t.Recipe.Validate(); err != nil {
 		return err
+	}
+	for _, name := range t.Recipe.Frozen {
+		if len(net.ParamsUnder(name)) == 0 {
+			return fmt.Errorf("cannot freeze %q: no layer, scope or parameter has that name; the parameters are %.80q", name, net.Params().Names())
+		}
 	}
 	p := t.Place
 	if min(t.Step, p.Epoch) < 0 || min(p.Sequence, p.Time) < 0 {
@@ -152,14 +157,10 @@ func checkCarried(lstms Stack, state State) error {
 	return lstms.CheckState(state, lstms.BatchOf(state))
 }
 
-func (r *Recipe) validate(net *Network) error {
+// Validate reports the first setting that is impossible for any network.
+func (r *Recipe) Validate() error {
 	if !slices.Contains([]Loss{"", MSE, CrossEntropy}, r.Loss) {
 		return fmt.Errorf("the loss %q is unknown; use %s or %s", r.Loss, MSE, CrossEntropy)
-	}
-	for _, name := range r.Frozen {
-		if len(net.ParamsUnder(name)) == 0 {
-			return fmt.Errorf("cannot freeze %q: no layer, scope or parameter has that name; the parameters are %.80q", name, net.Params().Names())
-		}
 	}
 	return cmp.Or(r.Optimizer.validate(), checkAmount("batch size", float64(r.BatchSize)), checkAmount("clipping norm", r.ClipNorm),
 		checkShare("dropout", r.Dropout), checkAmount("truncation", float64(r.Truncate)), checkShare("validation share", r.Validation))

@@ -64,7 +64,7 @@ func (b *batch) score(d *dataset, row, sequence, time int) {
 	if left < 1 {
 		return
 	}
-	output, valid := row*d.outputSteps(b.Steps), d.outputSteps(min(left, b.Steps))
+	output, valid := row*d.net.OutputSteps(b.Steps), d.net.OutputSteps(min(left, b.Steps))
 	target, _ := d.targetRows(sequence)
 	if d.everyStep {
 		for step := range valid {

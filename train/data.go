@@ -1,7 +1,6 @@
 package train
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -33,28 +32,13 @@ type dataset struct {
 
 // A shape has the sizes of what a network takes and gives.
 type shape struct {
+	net           *rnn.Network
 	lstms         rnn.Stack
 	input, output int
-	sequences     bool // the output has steps
-	repeats       int  // those steps, if they are not the input's
 }
 
 func shapeOf(net *rnn.Network) shape {
-	s := shape{lstms: net.LSTMs(), input: net.InputSize(), output: net.OutputSize(), sequences: net.ReturnsSequences()}
-	for _, layer := range net.Layers {
-		if l, ok := layer.(*rnn.Repeat); ok {
-			s.repeats = l.Steps
-		}
-	}
-	return s
-}
-
-// outputSteps counts a vector as one step.
-func (s *shape) outputSteps(inputSteps int) int {
-	if !s.sequences {
-		return 1
-	}
-	return cmp.Or(s.repeats, inputSteps)
+	return shape{net: net, lstms: net.LSTMs(), input: net.InputSize(), output: net.OutputSize()}
 }
 
 func (d *dataset) length(sequence int) int {
@@ -69,7 +53,7 @@ func (d *dataset) targetRows(sequence int) (first, count int) {
 	if !d.everyStep {
 		return sequence, 1
 	}
-	return sequence * d.outputSteps(d.Steps), d.outputSteps(d.length(sequence))
+	return sequence * d.net.OutputSteps(d.Steps), d.net.OutputSteps(d.length(sequence))
 }
 
 // dataset checks all that costs little beside a step. [dataset.scan] checks the rest.
@@ -82,7 +66,7 @@ func (t *Trainer) dataset(data Data) (dataset, error) {
 	if len(d.Classes) > 0 {
 		name, have, width = "classes", len(d.Classes), 1
 	}
-	steps := d.outputSteps(d.Steps)
+	steps := d.net.OutputSteps(d.Steps)
 	switch d.everyStep = have != d.Batch*width; {
 	case (len(d.Targets) > 0) == (len(d.Classes) > 0):
 		return d, errors.New("the data needs either targets or classes")

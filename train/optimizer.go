@@ -138,7 +138,11 @@ func (o *optimizer) clip(gradients *rnn.Network) (float32, error) {
 		if p.gradient == nil {
 			p.gradient = *rnn.Slots(gradients.Layers[p.layer])[p.slot].Values
 		}
-		squares += sumOfSquares(p.gradient)
+		if g := p.gradient; o.recipe.ClipNorm > 0 {
+			squares += sumOfSquares(g)
+		} else {
+			squares += float64(blas.Sdot(len(g), g, 1, g, 1)) // only to see that it is finite
+		}
 	}
 	norm, scale := math.Sqrt(squares), 1.0
 	if limit := o.recipe.ClipNorm; limit > 0 {

@@ -6,24 +6,18 @@ import (
 
 	"gonum.org/v1/gonum/blas/gonum"
 
+	"github.com/lstmrt/lstmrt/cpu"
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
 // chunk is how many values go through all the passes of an update together, so that they stay in the cache.
-const chunk = 2048
+const chunk = 8192
 
 var blas gonum.Implementation
 
-// update applies scale times the gradient, which it overwrites, and reports whether the weights are still finite.
+// update applies scale times the gradient, which it may overwrite, and reports whether the weights are still finite.
 func (p *parameter) update(o *rnn.OptimizerSettings, scale float32) bool {
-	rate, epsilon := o.Rate, o.Epsilon
-	if o.Algorithm != rnn.SGD {
-		// The corrections for bias, moved out of the loop.
-		root := math.Sqrt(1 - math.Pow(o.Beta2, float64(p.Updates)))
-		if rate *= root / (1 - math.Pow(o.Beta1, float64(p.Updates))); !o.EarlyEpsilon {
-			epsilon *= root
-		}
-	}
+	step := adamStep(o, p.Updates)
 	sound := true
 	for at := 0; at < len(p.weights); at += chunk {
 		n := min(chunk, len(p.weights)-at)
@@ -32,30 +26,34 @@ func (p *parameter) update(o *rnn.OptimizerSettings, scale float32) bool {
 		if scale != 1 {
 			blas.Sscal(n, scale, g, 1)
 		}
-		if o.Algorithm == rnn.AdamW {
-			blas.Sscal(n, float32(1-o.Rate*o.WeightDecay), w, 1)
-		} else {
+		if o.Algorithm != rnn.AdamW && o.WeightDecay > 0 {
 			blas.Saxpy(n, float32(o.WeightDecay), w, 1, g, 1)
 		}
 		switch {
 		case o.Algorithm != rnn.SGD:
-			m, v := p.First[at:][:n], p.Second[at:][:n]
-			for i, g := range g {
-				m[i] += float32(1-o.Beta1) * (g - m[i])
-				v[i] += float32(1-o.Beta2) * (g*g - v[i])
-				w[i] -= float32(rate) * m[i] / (float32(math.Sqrt(float64(v[i]))) + float32(epsilon))
-			}
+			cpu.Adam(w, g, p.First[at:][:n], p.Second[at:][:n], step)
 		case o.Momentum > 0:
 			velocity := p.First[at:][:n]
 			blas.Sscal(n, float32(o.Momentum), velocity, 1)
 			blas.Saxpy(n, 1, g, 1, velocity, 1)
-			blas.Saxpy(n, float32(-rate), velocity, 1, w, 1)
+			blas.Saxpy(n, float32(-o.Rate), velocity, 1, w, 1)
 		default:
-			blas.Saxpy(n, float32(-rate), g, 1, w, 1)
+			blas.Saxpy(n, float32(-o.Rate), g, 1, w, 1)
 		}
 		sound = sound && allFinite(w)
 	}
 	return sound
+}
+
+func adamStep(o *rnn.OptimizerSettings, update int64) cpu.AdamStep {
+	step := cpu.AdamStep{Step: int(min(update, math.MaxInt32)), Rate: o.Rate, Beta1: o.Beta1, Beta2: o.Beta2, Epsilon: o.Epsilon}
+	if o.Algorithm == rnn.AdamW {
+		step.Decay = o.WeightDecay
+	}
+	if o.EarlyEpsilon {
+		step.Epsilon /= math.Sqrt(1 - math.Pow(o.Beta2, float64(step.Step)))
+	}
+	return step
 }
 
 var zeros [chunk]float32
@@ -70,7 +68,7 @@ func allFinite(values []float32) bool {
 	return true
 }
 
-// sumOfSquares does not use gonum, whose order of summation depends on the address of the values.
+// sumOfSquares repeats bit for bit, unlike gonum, whose order of summation depends on the address of the values.
 func sumOfSquares(values []float32) float64 {
 	var a, b, c, d float64
 	for ; len(values) >= 4; values = values[4:] {
