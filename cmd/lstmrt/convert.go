@@ -12,7 +12,12 @@ import (
 // ModelOutput is the OUT argument, with the flag that says how to write it.
 type ModelOutput struct {
 	Out string `arg:"" help:"The file to write. One that exists is replaced."`
-	To  string `enum:",native,tf,tf-opaque,keras,torch,safetensors,onnx,h5" default:"" placeholder:"FORMAT" help:"native, tf, tf-opaque, keras, torch, safetensors, onnx or h5; by default the extension of <out> decides."`
+	FormatFlag
+}
+
+// FormatFlag names the format of a model that is written.
+type FormatFlag struct {
+	To string `enum:",native,tf,tf-opaque,keras,torch,safetensors,onnx,h5" default:"" placeholder:"FORMAT" help:"native, tf, tf-opaque, keras, torch, safetensors, onnx or h5; by default the file's extension decides."`
 }
 
 func (o *ModelOutput) save(checkpoint *rnn.Checkpoint, options ...lstmrt.Option) error {
@@ -28,7 +33,7 @@ type convertCommand struct {
 }
 
 func (*convertCommand) Help() string {
-	return `A .lstm, .keras or .onnx file holds the whole model. The other formats hold only weights, so what their user must set or rebuild is printed. With an HDF5 output, --group names the group to write too.
+	return `A .lstm, .keras or .onnx file holds the whole model, and a .lstm file also the state that training resumes from. The other formats hold only weights, so what their user must set or rebuild is printed. With an HDF5 output, --group names the group to write too.
 
 Examples:
 
@@ -46,42 +51,55 @@ func (v *convertCommand) Run(c *console) error {
 	if err != nil {
 		return err
 	}
-	notices := leftOut(checkpoint)
-	onItself := sameFile(v.Model, v.Out) || sameFile(checkpointIndex(v.Model), v.Out+".index")
-	if onItself && (len(notices) > 0 || checkpoint.Format != native.Format) {
-		return fmt.Errorf("converting %q onto itself would lose the original; choose another name", v.Out)
+	if err := v.checkKept(v.Out, format, checkpoint); err != nil {
+		return err
 	}
 	if err := v.save(checkpoint, lstmrt.WithGroup(v.Loading.Group), lstmrt.WithAdvice(c.report)); err != nil {
 		return err
 	}
-	for _, notice := range notices {
-		c.report("notice: " + notice)
+	for _, notice := range leftOut(checkpoint) {
+		c.report(notice)
+	}
+	return nil
+}
+
+// checkKept refuses an output that would replace the model with less than it holds.
+func (f *ModelFile) checkKept(out, outFormat string, checkpoint *rnn.Checkpoint) error {
+	onItself := sameFile(f.Model, out) || sameFile(checkpointIndex(f.Model), out+".index")
+	if onItself && (len(leftOut(checkpoint)) > 0 || checkpoint.Format != native.Format || outFormat != native.Format) {
+		return fmt.Errorf("writing %q onto itself would lose the original; choose another name", out)
 	}
 	return nil
 }
 
 // load leaves --group to an HDF5 output if the model has no groups.
-func (v *convertCommand) load(outFormat string) (*rnn.Checkpoint, error) {
-	checkpoint, err := lstmrt.LoadCheckpoint(v.Model, v.Loading.options()...)
+func (f *ModelFile) load(outFormat string) (*rnn.Checkpoint, error) {
+	checkpoint, err := lstmrt.LoadCheckpoint(f.Model, f.Loading.options()...)
 	if outFormat == "h5" && errors.Is(err, lstmrt.ErrNoGroups) {
-		return lstmrt.LoadCheckpoint(v.Model, append(v.Loading.options(), lstmrt.WithGroup(""))...)
+		return lstmrt.LoadCheckpoint(f.Model, append(f.Loading.options(), lstmrt.WithGroup(""))...)
 	}
 	return checkpoint, err
 }
 
-// leftOut describes the tensors that are no part of the network.
+// leftOut describes the tensors that are no part of the network or of its training state.
 func leftOut(checkpoint *rnn.Checkpoint) []string {
 	names := map[rnn.Role][]string{}
 	for _, t := range checkpoint.Tensors {
-		names[t.Role] = append(names[t.Role], t.Name)
+		if !t.Restored {
+			names[t.Role] = append(names[t.Role], t.Name)
+		}
 	}
 	var notices []string
 	add := func(what string, role rnn.Role) {
 		if n := len(names[role]); n > 0 {
-			notices = append(notices, fmt.Sprintf("%s left out: %s, such as %q", what, count(n, "tensor"), names[role][0]))
+			notices = append(notices, fmt.Sprintf("notice: %s left out: %s, such as %q", what, count(n, "tensor"), names[role][0]))
 		}
 	}
-	add("the optimizer state is", rnn.Optimizer)
+	if checkpoint.Training == nil {
+		add("the optimizer state is", rnn.Optimizer)
+	} else {
+		add("other optimizer state is", rnn.Optimizer)
+	}
 	add("unused weights are", rnn.Unused)
 	return notices
 }

@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -16,15 +17,20 @@ const (
 	wrongUsage = 2
 )
 
+// A usageError is wrong usage that shows only once a file is read.
+type usageError struct{ error }
+
 // commands has a field for each command. Its Run method may take a context.Context and a *console.
 type commands struct {
 	Run     runCommand     `cmd:"" help:"Run a batch of sequences through a model."`
 	Stream  streamCommand  `cmd:"" help:"Answer each line of JSON with a line, carrying the state."`
 	Inspect inspectCommand `cmd:"" help:"Describe a file's layers, tensors and settings."`
-	Convert convertCommand `cmd:"" help:"Save a model as a .lstm file."`
+	Convert convertCommand `cmd:"" help:"Write a model in another format."`
 	Verify  verifyCommand  `cmd:"" help:"Check a model's output against expected arrays."`
 	New     newCommand     `cmd:"" help:"Write a model with random weights."`
+	Train   trainCommand   `cmd:"" help:"Train a model on a file of data, or resume its training."`
 	Bench   benchCommand   `cmd:"" help:"Time a model, or the standard shapes."`
+	Serve   serveCommand   `cmd:"" help:"Serve models over HTTP and gRPC, to clients of Triton and KServe."`
 	Doctor  doctorCommand  `cmd:"" help:"Describe this machine and test each backend."`
 }
 
@@ -74,6 +80,9 @@ func execute(ctx context.Context, args []string, c *console) int {
 	}
 	if err := parsed.Run(); err != nil {
 		c.report(err.Error())
+		if _, ok := errors.AsType[usageError](err); ok {
+			return wrongUsage
+		}
 		return failure
 	}
 	return 0
