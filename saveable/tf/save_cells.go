@@ -96,7 +96,7 @@ func (e *export) addCells(stack rnn.Stack) (int, error) {
 		e.names[l] = scope
 		for direction, c := range l.Cells {
 			if feature := inexpressible(&c); feature != "" {
-				return 0, fmt.Errorf("cell %q has %s, which TensorFlow 1's cells cannot express; export to keras or onnx", c.Name, feature)
+				return 0, fmt.Errorf("cell %q has %s, which TensorFlow 1's cells cannot express; export to onnx, or save the model as .lstm", c.Name, feature)
 			}
 			if k == 0 {
 				c.Kernel, c.Input = saveable.WideKernel(l, direction), l.InputSize()

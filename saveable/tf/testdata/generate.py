@@ -50,7 +50,9 @@ def case(
     x = tf.placeholder(dtype, [None, STEPS, FEATURES], name="x")
     n = tf.placeholder(tf.int32, [None], name="lengths")
     y = build(x, n if lengths else None)
-    inputs = {"x": rng.normal(size=[BATCH, STEPS, FEATURES]).astype(np.float32)}
+    inputs: Dict[str, Any] = {
+        "x": rng.normal(size=[BATCH, STEPS, FEATURES]).astype(np.float32)
+    }
     if lengths:
         inputs["lengths"] = np.array(LENGTHS, np.int64)
     saved = None
