@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -25,6 +26,21 @@ func printableLines(text string) string {
 		}
 	}
 	return strings.Join(lines, "\n")
+}
+
+// printableJSON escapes the characters that JSON allows in a string and a terminal would act on.
+func printableJSON(text string) string {
+	var escaped strings.Builder
+	for _, r := range text {
+		if r == '\n' || unicode.IsPrint(r) {
+			escaped.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped.String()
 }
 
 // count spells a number with its noun.
