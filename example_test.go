@@ -6,11 +6,13 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 
 	"github.com/lstmrt/lstmrt"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable/h5"
+	"github.com/lstmrt/lstmrt/train"
 )
 
 // Batch size and length are no part of a model. This BasicLSTMCell(5) on 4 inputs
@@ -82,32 +84,57 @@ func Example_parameters() {
 	// restored from HDF5: true
 }
 
-// TensorFlow cannot import the graph of this CudnnLSTM(1, 128). It opens with no
-// GPU, and a .lstm file restores its architecture and weights.
+// TensorFlow cannot import the graph of this CudnnLSTM(1, 128), and has Adam's moments
+// only as opaque cuDNN buffers. Its training goes on with no GPU, and a .lstm file
+// restores the architecture, the weights and the optimizer, for any process and backend.
 func Example_cudnnExportAndImport() {
-	net, err := lstmrt.Load("testdata/cases/tf1-cudnn-adam/model.ckpt")
+	checkpoint, err := lstmrt.LoadCheckpoint("testdata/cases/tf1-cudnn-adam/model.ckpt")
 	if err != nil {
 		log.Fatal(err)
 	}
+	recipe := &checkpoint.Training.Recipe
+	fmt.Println(checkpoint.Network.InputSize(), "inputs,", checkpoint.Network.OutputSize(), "units")
+	fmt.Println(recipe.Optimizer.Algorithm, "at rate", recipe.Optimizer.Rate, "with moments for", len(checkpoint.Training.Moments), "arrays")
+
+	// Train it to give zeros.
+	recipe.Loss, recipe.BatchSize = train.MSE, 2
+	data := train.Data{Input: lstmrt.Input{X: make([]float32, 4*3*32), Batch: 4, Steps: 3}, Targets: make([]float32, 4*3*128)}
+	for i := range data.X {
+		data.X[i] = float32(i%7) / 7
+	}
+	steps := func(n int, from *rnn.Checkpoint) *rnn.Checkpoint {
+		trainer, err := train.Resume(from, lstmrt.WithBackend("cpu"))
+		if err != nil {
+			log.Fatal(err)
+		}
+		defer trainer.Close()
+		if err := trainer.Fit(context.Background(), data, train.Plan{Steps: n}); err != nil {
+			log.Fatal(err)
+		}
+		return trainer.Checkpoint()
+	}
+
 	dir, err := os.MkdirTemp("", "example")
 	if err != nil {
 		log.Fatal(err)
 	}
 	defer os.RemoveAll(dir)
-
 	path := filepath.Join(dir, "model.lstm")
-	if err := lstmrt.Save(path, net); err != nil {
+	if err := lstmrt.SaveCheckpoint(path, steps(3, checkpoint)); err != nil {
 		log.Fatal(err)
 	}
-	restored, err := lstmrt.Load(path)
+	restored, err := lstmrt.LoadCheckpoint(path)
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(restored.InputSize(), "inputs,", restored.OutputSize(), "units")
-	fmt.Println("same weights:", slices.Equal(restored.Params().Flat(), net.Params().Flat()))
+	resumed, unbroken := steps(3, restored), steps(6, checkpoint)
+	fmt.Println("restored at step", restored.Training.Step, "and trained to step", resumed.Training.Step)
+	fmt.Println("same as without the break:", reflect.DeepEqual(resumed, unbroken))
 	// Output:
 	// 32 inputs, 128 units
-	// same weights: true
+	// adam at rate 0.001 with moments for 3 arrays
+	// restored at step 3 and trained to step 6
+	// same as without the break: true
 }
 
 func ExampleStream() {

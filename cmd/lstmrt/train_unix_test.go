@@ -1,0 +1,63 @@
+//go:build unix
+
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+const childArguments = "LSTMRT_TEST_TRAIN"
+
+// signalled trains without end in another process, and signals it a while after its first step.
+func signalled(t *testing.T, signal syscall.Signal, after time.Duration, args ...string) (output string, err error) {
+	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestSignalsLeaveACheckpoint$")
+	child.Env = append(os.Environ(), childArguments+"="+strings.Join(append(args, "--steps", "1000000000"), "\n"))
+	stderr, err := child.StderrPipe()
+	check(t, err)
+	check(t, child.Start())
+	lines := bufio.NewReader(stderr)
+	for line := ""; !strings.HasPrefix(line, "step 1 "); output += line {
+		if line, err = lines.ReadString('\n'); err != nil {
+			t.Fatalf("it ended early: %s", output)
+		}
+	}
+	time.Sleep(after)
+	check(t, child.Process.Signal(signal))
+	rest, err := io.ReadAll(lines)
+	check(t, err)
+	return output + string(rest), child.Wait()
+}
+
+func TestSignalsLeaveACheckpoint(t *testing.T) {
+	if args := os.Getenv(childArguments); args != "" {
+		os.Exit(execute(t.Context(), strings.Split(args, "\n"), &console{os.Stdin, os.Stdout, os.Stderr}))
+	}
+	model, data := smallModel(t, "--outputs", "1"), trainingFile(t, everyStep)
+	const flags = "--loss mse --batch-size 3 --truncate 2 --dropout 0.1 --validation 0.25"
+	for i, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGKILL, syscall.SIGKILL, syscall.SIGKILL} {
+		out, again := filepath.Join(t.TempDir(), "out.lstm"), filepath.Join(t.TempDir(), "again.lstm")
+		args := append([]string{"train", model, "--data", data, "--output", out}, strings.Fields(flags)...)
+		if i > 2 {
+			args = append(args, "--save-every", "1")
+		}
+		output, err := signalled(t, signal, time.Duration(i)*7*time.Millisecond, args...)
+		step := loadCheckpoint(t, out).Training.Step
+		if signal != syscall.SIGKILL && (err != nil || step == 0 || !strings.Contains(output, fmt.Sprint("interrupted after ", step, " of"))) {
+			t.Errorf("after %v: step %d, %v, %s", signal, step, err, output)
+		}
+		training(t, out, data, out, "--steps 2").succeeds(t)
+		training(t, model, data, again, fmt.Sprint(flags, " --steps ", step+2)).succeeds(t)
+		if contents(t, out) != contents(t, again) {
+			t.Errorf("after %v at step %d, the run went on differently", signal, step)
+		}
+	}
+}
