@@ -121,7 +121,7 @@ func TestTrainRefusesBeforeTheFirstStep(t *testing.T) {
 		{model, data, filepath.Join(dir, "out"), entropy, failure, "names no format"},
 		{model, data, data, entropy + "--to native", failure, "would replace the data"},
 		{model, data, model, entropy + "--to onnx", failure, "would lose the original"},
-		{model, data, old, entropy + "--to h5 --group g", failure, "old.lstm"},
+		{model, data, tempFile(t, "cut.h5", "\x89HDF\r\n\x1a\n"), entropy + "--group g", failure, "cut.h5"},
 		{model, data, out, entropy + "--curve " + out, failure, "--curve"},
 		{model, data, out, entropy + "--curve " + filepath.Join(dir, "no", "loss.svg"), failure, "loss.svg"},
 		{peepholeModel(t), data, old, "--loss mse --to torch", failure, "peepholes"},
