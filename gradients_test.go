@@ -238,3 +238,13 @@ func TestGradientsThroughMaskedSteps(t *testing.T) {
 		}
 	})
 }
+
+func TestAStepThatMaskingZeroesHasNoGradient(t *testing.T) {
+	// The second mask replaces the first, so the LSTM does read the zeros.
+	net := &rnn.Network{Layers: []rnn.Layer{&rnn.Masking{Size: 6}, &rnn.Masking{Size: 6, Value: -1}, square()[0]}}
+	p := randomProblem(rand.New(rand.NewPCG(1, 1)), net, 2, 3)
+	clear(p.in.X)
+	if g := p.solve(t, differentiator(t, net)); !slices.Equal(g.X, p.in.X) {
+		t.Errorf("got %v, want zeros", g.X)
+	}
+}
