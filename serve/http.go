@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/lstmrt/lstmrt/internal/array"
 )
 
 // ServeHTTP answers the protocol's paths, under /v2, and /metrics.
@@ -102,19 +104,23 @@ func (s *Server) inferHTTP(w http.ResponseWriter, r *http.Request) (err error) {
 	// Deadlines fail only under a wrapper that hides the connection; its server's own then apply.
 	connection := http.NewResponseController(w)
 	_ = connection.SetReadDeadline(time.Now().Add(s.config.ClientTimeout))
-	if err := c.readHTTP(r); err != nil {
-		_ = connection.SetWriteDeadline(time.Now().Add(s.config.ClientTimeout))
-		return err
-	}
-	if err := c.submit(r.Context()); err != nil {
-		return err
-	}
-	results, err := c.wait()
+	results, err := c.computeHTTP(r)
 	_ = connection.SetWriteDeadline(time.Now().Add(s.config.ClientTimeout))
 	if err == nil {
 		c.writeHTTP(w, results)
 	}
 	return err
+}
+
+func (c *call) computeHTTP(r *http.Request) (_ []array.Named, err error) {
+	defer c.server.survive(&err)
+	if err := c.readHTTP(r); err != nil {
+		return nil, err
+	}
+	if err := c.submit(r.Context()); err != nil {
+		return nil, err
+	}
+	return c.wait()
 }
 
 func writeReadiness(w http.ResponseWriter, ready bool, body map[string]any) {

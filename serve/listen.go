@@ -22,6 +22,7 @@ const (
 	maxHeaderBytes     = 32 << 10
 	idleConnection     = 5 * time.Minute // before one that has no call is closed
 	callsPerConnection = 1024            // of gRPC; a client holds further ones back
+	callWorkers        = 512             // goroutines that gRPC keeps, so that a call need not grow a new stack
 )
 
 // Serve answers HTTP on one listener and gRPC on the other, of which either may be nil.
@@ -103,6 +104,9 @@ func (s *Server) newGRPCServer() *grpc.Server {
 	options := []grpc.ServerOption{
 		grpc.MaxRecvMsgSize(int(min(s.config.Body, math.MaxInt32))), grpc.MaxHeaderListSize(maxHeaderBytes),
 		grpc.MaxConcurrentStreams(callsPerConnection), grpc.ConnectionTimeout(timeout),
+		// Windows that adapt cost a ping for nearly every small request.
+		grpc.StaticStreamWindowSize(256 << 10), grpc.StaticConnWindowSize(4 << 20),
+		grpc.NumStreamWorkers(callWorkers),
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idleConnection, Time: time.Minute, Timeout: timeout}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
 	}
