@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"path"
 	"reflect"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -148,4 +150,22 @@ func TestASavedModelOpensByItsFilesToo(t *testing.T) {
 	g.model = dir
 	_, err := g.read()
 	wantError(t, err, "--activations")
+}
+
+func TestLoadingKeepsOneCopyOfTheWeights(t *testing.T) {
+	net := rnn.Geometry{Input: 500, Hidden: 500, Layers: 2}.Zeros("rnn").Randomize(1).Network()
+	var file bytes.Buffer
+	_, err := keras.Write(&file, net)
+	check(t, err)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	got, err := readBytes(file.Bytes(), chain.Options{})
+	runtime.ReadMemStats(&after)
+	check(t, err)
+	if ratio := float64(after.TotalAlloc-before.TotalAlloc) / float64(4*net.Params().Size()); ratio > 1.25 {
+		t.Errorf("loading allocated %.2f times the weights", ratio)
+	}
+	if !slices.Equal(got.Network.Params().Flat(), net.Params().Flat()) {
+		t.Error("the weights changed")
+	}
 }

@@ -5,11 +5,14 @@ Usage: zoo.py keras3|keras2|tf1 DIRECTORY [NAME...]
 DIRECTORY/zoo.json lists the files. Each must run, or be refused with the words given.
 """
 
+from __future__ import annotations
+
 import importlib
 import json
 import os
 import sys
-from typing import Any, Callable, Dict, List, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -22,7 +25,12 @@ L = keras.layers
 BATCH, STEPS, FEATURES, WORDS = 5, 6, 3, 11
 SEQUENCE, IDS = (STEPS, FEATURES), (STEPS,)
 # Masked steps at the start, in the middle, at the end, everywhere and nowhere.
-MASKED = np.array([[c == "0" for c in row] for row in "001111 110101 111000 000000 111111".split()])
+MASKED = np.array(
+    [
+        [c == "0" for c in row]
+        for row in ["001111", "110101", "111000", "000000", "111111"]
+    ]
+)
 rng = np.random.RandomState(1)
 
 
@@ -33,7 +41,9 @@ class Model(NamedTuple):
     chain: str = ""  # if set, its weights alone are saved too
     time_major: bool = False
     tolerance: float = 1e-5  # more only where Keras computes in 16 bits
-    never: str = ""  # the containers that Keras cannot save it in, or that lose something
+    never: str = (
+        ""  # the containers that Keras cannot save it in, or that lose something
+    )
 
 
 def stack(*layers: Any, shape: Any = SEQUENCE) -> Any:
@@ -55,7 +65,7 @@ def words() -> Any:
     return L.Embedding(WORDS, 3, mask_zero=True)
 
 
-def cells(*units: int) -> List[Any]:
+def cells(*units: int) -> list[Any]:
     return [L.LSTMCell(n) for n in units]
 
 
@@ -98,11 +108,29 @@ def encoder_decoder() -> Any:
     return keras.Model(x, seq()(x, initial_state=[h, c]))
 
 
+def state_inputs() -> Any:
+    x, h, c = keras.Input(SEQUENCE), keras.Input((3,)), keras.Input((3,))
+    return keras.Model([x, h, c], seq()(x, initial_state=[h, c]))
+
+
+def predict(model: Any, x: Any) -> Any:
+    """Any inputs after the first are states, which get zeros."""
+    states = [
+        np.zeros((BATCH, 3), "float32")
+        for _ in (getattr(model, "inputs", None) or [])[1:]
+    ]
+    if FLAVOR == "tf1":
+        return model.predict_on_batch([x, *states])
+    return np.asarray(
+        model([tf.constant(v) for v in [x, *states]] if states else tf.constant(x))
+    )
+
+
 def policy(name: str) -> Any:
     return stack(L.LSTM(3, dtype=name), L.Dense(2, dtype="float32"))
 
 
-class Attention(L.Layer):
+class Attention(keras.layers.Layer):
     def call(self, x: Any) -> Any:
         return x * 2
 
@@ -142,7 +170,7 @@ def tuned() -> Any:
 
 
 NEW = "keras3 keras2"
-MODELS: Dict[str, Model] = {
+MODELS: dict[str, Model] = {
     "nested": Model(lambda: stack(stack(seq(), graph(seq(), L.Dense(3))), graph(L.LSTM(3), L.Dense(3)), L.Dense(2))),
     "nested-in-graph": Model(lambda: graph(graph(seq(), seq()), stack(L.Bidirectional(seq()), L.Dense(3)), L.LSTM(2))),
     "nested-frozen": Model(lambda: stack(stack(frozen(seq()), seq(), frozen(L.Dense(3)), L.Dense(3)), L.LSTM(3))),
@@ -209,6 +237,9 @@ MODELS: Dict[str, Model] = {
     "misleading-names": Model(lambda: stack(stack(seq(name="backward_lstm"), seq(name="forward_lstm")), L.Bidirectional(seq(name="backward_x"), name="backward_b"), seq(name="optimizer"), L.Dense(2, name="metrics"))),
     "merge-none": Model(lambda: graph(L.Bidirectional(seq(), merge_mode=None)), "merge_mode|outputs"),
     "cell": Model(lambda: stack(L.RNN(L.LSTMCell(3, activation="relu", recurrent_activation="hard_sigmoid"), go_backwards=True))),
+    "peepholes": Model(lambda: stack(L.Bidirectional(L.RNN([keras.experimental.PeepholeLSTMCell(3) for _ in range(2)]))), flavors="tf1"),
+    "state-inputs": Model(state_inputs),
+    "flip": Model(lambda: graph(seq(), lambda y: keras.ops.flip(y, axis=1), seq()), flavors="keras3"),
     "twelve-cells": Model(lambda: stack(L.RNN(L.StackedRNNCells(cells(*[3] * 12))))),
     "stateful": Model(lambda: keras.Sequential([keras.Input(SEQUENCE, batch_size=BATCH), seq(stateful=True), L.Dense(2)]), flavors=NEW),
     "time-major": Model(lambda: stack(L.Masking(), seq(time_major=True), L.Bidirectional(seq(time_major=True)), L.LSTM(2, time_major=True), L.Dense(2), shape=(None, FEATURES)), flavors="keras2", time_major=True),
@@ -216,7 +247,7 @@ MODELS: Dict[str, Model] = {
     "float64": Model(lambda: policy("float64"), flavors=NEW),
     "state-head": Model(lambda: graph(L.Masking(), lambda x: seq(return_state=True)(x)[1], L.Dense(2))),
     "state-c": Model(lambda: graph(lambda x: L.LSTM(3, return_state=True)(x)[2], L.Dense(2)), "output 2"),
-    "activations": Model(lambda: stack(seq(), *[L.Dense(3, activation=a) for a in "elu selu softplus softsign hard_sigmoid sigmoid relu".split()])),
+    "activations": Model(lambda: stack(seq(), *[L.Dense(3, activation=a) for a in ["elu", "selu", "softplus", "softsign", "hard_sigmoid", "sigmoid", "relu"]])),
     "new-activations": Model(lambda: stack(seq(), *[L.Dense(3, activation=a) for a in ["swish", "leaky_relu", "log_softmax"]]), flavors=NEW),
     "layer-as-activation": Model(lambda: stack(seq(), L.Dense(3, activation=L.LeakyReLU(0.1)), L.Softmax()), flavors=NEW),
     "gelu": Model(lambda: stack(seq(), L.Dense(3, activation="gelu")), "gelu", NEW),
@@ -266,7 +297,7 @@ for merge in ["sum", "mul", "ave"]:
     )  # fmt: skip
 
 
-def containers(model: Any) -> Dict[str, Callable[[str], None]]:
+def containers(model: Any) -> dict[str, Callable[[str], None]]:
     """The ways to save a model, by the ending of the file's name."""
     savers = {".h5": model.save}
     if FLAVOR == "keras3":
@@ -278,35 +309,58 @@ def containers(model: Any) -> Dict[str, Callable[[str], None]]:
     return savers
 
 
-def weight_containers(model: Any) -> Dict[str, Callable[[str], None]]:
+def weight_containers(model: Any) -> dict[str, Callable[[str], None]]:
     """The ways to save its weights alone."""
     if FLAVOR == "tf1":
         return {"-weights.h5": model.save_weights}
-    objects = tf.train.Checkpoint(net=model, opt=getattr(model, "optimizer", None) or tf.Variable(0))
+    objects = tf.train.Checkpoint(
+        net=model, opt=getattr(model, "optimizer", None) or tf.Variable(0)
+    )
     if FLAVOR == "keras2":
-        return {"-weights.h5": model.save_weights, ".ckpt": model.save_weights, "-objects": objects.write}
+        return {
+            "-weights.h5": model.save_weights,
+            ".ckpt": model.save_weights,
+            "-objects": objects.write,
+        }
     return {
         ".weights.h5": model.save_weights,
-        "-shards.weights.json": lambda path: model.save_weights(path, max_shard_size=4e-7),
+        "-shards.weights.json": lambda path: model.save_weights(
+            path, max_shard_size=4e-7
+        ),
         "-objects": objects.write,
     }
 
 
-def save(name: str, spec: Model) -> List[Dict[str, Any]]:
+def save(name: str, spec: Model) -> list[dict[str, Any]]:
     keras.backend.clear_session()
     model = spec.build()
     ids = model.built and len(model.input_shape) == 2
-    x = rng.randint(1, WORDS, (BATCH, STEPS)) if ids else rng.uniform(-1, 1, (BATCH, *SEQUENCE))
+    x = (
+        rng.randint(1, WORDS, (BATCH, STEPS))
+        if ids
+        else rng.uniform(-1, 1, (BATCH, *SEQUENCE))
+    )
     x[MASKED] = 0
-    given = x.astype("float32").swapaxes(0, 1) if spec.time_major else x.astype("float32")
+    given = (
+        x.astype("float32").swapaxes(0, 1) if spec.time_major else x.astype("float32")
+    )
     if not model.built:
         model(given)
     model.set_weights([rng.uniform(-1, 1, w.shape) for w in model.get_weights()])
     prediction = {}
     if spec.chain or not spec.refusal:
-        y = model.predict_on_batch(given) if FLAVOR == "tf1" else np.asarray(model(tf.constant(given)))
-        arrays = {"IDs" if ids else "X": x.ravel().tolist(), "Batch": BATCH, "Steps": STEPS}
-        prediction = {"Input": arrays, "Y": y.ravel().tolist(), "Shape": y.shape, "Tolerance": spec.tolerance}
+        y = predict(model, given)
+        arrays = {
+            "IDs" if ids else "X": x.ravel().tolist(),
+            "Batch": BATCH,
+            "Steps": STEPS,
+        }
+        prediction = {
+            "Input": arrays,
+            "Y": y.ravel().tolist(),
+            "Shape": y.shape,
+            "Tolerance": spec.tolerance,
+        }
     ways = [(containers(model), {"Refusal": spec.refusal})]
     if spec.chain:
         ways.append((weight_containers(model), {"Chain": spec.chain}))
