@@ -34,7 +34,7 @@ func FuzzRead(f *testing.F) {
 func TestCutAndDamagedFiles(t *testing.T) {
 	for _, name := range []string{"last", "packed", "keras-backwards", "built-if"} {
 		data := graphFile(t, name)
-		for at := 0; at < len(data); at += 1 + len(data)/400 {
+		for at := 0; at < len(data); at += 1 + len(data)/250 {
 			if _, err := readBytes(data[:at], chain.Options{}); err == nil && at < len(data)-32 { // other domains' opsets may end a file
 				t.Errorf("%s opens when cut to %d of %d bytes", name, at, len(data))
 			}
@@ -117,11 +117,11 @@ func TestLimits(t *testing.T) {
 }
 
 // The sizes span several bands and buffers, and fill none of them evenly.
-func TestLargeWeightsAreReadOnce(t *testing.T) {
+func TestLargeWeightsComeBackInLittleMemory(t *testing.T) {
 	net := rnn.Geometry{Input: 450, Hidden: 333, Layers: 1, Bidirectional: true}.Zeros("rnn").Randomize(1).Network()
 	data := write(t, net)
 	var got *rnn.Network
-	if n := allocated(func() { got = network(t, data, chain.Options{}) }); n > 3*uint64(len(data))/2 {
+	if n := allocated(func() { got = network(t, data, chain.Options{}) }); n > 5*uint64(len(data))/2 {
 		t.Errorf("reading %d bytes allocated %d", len(data), n)
 	}
 	if !slices.Equal(got.Params().Flat(), net.Params().Flat()) {

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
@@ -25,11 +26,17 @@ type decoder struct {
 	buffer   *bufio.Reader
 	at       int64
 	messages int
-	bytes    map[*onnxpb.Tensor]*io.SectionReader
+	bytes    map[*onnxpb.Tensor]region
 }
 
-func decode(file *io.SectionReader) (*onnxpb.Model, map[*onnxpb.Tensor]*io.SectionReader, error) {
-	d := &decoder{file: file, buffer: bufio.NewReader(file), bytes: map[*onnxpb.Tensor]*io.SectionReader{}}
+// A region holds a tensor's values: little-endian, or else as varints.
+type region struct {
+	*io.SectionReader
+	varints bool
+}
+
+func decode(file *io.SectionReader) (*onnxpb.Model, map[*onnxpb.Tensor]region, error) {
+	d := &decoder{file: file, buffer: bufio.NewReader(file), bytes: map[*onnxpb.Tensor]region{}}
 	model := &onnxpb.Model{}
 	err := catch(func() { d.message(model.ProtoReflect(), file.Size(), 0) })
 	return model, d.bytes, err
@@ -106,8 +113,9 @@ func (d *decoder) message(m protoreflect.Message, end int64, depth int) {
 			d.message(m.Mutable(field).List().AppendMutable().Message(), d.at+rest, depth+1)
 		case nested:
 			d.message(m.Mutable(field).Message(), d.at+rest, depth+1)
-		case tensor != nil && kind == protowire.BytesType && isLittleEndian(field):
-			d.bytes[tensor] = io.NewSectionReader(d.file, d.at, rest)
+		case tensor != nil && kind == protowire.BytesType && strings.HasSuffix(string(field.Name()), "_data"):
+			varints := field.Kind() == protoreflect.Int32Kind || field.Kind() == protoreflect.Int64Kind
+			d.bytes[tensor] = region{io.NewSectionReader(d.file, d.at, rest), varints}
 			d.skip(rest)
 		default:
 			scalars = append(extended, make([]byte, rest)...)
@@ -117,10 +125,4 @@ func (d *decoder) message(m protoreflect.Message, end int64, depth int) {
 		}
 	}
 	d.check(proto.UnmarshalOptions{Merge: true, DiscardUnknown: true}.Unmarshal(scalars, m.Interface()))
-}
-
-// isLittleEndian reports whether a tensor's field, when packed, is laid out as raw_data is.
-func isLittleEndian(field protoreflect.FieldDescriptor) bool {
-	kind := field.Kind()
-	return kind == protoreflect.BytesKind || kind == protoreflect.FloatKind || kind == protoreflect.DoubleKind
 }

@@ -31,6 +31,7 @@ const (
 	otherFlow flowKind = iota
 	inputFlow
 	idsFlow
+	fromIDsFlow
 	lstmFlow
 	denseFlow
 	sigmoidFlow
@@ -44,8 +45,8 @@ func (f *flow) then(kind flowKind, size int, layer func() rnn.Layer, nodes ...*n
 	switch f.kind {
 	case cellStateFlow:
 		refuse("it computes on an LSTM's cell state, and only h can feed other layers")
-	case idsFlow:
-		refuse("it computes on integers, which are supported only as the ids of an embedding")
+	case idsFlow, fromIDsFlow:
+		refuse(onlyAsIDs)
 	}
 	return &flow{
 		kind: kind, below: f, size: size, layer: layer, nodes: nodes,
@@ -63,14 +64,6 @@ func (f *flow) child(kind flowKind, layer rnn.Layer) *flow {
 		f.children[kind] = f.then(kind, f.size, func() rnn.Layer { return layer })
 	}
 	return f.children[kind]
-}
-
-// ids returns the input as integers.
-func (f *flow) ids() *flow {
-	if f.kind != inputFlow {
-		refuse("it turns computed values into integers")
-	}
-	return f.then(idsFlow, f.size, nil)
 }
 
 func (f *flow) reversed() *flow {

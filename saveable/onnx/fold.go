@@ -162,7 +162,7 @@ func (c call) dropout() *value {
 func (c call) cast() *value { return c.castTo(int32(c.integer("to", 0))) }
 
 func (c call) castLike() *value {
-	if like := c.in(1); like.read == nil && (!like.isData() || like.elements[0].flow.kind == idsFlow) {
+	if like := c.in(1); like.read == nil && (!like.isData() || like.hasIDs()) {
 		return c.castTo(onnxpb.Int64)
 	}
 	return c.castTo(onnxpb.Float32)
@@ -179,7 +179,9 @@ func (c call) castTo(to int32) *value {
 	switch {
 	case v.isData() && toInteger && kind == inputFlow:
 		return c.derive(v, (*flow).ids)
-	case v.isData() && (toInteger && kind == idsFlow || toFloat && kind != idsFlow), v.read != nil && toFloat:
+	case toFloat && kind == idsFlow && whole(v.elements) != nil:
+		return c.derive(v, (*flow).fromIDs)
+	case v.isData() && (toInteger && kind == idsFlow || toFloat && !v.hasIDs()), v.read != nil && toFloat:
 		return v
 	case v.isData() || v.read != nil:
 	case toInteger:

@@ -84,8 +84,8 @@ func (c call) arithmetic() *value {
 	switch {
 	case !a.isData() && a.read == nil:
 		return c.foldIntegers(op, a, b)
-	case op == "Less" && dataFirst && a.elements[0].flow.kind == idsFlow && slices.Equal(b.integers(), []int64{0}):
-		return integersOf([]size{{}}) // Keras wraps negative ids around, and we take none
+	case a.hasIDs():
+		return c.onIDs(a, b, dataFirst)
 	case floatOps[op] == nil || op == "Div" && b.isData():
 	case !a.isData():
 		return c.foldFloats(a, b)

@@ -3,8 +3,10 @@ package onnx
 import (
 	"cmp"
 	"math"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable"
@@ -156,14 +158,8 @@ func (c call) load(cell *rnn.Cell, direction int, w, r, b, p *value) {
 	units := rnn.Gates * cell.Hidden
 	c.spend(cell.Input+cell.Hidden, 4*units)
 	cell.Kernel = make([]float32, (cell.Input+cell.Hidden)*units)
-	importGates := func(portable []float32, v *value) {
-		_ = iofg.ImportUnits(portable, cell.Hidden, 0, cell.Hidden, func(dst []float32, start int) error {
-			v.read(dst, direction*len(portable)+start) // it stops the interpretation if it fails
-			return nil
-		})
-	}
-	importGates(cell.Kernel[:cell.Input*units], w)
-	importGates(cell.Kernel[cell.Input*units:], r)
+	importGates(cell.Kernel[:cell.Input*units], w, direction, cell.Hidden)
+	importGates(cell.Kernel[cell.Input*units:], r, direction, cell.Hidden)
 	if b != nil {
 		biases := own(b)
 		cell.Bias = make([]float32, units)
@@ -176,6 +172,26 @@ func (c call) load(cell *rnn.Cell, direction int, w, r, b, p *value) {
 	if p != nil {
 		iof := slices.Collect(slices.Chunk(own(p), cell.Hidden))
 		cell.InputPeephole, cell.OutputPeephole, cell.ForgetPeephole = iof[0], iof[1], iof[2]
+	}
+}
+
+// importGates fills rows of a kernel from W or R. The cores take turns to read, and transpose side by side.
+func importGates(portable []float32, v *value, direction, hidden int) {
+	const valuesPerCore = 1 << 18
+	var reading sync.Mutex
+	read := func(dst []float32, start int) error {
+		reading.Lock()
+		defer reading.Unlock()
+		return catch(func() { v.read(dst, direction*len(portable)+start) })
+	}
+	errs := make([]error, min(1+len(portable)/valuesPerCore, runtime.GOMAXPROCS(0)))
+	var group sync.WaitGroup
+	for i := range errs {
+		group.Go(func() { errs[i] = iofg.ImportUnits(portable, hidden, i*hidden/len(errs), (i+1)*hidden/len(errs), read) })
+	}
+	group.Wait()
+	if err := cmp.Or(errs...); err != nil {
+		panic(stop{err})
 	}
 }
 

@@ -117,8 +117,9 @@ func (s *store) restride(v *value, axes []axis, strides []int) *value {
 		}
 		if kept == nil {
 			s.spend(n, 4)
-			kept = make([]float32, n)
-			fill(kept)
+			all := make([]float32, n)
+			fill(all)
+			kept = all
 		}
 		copy(dst, kept[at:])
 	}}

@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"encoding/binary"
@@ -30,7 +31,7 @@ type store struct {
 	name   string
 	files  map[string]*io.SectionReader
 	opened []fs.File
-	bytes  map[*onnxpb.Tensor]*io.SectionReader
+	bytes  map[*onnxpb.Tensor]region
 	stored int64 // bytes in the files opened so far
 	spent  int64
 	buffer []byte
@@ -131,13 +132,13 @@ func (s *store) external(t *onnxpb.Tensor, size int64) *io.SectionReader {
 func (s *store) raw(t *onnxpb.Tensor, count, width int) *io.SectionReader {
 	const externalLocation = 1
 	size := int64(count) * int64(width)
-	raw := s.bytes[t]
+	raw := s.bytes[t].SectionReader
 	if t.DataLocation == externalLocation {
 		raw = s.external(t, size)
-	} else if raw == nil {
-		data := packTyped(t, width)
+	} else if raw == nil || s.bytes[t].varints {
+		data := packTyped(t, raw, width)
 		raw = io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
-		s.bytes[t] = raw
+		s.bytes[t] = region{SectionReader: raw}
 	}
 	if raw.Size() != size {
 		damaged("tensor %q has %d bytes, but %s values of shape %v need %d; copy or export the model again", t.Name, raw.Size(), onnxpb.TypeName(t.DataType), t.Dims, size)
@@ -145,10 +146,18 @@ func (s *store) raw(t *onnxpb.Tensor, count, width int) *io.SectionReader {
 	return raw
 }
 
-// packTyped lays out the fields that hold one number for each value. A 16-bit float is there as its bits.
-func packTyped(t *onnxpb.Tensor, width int) []byte {
+// packTyped lays out the fields that hold one number for each value, and any varints
+// that were left in the file. A 16-bit float is there as its bits.
+func packTyped(t *onnxpb.Tensor, varints *io.SectionReader, width int) []byte {
 	var data []byte
 	add := func(bits uint64) { data = binary.LittleEndian.AppendUint64(data, bits)[:len(data)+width] }
+	if varints != nil {
+		data = make([]byte, 0, varints.Size()+8)
+		r := bufio.NewReaderSize(varints, int(min(varints.Size(), 1<<16)))
+		for bits, err := binary.ReadUvarint(r); err == nil; bits, err = binary.ReadUvarint(r) { // the caller checks the count
+			add(bits)
+		}
+	}
 	for _, v := range t.FloatData {
 		add(uint64(math.Float32bits(v)))
 	}
