@@ -37,10 +37,19 @@ type inspection struct {
 	InputSize  int             `json:"input_size,omitzero"`
 	OutputSize int             `json:"output_size,omitzero"`
 	Size       int             `json:"size,omitzero"` // of all parameters together
+	Training   *trainingInfo   `json:"training,omitzero"`
 	Layers     []layerInfo     `json:"layers"`
 	Parameters []parameterInfo `json:"parameters"`
 	Settings   []rnn.Setting   `json:"settings"`
 	Tensors    []rnn.Tensor    `json:"tensors"`
+}
+
+// A trainingInfo describes the state that training resumes from.
+type trainingInfo struct {
+	Step    int64      `json:"step"`
+	Epoch   int64      `json:"epoch"`
+	Moments int        `json:"moments"` // how many parameters have them
+	Recipe  rnn.Recipe `json:"recipe"`
 }
 
 type layerInfo struct {
@@ -76,9 +85,11 @@ func (i *inspectCommand) Run(c *console) error {
 }
 
 func printJSON(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err == nil {
+		_, err = fmt.Fprintln(w, printableJSON(string(data)))
+	}
+	return err
 }
 
 // inspect leaves no list nil, which JSON would show as null.
@@ -94,6 +105,9 @@ func inspect(checkpoint *rnn.Checkpoint, refusal string) inspection {
 	net := checkpoint.Network
 	if net == nil {
 		return report
+	}
+	if t := checkpoint.Training; t != nil {
+		report.Training = &trainingInfo{t.Step, t.Place.Epoch, len(t.Moments), t.Recipe}
 	}
 	params := net.Params()
 	report.InputSize, report.OutputSize, report.Size = net.InputSize(), net.OutputSize(), params.Size()
@@ -171,6 +185,9 @@ func (r inspection) print(w io.Writer) error {
 			per = "for each sequence"
 		}
 		fmt.Fprintf(&text, "Network: %s in at each step, %d out %s; %s in %s\n", in, r.OutputSize, per, count(r.Size, "weight"), count(len(r.Parameters), "array"))
+	}
+	if t := r.Training; t != nil {
+		fmt.Fprintf(&text, "Training: resumes after step %d, with optimizer moments for %s\n  %s\n", t.Step, count(t.Moments, "array"), printable(spellRecipe(&t.Recipe)))
 	}
 	printTable(&text, "LAYER\tKIND\tNAME\tINPUT\tHIDDEN\tOUTPUT\tDIRECTIONS\tSTATE\tFEATURES", r.Layers, func(k int, l layerInfo) []any {
 		state := "-"
