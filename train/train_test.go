@@ -231,6 +231,17 @@ func TestCancellingLosesNothing(t *testing.T) {
 	sameWeights(t, stopped.Network(), whole.Network(), 0)
 }
 
+func TestAClosedTrainerKeepsItsCheckpoint(t *testing.T) {
+	net, data := regression()
+	trainer := start(t, net, plain())
+	fit(t, trainer, data, 2)
+	want := trainer.Checkpoint()
+	check(t, trainer.Close())
+	if _, err := trainer.Step(t.Context(), data); !errors.Is(err, lstmrt.ErrClosed) || !reflect.DeepEqual(trainer.Checkpoint(), want) {
+		t.Errorf("got %v, or another checkpoint", err)
+	}
+}
+
 func TestStepsDoNotAllocate(t *testing.T) {
 	net, data := regression()
 	recipe := everything()

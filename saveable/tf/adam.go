@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -158,7 +159,9 @@ const noSlot = -1
 func (s *slotStore) Read(variables ...*bundle.Tensor) (all []float32, err error) {
 	for _, v := range variables {
 		found, trained := s.slots[v.Name]
-		if !trained {
+		if !trained && s.trainedOtherwise(v.Name) {
+			return nil, errOtherState
+		} else if !trained {
 			all = append(all, slices.Repeat([]float32{noSlot}, v.Len)...)
 			continue
 		}
@@ -173,6 +176,15 @@ func (s *slotStore) Read(variables ...*bundle.Tensor) (all []float32, err error)
 		all, s.read, s.restored[t.Name] = append(all, values...), append(s.read, found), true
 	}
 	return all, nil
+}
+
+var updateOp = regexp.MustCompile(`Apply|Scatter|AssignSub`)
+
+// trainedOtherwise reports whether a variable that lacks Adam's slots has others, or an op that updates it.
+func (a *adamReader) trainedOtherwise(variable string) bool {
+	node := a.meta.variables[variable]
+	return len(weights(a.bundle.Tensors).under(variable)) > 0 ||
+		node != nil && slices.ContainsFunc(node.Consumers, func(n *tfgraph.Node) bool { return updateOp.MatchString(n.Op) })
 }
 
 func (*slotStore) Verify(*bundle.Tensor) error { return nil }

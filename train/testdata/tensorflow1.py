@@ -3,11 +3,14 @@
 Run it in this directory with TensorFlow 1.14.
 """
 
+from __future__ import annotations
+
 import json
 import os
 import shutil
 import tempfile
-from typing import Any, Callable, Dict, Tuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import tensorflow as tf
@@ -20,7 +23,8 @@ TARGETS = RNG.randn(COUNT, TIME, CLASSES).astype(np.float32)
 LABELS = RNG.randint(0, CLASSES, (COUNT, TIME))
 cells = tf.nn.rnn_cell
 
-Built = Tuple[tf.Tensor, tf.Operation, Dict[str, Any]]  # the loss, the update, and what run.json starts from
+if TYPE_CHECKING:
+    Built = tuple[tf.Tensor, tf.Operation, dict[str, Any]]  # the loss, the update, and what run.json starts from
 
 
 def regression(cell: Any, minimize: Callable[[tf.Tensor], tf.Operation], transposed: bool = False) -> Built:
