@@ -29,7 +29,9 @@ def export(name: str, model: Any, x: Any, batch: int | None, steps: int | None) 
 
 def case(name: str, batch: int | None, steps: int | None, *layers: Any) -> None:
     x = np.random.default_rng(1).normal(size=(4, 5, 3)).astype(np.float32)
-    export(name, tf_keras.Sequential([tf_keras.Input((None, 3)), *layers]), x, batch, steps)
+    export(
+        name, tf_keras.Sequential([tf_keras.Input((None, 3)), *layers]), x, batch, steps
+    )
 
 
 def sequences(**options: Any) -> LSTM:
