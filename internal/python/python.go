@@ -13,10 +13,11 @@ type Framework string
 
 // The frameworks, with the packages that each interpreter needs.
 const (
-	TF1   Framework = "LSTMRT_PYTHON_TF1"   // TensorFlow 1.14
-	Keras Framework = "LSTMRT_PYTHON_KERAS" // Keras 3 and h5py
-	Torch Framework = "LSTMRT_PYTHON_TORCH" // PyTorch and safetensors
-	ONNX  Framework = "LSTMRT_PYTHON_ONNX"  // ONNX Runtime and onnx
+	TF1    Framework = "LSTMRT_PYTHON_TF1"    // TensorFlow 1.14
+	Keras  Framework = "LSTMRT_PYTHON_KERAS"  // Keras 3 and h5py
+	Torch  Framework = "LSTMRT_PYTHON_TORCH"  // PyTorch and safetensors
+	ONNX   Framework = "LSTMRT_PYTHON_ONNX"   // ONNX Runtime and onnx
+	Triton Framework = "LSTMRT_PYTHON_TRITON" // tritonclient, for HTTP and gRPC
 )
 
 // Require skips the test unless the framework's variable is set.
