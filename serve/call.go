@@ -24,6 +24,7 @@ type call struct {
 	began    time.Time
 	model    *model // nil until it is found
 	held     int64  // of the memory for requests
+	bodyRead bool   // over HTTP
 	job      job
 }
 

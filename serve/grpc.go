@@ -17,6 +17,15 @@ import (
 	"github.com/lstmrt/lstmrt/internal/oippb"
 )
 
+// anonymousReads bounds the messages that are read at once from clients with no token, since
+// gRPC holds a message of up to [Limits.Body] before we see any of it.
+const anonymousReads = 8
+
+var errIntercepted = forbidden.errorf("an interceptor answered the call")
+
+// turns holds an item for each call whose message is being read.
+type turns chan struct{}
+
 // RegisterGRPC adds the service inference.GRPCInferenceService to a gRPC server. That
 // server's own limit on messages, 4 MiB unless raised, applies as well as [Limits.Body].
 func (s *Server) RegisterGRPC(registrar grpc.ServiceRegistrar) {
@@ -24,11 +33,11 @@ func (s *Server) RegisterGRPC(registrar grpc.ServiceRegistrar) {
 	registrar.RegisterService(&grpc.ServiceDesc{
 		ServiceName: oippb.Service,
 		Methods: []grpc.MethodDesc{
-			s.query("ServerLive", probe, func(*oippb.ModelName) (proto.Message, error) { return &oippb.Health{Ok: true}, nil }),
-			s.query("ServerReady", probe, func(*oippb.ModelName) (proto.Message, error) { return &oippb.Health{Ok: s.ready()}, nil }),
-			s.query("ModelReady", probe, s.modelReadyGRPC),
-			s.query("ServerMetadata", s.admitGRPC, func(*oippb.ModelName) (proto.Message, error) { return about, nil }),
-			s.query("ModelMetadata", s.admitGRPC, s.modelMetadataGRPC),
+			s.query("ServerLive", probe, nil, func(*oippb.ModelName) (proto.Message, error) { return &oippb.Health{Ok: true}, nil }),
+			s.query("ServerReady", probe, nil, func(*oippb.ModelName) (proto.Message, error) { return &oippb.Health{Ok: s.ready()}, nil }),
+			s.query("ModelReady", probe, make(turns, anonymousReads), s.modelReadyGRPC),
+			s.query("ServerMetadata", s.admitGRPC, nil, func(*oippb.ModelName) (proto.Message, error) { return about, nil }),
+			s.query("ModelMetadata", s.admitGRPC, s.arriving, s.modelMetadataGRPC),
 			{MethodName: "ModelInfer", Handler: s.inferGRPC},
 		},
 		Streams: []grpc.StreamDesc{{StreamName: "ModelStreamInfer", Handler: s.streamGRPC, ClientStreams: true, ServerStreams: true}},
@@ -50,11 +59,14 @@ func (s *Server) admitGRPC(ctx context.Context) error {
 	return s.guard.admit(authorization, address)
 }
 
-// query describes a method whose request is empty or names a model.
-func (s *Server) query(method string, admit func(context.Context) error, answer func(*oippb.ModelName) (proto.Message, error)) grpc.MethodDesc {
+// query describes a method whose request names a model or, if there are no turns to read it, is empty.
+func (s *Server) query(method string, admit func(context.Context) error, reading turns, answer func(*oippb.ModelName) (proto.Message, error)) grpc.MethodDesc {
 	handle := func(_ any, ctx context.Context, decode func(any) error, interceptor grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC's signature
-		name := new(oippb.ModelName)
-		if err := s.receive(ctx, admit, decode, name); err != nil {
+		name, err := new(oippb.ModelName), admit(ctx)
+		if err == nil && reading != nil {
+			err = s.receive(ctx, reading, decode, name)
+		}
+		if err != nil {
 			return nil, grpcError(err)
 		}
 		return intercept(ctx, interceptor, method, name, func(context.Context) (any, error) { return answer(name) })
@@ -77,12 +89,15 @@ func (s *Server) modelMetadataGRPC(name *oippb.ModelName) (proto.Message, error)
 
 func (s *Server) inferGRPC(_ any, ctx context.Context, decode func(any) error, interceptor grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC's signature
 	c, message := s.begin("grpc"), new(emptypb.Empty)
-	err := s.receive(ctx, s.admitGRPC, decode, message)
+	err := s.admitGRPC(ctx)
 	defer func() { c.end(err) }()
+	if err == nil {
+		err = s.receive(ctx, s.arriving, decode, message)
+	}
 	if err != nil {
 		return nil, grpcError(err)
 	}
-	err = forbidden.errorf("an interceptor answered the call") // unless it lets the call through
+	err = errIntercepted // unless it lets the call through
 	return intercept(ctx, interceptor, "ModelInfer", message, func(ctx context.Context) (response any, _ error) {
 		if err = c.submitGRPC(ctx, message); err == nil {
 			response, err = c.waitGRPC()
@@ -103,18 +118,18 @@ func intercept(ctx context.Context, interceptor grpc.UnaryServerInterceptor, met
 	return interceptor(ctx, request, &grpc.UnaryServerInfo{FullMethod: "/" + oippb.Service + "/" + method}, handler)
 }
 
-// receive reads the message of a call that is admitted. gRPC has no deadline for
-// reading, but gives up when the handler returns.
-func (s *Server) receive(ctx context.Context, admit func(context.Context) error, decode func(any) error, message proto.Message) error {
-	if err := admit(ctx); err != nil {
-		return err
-	}
-	if !s.arriving.take(1) {
-		return overloaded.errorf("%d calls are still arriving; try again later", s.arriving.limit)
-	}
-	defer s.arriving.give(1)
+// receive reads a call's message. gRPC has no deadline for reading, but gives up when the handler returns.
+func (s *Server) receive(ctx context.Context, reading turns, decode func(any) error, message proto.Message) error {
 	decoded, timeout := make(chan error, 1), time.NewTimer(s.config.ClientTimeout)
 	defer timeout.Stop()
+	select {
+	case reading <- struct{}{}:
+		defer func() { <-reading }()
+	case <-timeout.C:
+		return overloaded.errorf("%d other calls are still arriving; try again later", cap(reading))
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	go func() { decoded <- decode(message) }()
 	select {
 	case err := <-decoded:

@@ -90,7 +90,7 @@ func (f *fixture) listen() *fixture {
 	f.t.Cleanup(func() {
 		_ = f.stop()
 		f.until("nothing is held", func() bool {
-			return f.requestMemory.used.Load()+f.streams.used.Load()+f.arriving.used.Load() == 0 && f.queued() == 0
+			return f.requestMemory.used.Load()+f.streams.used.Load() == 0 && f.queued()+len(f.arriving) == 0
 		})
 	})
 	return f

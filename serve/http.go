@@ -2,7 +2,9 @@ package serve
 
 import (
 	"encoding/json"
+	"io"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -18,7 +20,7 @@ type endpoint func(http.ResponseWriter, *http.Request) error
 
 func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err := e(w, r); err != nil {
-		writeError(w, r, err)
+		writeError(w, err)
 	}
 }
 
@@ -92,28 +94,35 @@ func (s *Server) modelReadyHTTP(w http.ResponseWriter, r *http.Request) error {
 	return err
 }
 
-func (s *Server) inferHTTP(w http.ResponseWriter, r *http.Request) (err error) {
-	c := s.begin("http")
-	defer func() { c.end(err) }()
-	if err := s.guard.admitHTTP(r); err != nil {
-		return err
-	}
-	if c.model, err = s.findHTTP(r); err != nil {
-		return err
-	}
-	// Deadlines fail only under a wrapper that hides the connection; its server's own then apply.
-	connection := http.NewResponseController(w)
+func (s *Server) inferHTTP(w http.ResponseWriter, r *http.Request) error {
+	// The controller fails only under a wrapper that hides the connection; its server's own deadlines then apply.
+	c, connection := s.begin("http"), http.NewResponseController(w)
 	_ = connection.SetReadDeadline(time.Now().Add(s.config.ClientTimeout))
 	results, err := c.computeHTTP(r)
 	_ = connection.SetWriteDeadline(time.Now().Add(s.config.ClientTimeout))
 	if err == nil {
 		c.writeHTTP(w, results)
 	}
-	return err
+	if c.end(err); err == nil || c.bodyRead {
+		return err
+	}
+	// The refusal goes out at once, but many clients read it only after they have sent everything.
+	w.Header().Set("Connection", "close")
+	_ = connection.EnableFullDuplex()
+	writeError(w, err)
+	_ = connection.Flush()
+	_, _ = io.Copy(io.Discard, r.Body)
+	return nil
 }
 
 func (c *call) computeHTTP(r *http.Request) (_ []array.Named, err error) {
 	defer c.server.survive(&err)
+	if err := c.server.guard.admitHTTP(r); err != nil {
+		return nil, err
+	}
+	if c.model, err = c.server.findHTTP(r); err != nil {
+		return nil, err
+	}
 	if err := c.readHTTP(r); err != nil {
 		return nil, err
 	}
@@ -131,7 +140,7 @@ func writeReadiness(w http.ResponseWriter, ready bool, body map[string]any) {
 	writeJSON(w, result.http, body)
 }
 
-func writeError(w http.ResponseWriter, r *http.Request, err error) {
+func writeError(w http.ResponseWriter, err error) {
 	result := outcomeOf(err)
 	switch result {
 	case unauthenticated:
@@ -139,16 +148,14 @@ func writeError(w http.ResponseWriter, r *http.Request, err error) {
 	case overloaded, tooMany:
 		w.Header().Set("Retry-After", "1")
 	}
-	// Otherwise net/http would wait for the rest of a body that is refused unread.
-	if r.ContentLength != 0 && (result == tooLarge || result == tooSlow || result == unauthenticated || result == forbidden) {
-		w.Header().Set("Connection", "close")
-	}
 	writeJSON(w, result.http, map[string]string{"error": err.Error()})
 }
 
 func writeJSON(w http.ResponseWriter, status int, body any) {
+	text, _ := json.Marshal(body) // which cannot fail for our maps and metadata
 	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(text)))
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // it fails only if the client has gone
+	_, _ = w.Write(text) // it fails only if the client has gone
 }

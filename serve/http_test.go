@@ -151,10 +151,17 @@ func statusOn(connection net.Conn) int {
 	return must(http.ReadResponse(bufio.NewReader(connection), nil)).StatusCode
 }
 
-func TestSlowClientsOfHTTP(t *testing.T) {
-	if got := statusOn(start(t, Config{Limits: Limits{ClientTimeout: time.Hour}}).promise(1<<40, "")); got != 413 {
-		t.Errorf("got %d for a body that is too large and never sent", got)
+func TestARefusalReachesClientsThatSendAllOrNothingFirst(t *testing.T) {
+	const size = 20 << 20
+	f := start(t, Config{Limits: Limits{ClientTimeout: time.Hour}})
+	for _, sent := range []int{0, size} {
+		if got := statusOn(f.promise(size, strings.Repeat(" ", sent))); got != 413 {
+			t.Errorf("got %d after %d bytes", got, sent)
+		}
 	}
+}
+
+func TestSlowClientsOfHTTP(t *testing.T) {
 	f := start(t, Config{Limits: Limits{ClientTimeout: time.Second}})
 	silent, slow := must(net.Dial("tcp", f.HTTP)), f.promise(100, "{")
 	defer silent.Close()

@@ -26,6 +26,7 @@ func (c *call) readHTTP(r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	c.bodyRead = true
 	split := len(body)
 	if text := r.Header.Get(headerLength); text != "" {
 		if split, err = strconv.Atoi(text); err != nil || split < 0 || split > len(body) {
