@@ -1,6 +1,7 @@
 package keras_test
 
 import (
+	"encoding/json"
 	"io"
 	"maps"
 	"reflect"
@@ -66,6 +67,45 @@ func TestCutAndDamagedFiles(t *testing.T) {
 				if got, err := target.readWith(t, damaged); checked && err == nil && !reflect.DeepEqual(got.Network, want) {
 					t.Errorf("damaged at %d, it gives another network", at)
 				}
+			}
+		})
+	}
+}
+
+// eachPlace calls visit with a function that sets each value in a JSON tree, and then restores it.
+func eachPlace(value any, visit func(set func(any))) {
+	place := func(old any, set func(any)) {
+		visit(set)
+		set(old)
+		eachPlace(old, visit)
+	}
+	switch v := value.(type) {
+	case []any:
+		for i, item := range v {
+			place(item, func(x any) { v[i] = x })
+		}
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(v)) {
+			if !strings.HasSuffix(key, "_initializer") && key != "compile_config" {
+				place(v[key], func(x any) { v[key] = x })
+			}
+		}
+	}
+}
+
+// Changed bytes seldom leave sound JSON, so this changes values.
+func TestWrongValuesInAConfig(t *testing.T) {
+	for _, name := range []string{"keras3-return-state", "keras3-mask-zero-post"} {
+		g := unzipped(t, name)
+		target := target{g, g.model + "/" + config}
+		var tree any
+		check(t, json.Unmarshal(g.files[target.file].Data, &tree))
+		eachPlace(tree, func(set func(any)) {
+			for _, wrong := range []any{nil, 1e30, "x", []any{}, map[string]any{}} {
+				set(wrong)
+				text, err := json.Marshal(tree)
+				check(t, err)
+				_, _ = target.readWith(t, text)
 			}
 		})
 	}

@@ -25,7 +25,7 @@ func parseTensor(value any) (tensor, bool) {
 	name, isName := list[0].(string)
 	call, isCall := list[1].(float64)
 	output, isOutput := list[2].(float64)
-	return tensor{name, int(call), int(output)}, isName && isCall && isOutput && call >= 0 && output >= 0
+	return tensor{name, int(call), int(output)}, isName && isCall && isOutput && min(call, output) >= 0 && max(call, output) <= maxConfig
 }
 
 // tensorsIn finds the tensors in nested lists and dictionaries.

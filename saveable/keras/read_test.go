@@ -113,6 +113,7 @@ func TestDescriptionsAreBounded(t *testing.T) {
 		{strings.Repeat(" ", 17<<20), "the limit is"},
 		{`{"class_name": "Functional", "config": {"output_layers": ["a", 0, 0], "layers": [
 			{"class_name": "Dropout", "name": "a", "inbound_nodes": [[["a", 0, 0]]]}]}}`, "not connected to an input"},
+		{`{"class_name": "Functional", "config": {"output_layers": ["a", 1e30, 0], "layers": [{"class_name": "Dropout", "name": "a"}]}}`, "no output"},
 	} {
 		g := unzipped(t, "keras3-zip")
 		g.files[g.model+"/"+config].Data = []byte(c.text)
