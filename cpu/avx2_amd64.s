@@ -111,18 +111,15 @@ skip5:
 	JNE   skip8
 
 	// Tile of 1 by 4 vectors.
-	VMOVUPS      (DX), Y0
-	VMOVUPS      32(DX), Y1
-	VMOVUPS      64(DX), Y2
-	VMOVUPS      96(DX), Y3
-	VBROADCASTSS f80000000<>+0(SB), Y4
-	VMOVAPS      Y4, Y4
-	VBROADCASTSS f80000000<>+0(SB), Y5
-	VMOVAPS      Y5, Y5
-	VBROADCASTSS f80000000<>+0(SB), Y6
-	VMOVAPS      Y6, Y6
-	VBROADCASTSS f80000000<>+0(SB), Y7
-	VMOVAPS      Y7, Y7
+	VBROADCASTSS f80000000<>+0(SB), Y0
+	VMOVUPS      (DX), Y1
+	VMOVUPS      32(DX), Y2
+	VMOVUPS      64(DX), Y3
+	VMOVUPS      96(DX), Y4
+	VMOVAPS      Y0, Y5
+	VMOVAPS      Y0, Y6
+	VMOVAPS      Y0, Y7
+	VMOVAPS      Y0, Y0
 	LEAQ         job_x+0(AX), CX
 
 term9:
@@ -154,10 +151,10 @@ odd12:
 	TESTQ        DI, DX
 	JEQ          added11Odd
 	VBROADCASTSS (BX)(DX*4), Y8
-	VFMADD231PS  (SI), Y8, Y0
-	VFMADD231PS  32(SI), Y8, Y1
-	VFMADD231PS  64(SI), Y8, Y2
-	VFMADD231PS  96(SI), Y8, Y3
+	VFMADD231PS  (SI), Y8, Y1
+	VFMADD231PS  32(SI), Y8, Y2
+	VFMADD231PS  64(SI), Y8, Y3
+	VFMADD231PS  96(SI), Y8, Y4
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
 	JEQ          added11
@@ -169,17 +166,17 @@ added11Odd:
 
 depth15:
 	VBROADCASTSS (BX)(DX*4), Y8
-	VFMADD231PS  (SI), Y8, Y0
-	VFMADD231PS  32(SI), Y8, Y1
-	VFMADD231PS  64(SI), Y8, Y2
-	VFMADD231PS  96(SI), Y8, Y3
+	VFMADD231PS  (SI), Y8, Y1
+	VFMADD231PS  32(SI), Y8, Y2
+	VFMADD231PS  64(SI), Y8, Y3
+	VFMADD231PS  96(SI), Y8, Y4
 	PREFETCHT0   2048(SI)
 	PREFETCHT0   2112(SI)
 	VBROADCASTSS 4(BX)(DX*4), Y8
-	VFMADD231PS  128(SI), Y8, Y4
-	VFMADD231PS  160(SI), Y8, Y5
-	VFMADD231PS  192(SI), Y8, Y6
-	VFMADD231PS  224(SI), Y8, Y7
+	VFMADD231PS  128(SI), Y8, Y5
+	VFMADD231PS  160(SI), Y8, Y6
+	VFMADD231PS  192(SI), Y8, Y7
+	VFMADD231PS  224(SI), Y8, Y0
 	PREFETCHT0   2176(SI)
 	PREFETCHT0   2240(SI)
 	ADDQ         $+256, SI
@@ -190,15 +187,15 @@ depth15:
 skip14:
 depth16:
 	VBROADCASTSS (BX)(DX*4), Y8
-	VFMADD231PS  (SI), Y8, Y0
-	VFMADD231PS  32(SI), Y8, Y1
-	VFMADD231PS  64(SI), Y8, Y2
-	VFMADD231PS  96(SI), Y8, Y3
+	VFMADD231PS  (SI), Y8, Y1
+	VFMADD231PS  32(SI), Y8, Y2
+	VFMADD231PS  64(SI), Y8, Y3
+	VFMADD231PS  96(SI), Y8, Y4
 	VBROADCASTSS 4(BX)(DX*4), Y8
-	VFMADD231PS  128(SI), Y8, Y4
-	VFMADD231PS  160(SI), Y8, Y5
-	VFMADD231PS  192(SI), Y8, Y6
-	VFMADD231PS  224(SI), Y8, Y7
+	VFMADD231PS  128(SI), Y8, Y5
+	VFMADD231PS  160(SI), Y8, Y6
+	VFMADD231PS  192(SI), Y8, Y7
+	VFMADD231PS  224(SI), Y8, Y0
 	ADDQ         $+256, SI
 	ADDQ         $+2, DX
 	JNE          depth16
@@ -210,16 +207,16 @@ skip10:
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
 	JLS     term9
-	VADDPS  Y4, Y0, Y0
 	VADDPS  Y5, Y1, Y1
 	VADDPS  Y6, Y2, Y2
 	VADDPS  Y7, Y3, Y3
+	VADDPS  Y0, Y4, Y4
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
-	VMOVUPS Y2, 64(CX)
-	VMOVUPS Y3, 96(CX)
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y2, 32(CX)
+	VMOVUPS Y3, 64(CX)
+	VMOVUPS Y4, 96(CX)
 	JMP     multiplied6
 
 skip8:
@@ -317,12 +314,24 @@ skip17:
 	VMOVUPS 32(DX), Y9
 	VMOVUPS 64(DX), Y10
 	VMOVUPS 96(DX), Y11
-	LEAQ    job_x+0(AX), CX
+	TESTQ   CX, CX
+	JEQ     skip23
+	MOVQ    $+3, BX
 
-term23:
+below24:
+	ADDQ       CX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	DECQ       BX
+	JNE        below24
+
+skip23:
+	LEAQ job_x+0(AX), CX
+
+term25:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip24
+	JEQ   skip26
 	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -348,7 +357,7 @@ term23:
 	ADDQ  term_weights+0(CX), R9
 	NEGQ  DX
 
-depth26:
+depth28:
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (R8)(DX*4), Y13
 	VBROADCASTSS (BX)(DX*4), Y14
@@ -374,13 +383,13 @@ depth26:
 	ADDQ         $+32, R9
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JNE          depth26
+	JNE          depth28
 
-skip24:
+skip26:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term23
+	JLS     term25
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Y0, (CX)
@@ -402,38 +411,30 @@ skip24:
 skip22:
 skip7:
 	CMPQ 48(SP), $+16
-	JLE  skip27
+	JLE  skip29
 	CMPQ 64(SP), $+1
-	JNE  skip28
+	JNE  skip30
 
 	// Tile of 1 by 3 vectors.
-	VMOVUPS      (DX), Y0
-	VMOVUPS      32(DX), Y1
-	VMOVUPS      64(DX), Y2
-	VBROADCASTSS f80000000<>+0(SB), Y3
-	VMOVAPS      Y3, Y3
-	VBROADCASTSS f80000000<>+0(SB), Y4
-	VMOVAPS      Y4, Y4
-	VBROADCASTSS f80000000<>+0(SB), Y5
-	VMOVAPS      Y5, Y5
-	VBROADCASTSS f80000000<>+0(SB), Y6
-	VMOVAPS      Y6, Y6
-	VBROADCASTSS f80000000<>+0(SB), Y7
-	VMOVAPS      Y7, Y7
-	VBROADCASTSS f80000000<>+0(SB), Y8
-	VMOVAPS      Y8, Y8
-	VBROADCASTSS f80000000<>+0(SB), Y9
-	VMOVAPS      Y9, Y9
-	VBROADCASTSS f80000000<>+0(SB), Y10
-	VMOVAPS      Y10, Y10
-	VBROADCASTSS f80000000<>+0(SB), Y11
-	VMOVAPS      Y11, Y11
+	VBROADCASTSS f80000000<>+0(SB), Y0
+	VMOVUPS      (DX), Y1
+	VMOVUPS      32(DX), Y2
+	VMOVUPS      64(DX), Y3
+	VMOVAPS      Y0, Y4
+	VMOVAPS      Y0, Y5
+	VMOVAPS      Y0, Y6
+	VMOVAPS      Y0, Y7
+	VMOVAPS      Y0, Y8
+	VMOVAPS      Y0, Y9
+	VMOVAPS      Y0, Y10
+	VMOVAPS      Y0, Y11
+	VMOVAPS      Y0, Y0
 	LEAQ         job_x+0(AX), CX
 
-term29:
+term31:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip30
+	JEQ     skip32
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -455,92 +456,87 @@ term29:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd32:
+odd34:
 	TESTQ        DI, DX
-	JEQ          added31Odd
+	JEQ          added33Odd
 	VBROADCASTSS (BX)(DX*4), Y12
-	VFMADD231PS  (SI), Y12, Y0
-	VFMADD231PS  32(SI), Y12, Y1
-	VFMADD231PS  64(SI), Y12, Y2
+	VFMADD231PS  (SI), Y12, Y1
+	VFMADD231PS  32(SI), Y12, Y2
+	VFMADD231PS  64(SI), Y12, Y3
 	ADDQ         $+96, SI
 	ADDQ         $+1, DX
-	JEQ          added31
-	JMP          odd32
+	JEQ          added33
+	JMP          odd34
 
-added31Odd:
-depth33:
+added33Odd:
+depth35:
 	VBROADCASTSS (BX)(DX*4), Y12
-	VFMADD231PS  (SI), Y12, Y0
-	VFMADD231PS  32(SI), Y12, Y1
-	VFMADD231PS  64(SI), Y12, Y2
+	VFMADD231PS  (SI), Y12, Y1
+	VFMADD231PS  32(SI), Y12, Y2
+	VFMADD231PS  64(SI), Y12, Y3
 	VBROADCASTSS 4(BX)(DX*4), Y12
-	VFMADD231PS  96(SI), Y12, Y3
-	VFMADD231PS  128(SI), Y12, Y4
-	VFMADD231PS  160(SI), Y12, Y5
+	VFMADD231PS  96(SI), Y12, Y4
+	VFMADD231PS  128(SI), Y12, Y5
+	VFMADD231PS  160(SI), Y12, Y6
 	VBROADCASTSS 8(BX)(DX*4), Y12
-	VFMADD231PS  192(SI), Y12, Y6
-	VFMADD231PS  224(SI), Y12, Y7
-	VFMADD231PS  256(SI), Y12, Y8
+	VFMADD231PS  192(SI), Y12, Y7
+	VFMADD231PS  224(SI), Y12, Y8
+	VFMADD231PS  256(SI), Y12, Y9
 	VBROADCASTSS 12(BX)(DX*4), Y12
-	VFMADD231PS  288(SI), Y12, Y9
-	VFMADD231PS  320(SI), Y12, Y10
-	VFMADD231PS  352(SI), Y12, Y11
+	VFMADD231PS  288(SI), Y12, Y10
+	VFMADD231PS  320(SI), Y12, Y11
+	VFMADD231PS  352(SI), Y12, Y0
 	ADDQ         $+384, SI
 	ADDQ         $+4, DX
-	JNE          depth33
+	JNE          depth35
 
-added31:
-skip30:
+added33:
+skip32:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term29
-	VADDPS  Y6, Y0, Y0
+	JLS     term31
 	VADDPS  Y7, Y1, Y1
 	VADDPS  Y8, Y2, Y2
 	VADDPS  Y9, Y3, Y3
 	VADDPS  Y10, Y4, Y4
 	VADDPS  Y11, Y5, Y5
-	VADDPS  Y3, Y0, Y0
+	VADDPS  Y0, Y6, Y6
 	VADDPS  Y4, Y1, Y1
 	VADDPS  Y5, Y2, Y2
+	VADDPS  Y6, Y3, Y3
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
-	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y2, 32(CX)
+	VMOVUPS Y3, 64(CX)
 	JMP     multiplied6
 
-skip28:
+skip30:
 	CMPQ 64(SP), $+2
-	JNE  skip34
+	JNE  skip36
 
 	// Tile of 2 by 3 vectors.
-	VMOVUPS      (DX), Y0
-	VMOVUPS      32(DX), Y1
-	VMOVUPS      64(DX), Y2
+	VBROADCASTSS f80000000<>+0(SB), Y0
+	VMOVUPS      (DX), Y1
+	VMOVUPS      32(DX), Y2
+	VMOVUPS      64(DX), Y3
 	ADDQ         CX, DX
-	VMOVUPS      (DX), Y3
-	VMOVUPS      32(DX), Y4
-	VMOVUPS      64(DX), Y5
-	VBROADCASTSS f80000000<>+0(SB), Y6
-	VMOVAPS      Y6, Y6
-	VBROADCASTSS f80000000<>+0(SB), Y7
-	VMOVAPS      Y7, Y7
-	VBROADCASTSS f80000000<>+0(SB), Y8
-	VMOVAPS      Y8, Y8
-	VBROADCASTSS f80000000<>+0(SB), Y9
-	VMOVAPS      Y9, Y9
-	VBROADCASTSS f80000000<>+0(SB), Y10
-	VMOVAPS      Y10, Y10
-	VBROADCASTSS f80000000<>+0(SB), Y11
-	VMOVAPS      Y11, Y11
+	VMOVUPS      (DX), Y4
+	VMOVUPS      32(DX), Y5
+	VMOVUPS      64(DX), Y6
+	VMOVAPS      Y0, Y7
+	VMOVAPS      Y0, Y8
+	VMOVAPS      Y0, Y9
+	VMOVAPS      Y0, Y10
+	VMOVAPS      Y0, Y11
+	VMOVAPS      Y0, Y0
 	LEAQ         job_x+0(AX), CX
 
-term35:
+term37:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip36
+	JEQ     skip38
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -564,79 +560,79 @@ term35:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd38:
+odd40:
 	TESTQ        R8, DX
-	JEQ          added37Odd
+	JEQ          added39Odd
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (BX)(DX*4), Y13
 	VMOVUPS      (SI), Y14
-	VFMADD231PS  Y14, Y12, Y0
-	VFMADD231PS  Y14, Y13, Y3
-	VMOVUPS      32(SI), Y14
 	VFMADD231PS  Y14, Y12, Y1
 	VFMADD231PS  Y14, Y13, Y4
-	VMOVUPS      64(SI), Y14
+	VMOVUPS      32(SI), Y14
 	VFMADD231PS  Y14, Y12, Y2
 	VFMADD231PS  Y14, Y13, Y5
+	VMOVUPS      64(SI), Y14
+	VFMADD231PS  Y14, Y12, Y3
+	VFMADD231PS  Y14, Y13, Y6
 	ADDQ         $+96, SI
 	ADDQ         $+1, DX
-	JEQ          added37
-	JMP          odd38
+	JEQ          added39
+	JMP          odd40
 
-added37Odd:
-depth39:
+added39Odd:
+depth41:
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (BX)(DX*4), Y13
 	VMOVUPS      (SI), Y14
-	VFMADD231PS  Y14, Y12, Y0
-	VFMADD231PS  Y14, Y13, Y3
-	VMOVUPS      32(SI), Y14
 	VFMADD231PS  Y14, Y12, Y1
 	VFMADD231PS  Y14, Y13, Y4
-	VMOVUPS      64(SI), Y14
+	VMOVUPS      32(SI), Y14
 	VFMADD231PS  Y14, Y12, Y2
 	VFMADD231PS  Y14, Y13, Y5
+	VMOVUPS      64(SI), Y14
+	VFMADD231PS  Y14, Y12, Y3
+	VFMADD231PS  Y14, Y13, Y6
 	VBROADCASTSS 4(DI)(DX*4), Y12
 	VBROADCASTSS 4(BX)(DX*4), Y13
 	VMOVUPS      96(SI), Y14
-	VFMADD231PS  Y14, Y12, Y6
-	VFMADD231PS  Y14, Y13, Y9
-	VMOVUPS      128(SI), Y14
 	VFMADD231PS  Y14, Y12, Y7
 	VFMADD231PS  Y14, Y13, Y10
-	VMOVUPS      160(SI), Y14
+	VMOVUPS      128(SI), Y14
 	VFMADD231PS  Y14, Y12, Y8
 	VFMADD231PS  Y14, Y13, Y11
+	VMOVUPS      160(SI), Y14
+	VFMADD231PS  Y14, Y12, Y9
+	VFMADD231PS  Y14, Y13, Y0
 	ADDQ         $+192, SI
 	ADDQ         $+2, DX
-	JNE          depth39
+	JNE          depth41
 
-added37:
-skip36:
+added39:
+skip38:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term35
-	VADDPS  Y6, Y0, Y0
+	JLS     term37
 	VADDPS  Y7, Y1, Y1
 	VADDPS  Y8, Y2, Y2
 	VADDPS  Y9, Y3, Y3
 	VADDPS  Y10, Y4, Y4
 	VADDPS  Y11, Y5, Y5
+	VADDPS  Y0, Y6, Y6
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
-	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y2, 32(CX)
+	VMOVUPS Y3, 64(CX)
 	ADDQ    DX, CX
-	VMOVUPS Y3, (CX)
-	VMOVUPS Y4, 32(CX)
-	VMOVUPS Y5, 64(CX)
+	VMOVUPS Y4, (CX)
+	VMOVUPS Y5, 32(CX)
+	VMOVUPS Y6, 64(CX)
 	JMP     multiplied6
 
-skip34:
+skip36:
 	CMPQ 64(SP), $+3
-	JNE  skip40
+	JNE  skip42
 
 	// Tile of 3 by 3 vectors.
 	VMOVUPS (DX), Y0
@@ -652,10 +648,10 @@ skip34:
 	VMOVUPS 64(DX), Y8
 	LEAQ    job_x+0(AX), CX
 
-term41:
+term43:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip42
+	JEQ   skip44
 	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -677,7 +673,7 @@ term41:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-depth44:
+depth46:
 	VBROADCASTSS (DI)(DX*4), Y9
 	VBROADCASTSS (R8)(DX*4), Y10
 	VBROADCASTSS (BX)(DX*4), Y11
@@ -695,13 +691,13 @@ depth44:
 	VFMADD231PS  Y12, Y11, Y8
 	ADDQ         $+96, SI
 	ADDQ         $+1, DX
-	JNE          depth44
+	JNE          depth46
 
-skip42:
+skip44:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term41
+	JLS     term43
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Y0, (CX)
@@ -717,34 +713,29 @@ skip42:
 	VMOVUPS Y8, 64(CX)
 	JMP     multiplied6
 
-skip40:
-skip27:
+skip42:
+skip29:
 	CMPQ 48(SP), $+8
-	JLE  skip45
+	JLE  skip47
 	CMPQ 64(SP), $+1
-	JNE  skip46
+	JNE  skip48
 
 	// Tile of 1 by 2 vectors.
-	VMOVUPS      (DX), Y0
-	VMOVUPS      32(DX), Y1
-	VBROADCASTSS f80000000<>+0(SB), Y2
-	VMOVAPS      Y2, Y2
-	VBROADCASTSS f80000000<>+0(SB), Y3
-	VMOVAPS      Y3, Y3
-	VBROADCASTSS f80000000<>+0(SB), Y4
-	VMOVAPS      Y4, Y4
-	VBROADCASTSS f80000000<>+0(SB), Y5
-	VMOVAPS      Y5, Y5
-	VBROADCASTSS f80000000<>+0(SB), Y6
-	VMOVAPS      Y6, Y6
-	VBROADCASTSS f80000000<>+0(SB), Y7
-	VMOVAPS      Y7, Y7
+	VBROADCASTSS f80000000<>+0(SB), Y0
+	VMOVUPS      (DX), Y1
+	VMOVUPS      32(DX), Y2
+	VMOVAPS      Y0, Y3
+	VMOVAPS      Y0, Y4
+	VMOVAPS      Y0, Y5
+	VMOVAPS      Y0, Y6
+	VMOVAPS      Y0, Y7
+	VMOVAPS      Y0, Y0
 	LEAQ         job_x+0(AX), CX
 
-term47:
+term49:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip48
+	JEQ     skip50
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -766,77 +757,74 @@ term47:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd50:
+odd52:
 	TESTQ        DI, DX
-	JEQ          added49Odd
+	JEQ          added51Odd
 	VBROADCASTSS (BX)(DX*4), Y8
-	VFMADD231PS  (SI), Y8, Y0
-	VFMADD231PS  32(SI), Y8, Y1
+	VFMADD231PS  (SI), Y8, Y1
+	VFMADD231PS  32(SI), Y8, Y2
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added49
-	JMP          odd50
+	JEQ          added51
+	JMP          odd52
 
-added49Odd:
-depth51:
+added51Odd:
+depth53:
 	VBROADCASTSS (BX)(DX*4), Y8
-	VFMADD231PS  (SI), Y8, Y0
-	VFMADD231PS  32(SI), Y8, Y1
+	VFMADD231PS  (SI), Y8, Y1
+	VFMADD231PS  32(SI), Y8, Y2
 	VBROADCASTSS 4(BX)(DX*4), Y8
-	VFMADD231PS  64(SI), Y8, Y2
-	VFMADD231PS  96(SI), Y8, Y3
+	VFMADD231PS  64(SI), Y8, Y3
+	VFMADD231PS  96(SI), Y8, Y4
 	VBROADCASTSS 8(BX)(DX*4), Y8
-	VFMADD231PS  128(SI), Y8, Y4
-	VFMADD231PS  160(SI), Y8, Y5
+	VFMADD231PS  128(SI), Y8, Y5
+	VFMADD231PS  160(SI), Y8, Y6
 	VBROADCASTSS 12(BX)(DX*4), Y8
-	VFMADD231PS  192(SI), Y8, Y6
-	VFMADD231PS  224(SI), Y8, Y7
+	VFMADD231PS  192(SI), Y8, Y7
+	VFMADD231PS  224(SI), Y8, Y0
 	ADDQ         $+256, SI
 	ADDQ         $+4, DX
-	JNE          depth51
+	JNE          depth53
 
-added49:
-skip48:
+added51:
+skip50:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term47
-	VADDPS  Y4, Y0, Y0
+	JLS     term49
 	VADDPS  Y5, Y1, Y1
 	VADDPS  Y6, Y2, Y2
 	VADDPS  Y7, Y3, Y3
-	VADDPS  Y2, Y0, Y0
+	VADDPS  Y0, Y4, Y4
 	VADDPS  Y3, Y1, Y1
+	VADDPS  Y4, Y2, Y2
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y2, 32(CX)
 	JMP     multiplied6
 
-skip46:
+skip48:
 	CMPQ 64(SP), $+2
-	JNE  skip52
+	JNE  skip54
 
 	// Tile of 2 by 2 vectors.
-	VMOVUPS      (DX), Y0
-	VMOVUPS      32(DX), Y1
+	VBROADCASTSS f80000000<>+0(SB), Y0
+	VMOVUPS      (DX), Y1
+	VMOVUPS      32(DX), Y2
 	ADDQ         CX, DX
-	VMOVUPS      (DX), Y2
-	VMOVUPS      32(DX), Y3
-	VBROADCASTSS f80000000<>+0(SB), Y4
-	VMOVAPS      Y4, Y4
-	VBROADCASTSS f80000000<>+0(SB), Y5
-	VMOVAPS      Y5, Y5
-	VBROADCASTSS f80000000<>+0(SB), Y6
-	VMOVAPS      Y6, Y6
-	VBROADCASTSS f80000000<>+0(SB), Y7
-	VMOVAPS      Y7, Y7
+	VMOVUPS      (DX), Y3
+	VMOVUPS      32(DX), Y4
+	VMOVAPS      Y0, Y5
+	VMOVAPS      Y0, Y6
+	VMOVAPS      Y0, Y7
+	VMOVAPS      Y0, Y0
 	LEAQ         job_x+0(AX), CX
 
-term53:
+term55:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip54
+	JEQ     skip56
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -860,94 +848,89 @@ term53:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd56:
+odd58:
 	TESTQ        R8, DX
-	JEQ          added55Odd
+	JEQ          added57Odd
 	VBROADCASTSS (DI)(DX*4), Y8
 	VBROADCASTSS (BX)(DX*4), Y9
 	VMOVUPS      (SI), Y10
-	VFMADD231PS  Y10, Y8, Y0
-	VFMADD231PS  Y10, Y9, Y2
-	VMOVUPS      32(SI), Y10
 	VFMADD231PS  Y10, Y8, Y1
 	VFMADD231PS  Y10, Y9, Y3
+	VMOVUPS      32(SI), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y4
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added55
-	JMP          odd56
+	JEQ          added57
+	JMP          odd58
 
-added55Odd:
-depth57:
+added57Odd:
+depth59:
 	VBROADCASTSS (DI)(DX*4), Y8
 	VBROADCASTSS (BX)(DX*4), Y9
 	VMOVUPS      (SI), Y10
-	VFMADD231PS  Y10, Y8, Y0
-	VFMADD231PS  Y10, Y9, Y2
-	VMOVUPS      32(SI), Y10
 	VFMADD231PS  Y10, Y8, Y1
 	VFMADD231PS  Y10, Y9, Y3
+	VMOVUPS      32(SI), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y4
 	VBROADCASTSS 4(DI)(DX*4), Y8
 	VBROADCASTSS 4(BX)(DX*4), Y9
 	VMOVUPS      64(SI), Y10
-	VFMADD231PS  Y10, Y8, Y4
-	VFMADD231PS  Y10, Y9, Y6
-	VMOVUPS      96(SI), Y10
 	VFMADD231PS  Y10, Y8, Y5
 	VFMADD231PS  Y10, Y9, Y7
+	VMOVUPS      96(SI), Y10
+	VFMADD231PS  Y10, Y8, Y6
+	VFMADD231PS  Y10, Y9, Y0
 	ADDQ         $+128, SI
 	ADDQ         $+2, DX
-	JNE          depth57
+	JNE          depth59
 
-added55:
-skip54:
+added57:
+skip56:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term53
-	VADDPS  Y4, Y0, Y0
+	JLS     term55
 	VADDPS  Y5, Y1, Y1
 	VADDPS  Y6, Y2, Y2
 	VADDPS  Y7, Y3, Y3
+	VADDPS  Y0, Y4, Y4
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y2, 32(CX)
 	ADDQ    DX, CX
-	VMOVUPS Y2, (CX)
-	VMOVUPS Y3, 32(CX)
+	VMOVUPS Y3, (CX)
+	VMOVUPS Y4, 32(CX)
 	JMP     multiplied6
 
-skip52:
+skip54:
 	CMPQ 64(SP), $+3
-	JNE  skip58
+	JNE  skip60
 
 	// Tile of 3 by 2 vectors.
-	VMOVUPS      (DX), Y0
-	VMOVUPS      32(DX), Y1
+	VBROADCASTSS f80000000<>+0(SB), Y0
+	VMOVUPS      (DX), Y1
+	VMOVUPS      32(DX), Y2
 	ADDQ         CX, DX
-	VMOVUPS      (DX), Y2
-	VMOVUPS      32(DX), Y3
+	VMOVUPS      (DX), Y3
+	VMOVUPS      32(DX), Y4
 	ADDQ         CX, DX
-	VMOVUPS      (DX), Y4
-	VMOVUPS      32(DX), Y5
-	VBROADCASTSS f80000000<>+0(SB), Y6
-	VMOVAPS      Y6, Y6
-	VBROADCASTSS f80000000<>+0(SB), Y7
-	VMOVAPS      Y7, Y7
-	VBROADCASTSS f80000000<>+0(SB), Y8
-	VMOVAPS      Y8, Y8
-	VBROADCASTSS f80000000<>+0(SB), Y9
-	VMOVAPS      Y9, Y9
-	VBROADCASTSS f80000000<>+0(SB), Y10
-	VMOVAPS      Y10, Y10
-	VBROADCASTSS f80000000<>+0(SB), Y11
-	VMOVAPS      Y11, Y11
+	VMOVUPS      (DX), Y5
+	VMOVUPS      32(DX), Y6
+	VMOVAPS      Y0, Y7
+	VMOVAPS      Y0, Y8
+	VMOVAPS      Y0, Y9
+	VMOVAPS      Y0, Y10
+	VMOVAPS      Y0, Y11
+	VMOVAPS      Y0, Y0
 	LEAQ         job_x+0(AX), CX
 
-term59:
+term61:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip60
+	JEQ     skip62
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -973,98 +956,96 @@ term59:
 	MOVQ    $-1, R10
 	CMOVQNE R10, R9
 
-odd62:
+odd64:
 	TESTQ        R9, DX
-	JEQ          added61Odd
+	JEQ          added63Odd
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (R8)(DX*4), Y13
 	VBROADCASTSS (BX)(DX*4), Y14
 	VMOVUPS      (SI), Y15
-	VFMADD231PS  Y15, Y12, Y0
-	VFMADD231PS  Y15, Y13, Y2
-	VFMADD231PS  Y15, Y14, Y4
-	VMOVUPS      32(SI), Y15
 	VFMADD231PS  Y15, Y12, Y1
 	VFMADD231PS  Y15, Y13, Y3
 	VFMADD231PS  Y15, Y14, Y5
+	VMOVUPS      32(SI), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y6
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added61
-	JMP          odd62
+	JEQ          added63
+	JMP          odd64
 
-added61Odd:
-depth63:
+added63Odd:
+depth65:
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (R8)(DX*4), Y13
 	VBROADCASTSS (BX)(DX*4), Y14
 	VMOVUPS      (SI), Y15
-	VFMADD231PS  Y15, Y12, Y0
-	VFMADD231PS  Y15, Y13, Y2
-	VFMADD231PS  Y15, Y14, Y4
-	VMOVUPS      32(SI), Y15
 	VFMADD231PS  Y15, Y12, Y1
 	VFMADD231PS  Y15, Y13, Y3
 	VFMADD231PS  Y15, Y14, Y5
+	VMOVUPS      32(SI), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y6
 	VBROADCASTSS 4(DI)(DX*4), Y12
 	VBROADCASTSS 4(R8)(DX*4), Y13
 	VBROADCASTSS 4(BX)(DX*4), Y14
 	VMOVUPS      64(SI), Y15
-	VFMADD231PS  Y15, Y12, Y6
-	VFMADD231PS  Y15, Y13, Y8
-	VFMADD231PS  Y15, Y14, Y10
-	VMOVUPS      96(SI), Y15
 	VFMADD231PS  Y15, Y12, Y7
 	VFMADD231PS  Y15, Y13, Y9
 	VFMADD231PS  Y15, Y14, Y11
+	VMOVUPS      96(SI), Y15
+	VFMADD231PS  Y15, Y12, Y8
+	VFMADD231PS  Y15, Y13, Y10
+	VFMADD231PS  Y15, Y14, Y0
 	ADDQ         $+128, SI
 	ADDQ         $+2, DX
-	JNE          depth63
+	JNE          depth65
 
-added61:
-skip60:
+added63:
+skip62:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term59
-	VADDPS  Y6, Y0, Y0
+	JLS     term61
 	VADDPS  Y7, Y1, Y1
 	VADDPS  Y8, Y2, Y2
 	VADDPS  Y9, Y3, Y3
 	VADDPS  Y10, Y4, Y4
 	VADDPS  Y11, Y5, Y5
+	VADDPS  Y0, Y6, Y6
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
-	VMOVUPS Y0, (CX)
-	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y2, 32(CX)
 	ADDQ    DX, CX
-	VMOVUPS Y2, (CX)
-	VMOVUPS Y3, 32(CX)
+	VMOVUPS Y3, (CX)
+	VMOVUPS Y4, 32(CX)
 	ADDQ    DX, CX
-	VMOVUPS Y4, (CX)
-	VMOVUPS Y5, 32(CX)
+	VMOVUPS Y5, (CX)
+	VMOVUPS Y6, 32(CX)
 	JMP     multiplied6
 
-skip58:
-skip45:
+skip60:
+skip47:
 	CMPQ 48(SP), $+0
-	JLE  skip64
+	JLE  skip66
 	CMPQ 64(SP), $+1
-	JNE  skip65
+	JNE  skip67
 
 	// Tile of 1 by 1 vectors.
-	VMOVUPS      (DX), Y0
-	VBROADCASTSS f80000000<>+0(SB), Y1
-	VMOVAPS      Y1, Y1
-	VBROADCASTSS f80000000<>+0(SB), Y2
-	VMOVAPS      Y2, Y2
-	VBROADCASTSS f80000000<>+0(SB), Y3
-	VMOVAPS      Y3, Y3
+	VBROADCASTSS f80000000<>+0(SB), Y0
+	VMOVUPS      (DX), Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
+	VMOVAPS      Y0, Y0
 	LEAQ         job_x+0(AX), CX
 
-term66:
+term68:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip67
+	JEQ     skip69
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -1086,70 +1067,65 @@ term66:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd69:
+odd71:
 	TESTQ        DI, DX
-	JEQ          added68Odd
+	JEQ          added70Odd
 	VBROADCASTSS (BX)(DX*4), Y4
-	VFMADD231PS  (SI), Y4, Y0
+	VFMADD231PS  (SI), Y4, Y1
 	ADDQ         $+32, SI
 	ADDQ         $+1, DX
-	JEQ          added68
-	JMP          odd69
+	JEQ          added70
+	JMP          odd71
 
-added68Odd:
-depth70:
+added70Odd:
+depth72:
 	VBROADCASTSS (BX)(DX*4), Y4
-	VFMADD231PS  (SI), Y4, Y0
+	VFMADD231PS  (SI), Y4, Y1
 	VBROADCASTSS 4(BX)(DX*4), Y4
-	VFMADD231PS  32(SI), Y4, Y1
+	VFMADD231PS  32(SI), Y4, Y2
 	VBROADCASTSS 8(BX)(DX*4), Y4
-	VFMADD231PS  64(SI), Y4, Y2
+	VFMADD231PS  64(SI), Y4, Y3
 	VBROADCASTSS 12(BX)(DX*4), Y4
-	VFMADD231PS  96(SI), Y4, Y3
+	VFMADD231PS  96(SI), Y4, Y0
 	ADDQ         $+128, SI
 	ADDQ         $+4, DX
-	JNE          depth70
+	JNE          depth72
 
-added68:
-skip67:
+added70:
+skip69:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term66
-	VADDPS  Y2, Y0, Y0
+	JLS     term68
 	VADDPS  Y3, Y1, Y1
-	VADDPS  Y1, Y0, Y0
+	VADDPS  Y0, Y2, Y2
+	VADDPS  Y2, Y1, Y1
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
-	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, (CX)
 	JMP     multiplied6
 
-skip65:
+skip67:
 	CMPQ 64(SP), $+2
-	JNE  skip71
+	JNE  skip73
 
 	// Tile of 2 by 1 vectors.
-	VMOVUPS      (DX), Y0
-	ADDQ         CX, DX
+	VBROADCASTSS f80000000<>+0(SB), Y0
 	VMOVUPS      (DX), Y1
-	VBROADCASTSS f80000000<>+0(SB), Y2
-	VMOVAPS      Y2, Y2
-	VBROADCASTSS f80000000<>+0(SB), Y3
-	VMOVAPS      Y3, Y3
-	VBROADCASTSS f80000000<>+0(SB), Y4
-	VMOVAPS      Y4, Y4
-	VBROADCASTSS f80000000<>+0(SB), Y5
-	VMOVAPS      Y5, Y5
-	VBROADCASTSS f80000000<>+0(SB), Y6
-	VMOVAPS      Y6, Y6
-	VBROADCASTSS f80000000<>+0(SB), Y7
-	VMOVAPS      Y7, Y7
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Y2
+	VMOVAPS      Y0, Y3
+	VMOVAPS      Y0, Y4
+	VMOVAPS      Y0, Y5
+	VMOVAPS      Y0, Y6
+	VMOVAPS      Y0, Y7
+	VMOVAPS      Y0, Y0
 	LEAQ         job_x+0(AX), CX
 
-term72:
+term74:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip73
+	JEQ     skip75
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -1173,98 +1149,90 @@ term72:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd75:
+odd77:
 	TESTQ        R8, DX
-	JEQ          added74Odd
+	JEQ          added76Odd
 	VBROADCASTSS (DI)(DX*4), Y8
 	VBROADCASTSS (BX)(DX*4), Y9
 	VMOVUPS      (SI), Y10
-	VFMADD231PS  Y10, Y8, Y0
-	VFMADD231PS  Y10, Y9, Y1
+	VFMADD231PS  Y10, Y8, Y1
+	VFMADD231PS  Y10, Y9, Y2
 	ADDQ         $+32, SI
 	ADDQ         $+1, DX
-	JEQ          added74
-	JMP          odd75
+	JEQ          added76
+	JMP          odd77
 
-added74Odd:
-depth76:
+added76Odd:
+depth78:
 	VBROADCASTSS (DI)(DX*4), Y8
 	VBROADCASTSS (BX)(DX*4), Y9
 	VMOVUPS      (SI), Y10
-	VFMADD231PS  Y10, Y8, Y0
-	VFMADD231PS  Y10, Y9, Y1
+	VFMADD231PS  Y10, Y8, Y1
+	VFMADD231PS  Y10, Y9, Y2
 	VBROADCASTSS 4(DI)(DX*4), Y8
 	VBROADCASTSS 4(BX)(DX*4), Y9
 	VMOVUPS      32(SI), Y10
-	VFMADD231PS  Y10, Y8, Y2
-	VFMADD231PS  Y10, Y9, Y3
+	VFMADD231PS  Y10, Y8, Y3
+	VFMADD231PS  Y10, Y9, Y4
 	VBROADCASTSS 8(DI)(DX*4), Y8
 	VBROADCASTSS 8(BX)(DX*4), Y9
 	VMOVUPS      64(SI), Y10
-	VFMADD231PS  Y10, Y8, Y4
-	VFMADD231PS  Y10, Y9, Y5
+	VFMADD231PS  Y10, Y8, Y5
+	VFMADD231PS  Y10, Y9, Y6
 	VBROADCASTSS 12(DI)(DX*4), Y8
 	VBROADCASTSS 12(BX)(DX*4), Y9
 	VMOVUPS      96(SI), Y10
-	VFMADD231PS  Y10, Y8, Y6
-	VFMADD231PS  Y10, Y9, Y7
+	VFMADD231PS  Y10, Y8, Y7
+	VFMADD231PS  Y10, Y9, Y0
 	ADDQ         $+128, SI
 	ADDQ         $+4, DX
-	JNE          depth76
+	JNE          depth78
 
-added74:
-skip73:
+added76:
+skip75:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term72
-	VADDPS  Y4, Y0, Y0
+	JLS     term74
 	VADDPS  Y5, Y1, Y1
 	VADDPS  Y6, Y2, Y2
 	VADDPS  Y7, Y3, Y3
-	VADDPS  Y2, Y0, Y0
+	VADDPS  Y0, Y4, Y4
 	VADDPS  Y3, Y1, Y1
+	VADDPS  Y4, Y2, Y2
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
-	VMOVUPS Y0, (CX)
-	ADDQ    DX, CX
 	VMOVUPS Y1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y2, (CX)
 	JMP     multiplied6
 
-skip71:
+skip73:
 	CMPQ 64(SP), $+3
-	JNE  skip77
+	JNE  skip79
 
 	// Tile of 3 by 1 vectors.
-	VMOVUPS      (DX), Y0
-	ADDQ         CX, DX
+	VBROADCASTSS f80000000<>+0(SB), Y0
 	VMOVUPS      (DX), Y1
 	ADDQ         CX, DX
 	VMOVUPS      (DX), Y2
-	VBROADCASTSS f80000000<>+0(SB), Y3
-	VMOVAPS      Y3, Y3
-	VBROADCASTSS f80000000<>+0(SB), Y4
-	VMOVAPS      Y4, Y4
-	VBROADCASTSS f80000000<>+0(SB), Y5
-	VMOVAPS      Y5, Y5
-	VBROADCASTSS f80000000<>+0(SB), Y6
-	VMOVAPS      Y6, Y6
-	VBROADCASTSS f80000000<>+0(SB), Y7
-	VMOVAPS      Y7, Y7
-	VBROADCASTSS f80000000<>+0(SB), Y8
-	VMOVAPS      Y8, Y8
-	VBROADCASTSS f80000000<>+0(SB), Y9
-	VMOVAPS      Y9, Y9
-	VBROADCASTSS f80000000<>+0(SB), Y10
-	VMOVAPS      Y10, Y10
-	VBROADCASTSS f80000000<>+0(SB), Y11
-	VMOVAPS      Y11, Y11
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Y3
+	VMOVAPS      Y0, Y4
+	VMOVAPS      Y0, Y5
+	VMOVAPS      Y0, Y6
+	VMOVAPS      Y0, Y7
+	VMOVAPS      Y0, Y8
+	VMOVAPS      Y0, Y9
+	VMOVAPS      Y0, Y10
+	VMOVAPS      Y0, Y11
+	VMOVAPS      Y0, Y0
 	LEAQ         job_x+0(AX), CX
 
-term78:
+term80:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip79
+	JEQ     skip81
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -1290,86 +1258,86 @@ term78:
 	MOVQ    $-1, R10
 	CMOVQNE R10, R9
 
-odd81:
+odd83:
 	TESTQ        R9, DX
-	JEQ          added80Odd
+	JEQ          added82Odd
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (R8)(DX*4), Y13
 	VBROADCASTSS (BX)(DX*4), Y14
 	VMOVUPS      (SI), Y15
-	VFMADD231PS  Y15, Y12, Y0
-	VFMADD231PS  Y15, Y13, Y1
-	VFMADD231PS  Y15, Y14, Y2
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y2
+	VFMADD231PS  Y15, Y14, Y3
 	ADDQ         $+32, SI
 	ADDQ         $+1, DX
-	JEQ          added80
-	JMP          odd81
+	JEQ          added82
+	JMP          odd83
 
-added80Odd:
-depth82:
+added82Odd:
+depth84:
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (R8)(DX*4), Y13
 	VBROADCASTSS (BX)(DX*4), Y14
 	VMOVUPS      (SI), Y15
-	VFMADD231PS  Y15, Y12, Y0
-	VFMADD231PS  Y15, Y13, Y1
-	VFMADD231PS  Y15, Y14, Y2
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y2
+	VFMADD231PS  Y15, Y14, Y3
 	VBROADCASTSS 4(DI)(DX*4), Y12
 	VBROADCASTSS 4(R8)(DX*4), Y13
 	VBROADCASTSS 4(BX)(DX*4), Y14
 	VMOVUPS      32(SI), Y15
-	VFMADD231PS  Y15, Y12, Y3
-	VFMADD231PS  Y15, Y13, Y4
-	VFMADD231PS  Y15, Y14, Y5
+	VFMADD231PS  Y15, Y12, Y4
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y6
 	VBROADCASTSS 8(DI)(DX*4), Y12
 	VBROADCASTSS 8(R8)(DX*4), Y13
 	VBROADCASTSS 8(BX)(DX*4), Y14
 	VMOVUPS      64(SI), Y15
-	VFMADD231PS  Y15, Y12, Y6
-	VFMADD231PS  Y15, Y13, Y7
-	VFMADD231PS  Y15, Y14, Y8
+	VFMADD231PS  Y15, Y12, Y7
+	VFMADD231PS  Y15, Y13, Y8
+	VFMADD231PS  Y15, Y14, Y9
 	VBROADCASTSS 12(DI)(DX*4), Y12
 	VBROADCASTSS 12(R8)(DX*4), Y13
 	VBROADCASTSS 12(BX)(DX*4), Y14
 	VMOVUPS      96(SI), Y15
-	VFMADD231PS  Y15, Y12, Y9
-	VFMADD231PS  Y15, Y13, Y10
-	VFMADD231PS  Y15, Y14, Y11
+	VFMADD231PS  Y15, Y12, Y10
+	VFMADD231PS  Y15, Y13, Y11
+	VFMADD231PS  Y15, Y14, Y0
 	ADDQ         $+128, SI
 	ADDQ         $+4, DX
-	JNE          depth82
+	JNE          depth84
 
-added80:
-skip79:
+added82:
+skip81:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term78
-	VADDPS  Y6, Y0, Y0
+	JLS     term80
 	VADDPS  Y7, Y1, Y1
 	VADDPS  Y8, Y2, Y2
 	VADDPS  Y9, Y3, Y3
 	VADDPS  Y10, Y4, Y4
 	VADDPS  Y11, Y5, Y5
-	VADDPS  Y3, Y0, Y0
+	VADDPS  Y0, Y6, Y6
 	VADDPS  Y4, Y1, Y1
 	VADDPS  Y5, Y2, Y2
+	VADDPS  Y6, Y3, Y3
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
-	VMOVUPS Y0, (CX)
-	ADDQ    DX, CX
 	VMOVUPS Y1, (CX)
 	ADDQ    DX, CX
 	VMOVUPS Y2, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y3, (CX)
 	JMP     multiplied6
 
-skip77:
-skip64:
+skip79:
+skip66:
 multiplied6:
 	CMPQ job_cell+0(AX), $+0
-	JEQ  skip83
-	CMPQ job_slopes+view_data+0(AX), $+0
-	JNE  skip85
+	JEQ  skip85
+	CMPQ job_slopes+0(AX), $+0
+	JNE  skip87
 
 	// The cell.
 	MOVQ    72(SP), CX
@@ -1402,20 +1370,20 @@ multiplied6:
 	LEAQ    (R10)(SI*4), R10
 	MOVQ    64(SP), SI
 
-row86:
+row88:
 	MOVQ    (DI), R11
 	ADDQ    $+8, DI
 	CMPQ    DX, $+8
-	JNE     skip88
+	JNE     skip90
 	VMOVUPS (R8)(R11*4), Y1
-	JMP     done87
+	JMP     done89
 
-skip88:
+skip90:
 	VMASKMOVPS (R8)(R11*4), Y0, Y1
 
-done87:
+done89:
 	CMPB         gating_standard+0(BX), $0x00
-	JEQ          skip90
+	JEQ          skip92
 	VMOVUPS      (CX)(DX*4), Y2
 	VBROADCASTSS fc1200000<>+0(SB), Y3
 	VBROADCASTSS f41200000<>+0(SB), Y4
@@ -1556,25 +1524,25 @@ done87:
 	VFMADD231PS  Y5, Y3, Y6
 	VMULPS       Y6, Y2, Y2
 	VDIVPS       Y2, Y4, Y2
-	JMP          done89
+	JMP          done91
 
-skip90:
+skip92:
 	VMOVUPS     (CX), Y2
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip91
+	JEQ         skip93
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12), Y1, Y2
 
-skip91:
+skip93:
 	VBROADCASTSS gating_gateClip+0(BX), Y3
 	VBROADCASTSS f80000000<>+0(SB), Y4
 	VXORPS       Y4, Y3, Y4
 	VMAXPS       Y2, Y4, Y2
 	VMINPS       Y2, Y3, Y2
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip93
+	JEQ          skip95
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
 	VBROADCASTSS f42b00000<>+0(SB), Y4
 	VMAXPS       Y2, Y3, Y2
@@ -1602,11 +1570,11 @@ skip91:
 	VFMADD231PS  Y3, Y2, Y4
 	VBROADCASTSS f3f800000<>+0(SB), Y2
 	VDIVPS       Y4, Y2, Y2
-	JMP          done92
+	JMP          done94
 
-skip93:
+skip95:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip95
+	JEQ          skip97
 	VBROADCASTSS fc1200000<>+0(SB), Y3
 	VBROADCASTSS f41200000<>+0(SB), Y4
 	VMAXPS       Y2, Y3, Y2
@@ -1635,9 +1603,9 @@ skip93:
 	VBROADCASTSS f40000000<>+0(SB), Y2
 	VADDPS       Y2, Y4, Y2
 	VDIVPS       Y2, Y4, Y2
-	JMP          done94
+	JMP          done96
 
-skip95:
+skip97:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Y3
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y4
 	VFMADD231PS  Y4, Y2, Y3
@@ -1646,8 +1614,8 @@ skip95:
 	VMAXPS       Y3, Y2, Y2
 	VMINPS       Y2, Y4, Y2
 
+done96:
 done94:
-done92:
 	VMOVUPS      (CX)(DX*4), Y3
 	VBROADCASTSS gating_gateClip+0(BX), Y4
 	VBROADCASTSS f80000000<>+0(SB), Y5
@@ -1655,7 +1623,7 @@ done92:
 	VMAXPS       Y3, Y5, Y3
 	VMINPS       Y3, Y4, Y3
 	CMPB         gating_candidate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip97
+	JEQ          skip99
 	VBROADCASTSS fc2b00000<>+0(SB), Y4
 	VBROADCASTSS f42b00000<>+0(SB), Y5
 	VMAXPS       Y3, Y4, Y3
@@ -1683,11 +1651,11 @@ done92:
 	VFMADD231PS  Y4, Y3, Y5
 	VBROADCASTSS f3f800000<>+0(SB), Y3
 	VDIVPS       Y5, Y3, Y3
-	JMP          done96
+	JMP          done98
 
-skip97:
+skip99:
 	CMPB         gating_candidate+activation_tanh+0(BX), $0x00
-	JEQ          skip99
+	JEQ          skip101
 	VBROADCASTSS fc1200000<>+0(SB), Y4
 	VBROADCASTSS f41200000<>+0(SB), Y5
 	VMAXPS       Y3, Y4, Y3
@@ -1716,9 +1684,9 @@ skip97:
 	VBROADCASTSS f40000000<>+0(SB), Y3
 	VADDPS       Y3, Y5, Y3
 	VDIVPS       Y3, Y5, Y3
-	JMP          done98
+	JMP          done100
 
-skip99:
+skip101:
 	VBROADCASTSS gating_candidate+activation_beta+0(BX), Y4
 	VBROADCASTSS gating_candidate+activation_alpha+0(BX), Y5
 	VFMADD231PS  Y5, Y3, Y4
@@ -1727,25 +1695,25 @@ skip99:
 	VMAXPS       Y4, Y3, Y3
 	VMINPS       Y3, Y5, Y3
 
+done100:
 done98:
-done96:
 	VMULPS      Y2, Y3, Y2
 	VMOVUPS     (CX)(DX*8), Y3
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip100
+	JEQ         skip102
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12)(DX*8), Y1, Y3
 
-skip100:
+skip102:
 	VBROADCASTSS gating_gateClip+0(BX), Y4
 	VBROADCASTSS f80000000<>+0(SB), Y5
 	VXORPS       Y5, Y4, Y5
 	VMAXPS       Y3, Y5, Y3
 	VMINPS       Y3, Y4, Y3
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip102
+	JEQ          skip104
 	VBROADCASTSS fc2b00000<>+0(SB), Y4
 	VBROADCASTSS f42b00000<>+0(SB), Y5
 	VMAXPS       Y3, Y4, Y3
@@ -1773,11 +1741,11 @@ skip100:
 	VFMADD231PS  Y4, Y3, Y5
 	VBROADCASTSS f3f800000<>+0(SB), Y3
 	VDIVPS       Y5, Y3, Y3
-	JMP          done101
+	JMP          done103
 
-skip102:
+skip104:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip104
+	JEQ          skip106
 	VBROADCASTSS fc1200000<>+0(SB), Y4
 	VBROADCASTSS f41200000<>+0(SB), Y5
 	VMAXPS       Y3, Y4, Y3
@@ -1806,9 +1774,9 @@ skip102:
 	VBROADCASTSS f40000000<>+0(SB), Y3
 	VADDPS       Y3, Y5, Y3
 	VDIVPS       Y3, Y5, Y3
-	JMP          done103
+	JMP          done105
 
-skip104:
+skip106:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Y4
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y5
 	VFMADD231PS  Y5, Y3, Y4
@@ -1817,8 +1785,8 @@ skip104:
 	VMAXPS       Y4, Y3, Y3
 	VMINPS       Y3, Y5, Y3
 
+done105:
 done103:
-done101:
 	VFMADD213PS  Y2, Y3, Y1
 	VBROADCASTSS gating_cellClip+0(BX), Y2
 	VBROADCASTSS f80000000<>+0(SB), Y3
@@ -1829,20 +1797,20 @@ done101:
 	VMOVUPS      (R12)(DX*4), Y2
 	MOVQ         gating_peepholes+0(BX), R12
 	TESTQ        R12, R12
-	JEQ          skip105
+	JEQ          skip107
 	MOVQ         40(SP), R13
 	LEAQ         (R12)(R13*4), R12
 	LEAQ         (R12)(DX*8), R12
 	VFMADD231PS  (R12)(DX*4), Y1, Y2
 
-skip105:
+skip107:
 	VBROADCASTSS gating_gateClip+0(BX), Y3
 	VBROADCASTSS f80000000<>+0(SB), Y4
 	VXORPS       Y4, Y3, Y4
 	VMAXPS       Y2, Y4, Y2
 	VMINPS       Y2, Y3, Y2
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip107
+	JEQ          skip109
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
 	VBROADCASTSS f42b00000<>+0(SB), Y4
 	VMAXPS       Y2, Y3, Y2
@@ -1870,11 +1838,11 @@ skip105:
 	VFMADD231PS  Y3, Y2, Y4
 	VBROADCASTSS f3f800000<>+0(SB), Y2
 	VDIVPS       Y4, Y2, Y2
-	JMP          done106
+	JMP          done108
 
-skip107:
+skip109:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip109
+	JEQ          skip111
 	VBROADCASTSS fc1200000<>+0(SB), Y3
 	VBROADCASTSS f41200000<>+0(SB), Y4
 	VMAXPS       Y2, Y3, Y2
@@ -1903,9 +1871,9 @@ skip107:
 	VBROADCASTSS f40000000<>+0(SB), Y2
 	VADDPS       Y2, Y4, Y2
 	VDIVPS       Y2, Y4, Y2
-	JMP          done108
+	JMP          done110
 
-skip109:
+skip111:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Y3
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y4
 	VFMADD231PS  Y4, Y2, Y3
@@ -1914,10 +1882,10 @@ skip109:
 	VMAXPS       Y3, Y2, Y2
 	VMINPS       Y2, Y4, Y2
 
+done110:
 done108:
-done106:
 	CMPB         gating_output+activation_sigmoid+0(BX), $0x00
-	JEQ          skip111
+	JEQ          skip113
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
 	VBROADCASTSS f42b00000<>+0(SB), Y4
 	VMAXPS       Y1, Y3, Y3
@@ -1945,11 +1913,11 @@ done106:
 	VFMADD231PS  Y4, Y3, Y5
 	VBROADCASTSS f3f800000<>+0(SB), Y3
 	VDIVPS       Y5, Y3, Y3
-	JMP          done110
+	JMP          done112
 
-skip111:
+skip113:
 	CMPB         gating_output+activation_tanh+0(BX), $0x00
-	JEQ          skip113
+	JEQ          skip115
 	VBROADCASTSS fc1200000<>+0(SB), Y3
 	VBROADCASTSS f41200000<>+0(SB), Y4
 	VMAXPS       Y1, Y3, Y3
@@ -1978,9 +1946,9 @@ skip111:
 	VBROADCASTSS f40000000<>+0(SB), Y3
 	VADDPS       Y3, Y5, Y3
 	VDIVPS       Y3, Y5, Y3
-	JMP          done112
+	JMP          done114
 
-skip113:
+skip115:
 	VBROADCASTSS gating_output+activation_beta+0(BX), Y3
 	VBROADCASTSS gating_output+activation_alpha+0(BX), Y4
 	VFMADD231PS  Y4, Y1, Y3
@@ -1989,30 +1957,30 @@ skip113:
 	VMAXPS       Y3, Y5, Y3
 	VMINPS       Y3, Y4, Y3
 
+done114:
 done112:
-done110:
 	VMULPS Y2, Y3, Y2
 
-done89:
+done91:
 	MOVQ    (R9), R12
 	ADDQ    $+8, R9
 	CMPQ    DX, $+8
-	JNE     skip115
+	JNE     skip117
 	VMOVUPS Y2, (R10)(R12*4)
 	VMOVUPS Y1, (R8)(R11*4)
-	JMP     done114
+	JMP     done116
 
-skip115:
+skip117:
 	VMASKMOVPS Y2, Y0, (R10)(R12*4)
 	VMASKMOVPS Y1, Y0, (R8)(R11*4)
 
-done114:
+done116:
 	ADDQ $+128, CX
 	DECQ SI
-	JNE  row86
-	JMP  done84
+	JNE  row88
+	JMP  done86
 
-skip85:
+skip87:
 	// The cell.
 	MOVQ    72(SP), CX
 	MOVQ    48(SP), DX
@@ -2024,16 +1992,17 @@ skip85:
 	LEAQ    ramp<>+32(SB), DI
 	NEGQ    R8
 	VMOVUPS (DI)(R8*4), Y0
-	MOVQ    8(SP), DI
-	MOVQ    job_slopes+view_data+0(AX), R8
-	IMULQ   job_slopes+view_step+0(AX), DI
-	ADDQ    job_slopes+view_at+0(AX), DI
-	LEAQ    (R8)(DI*4), R8
-	MOVQ    job_slopes+view_offsets+0(AX), DI
-	MOVQ    24(SP), R9
-	LEAQ    (DI)(R9*8), DI
-	LEAQ    (R8)(SI*4), R8
-	MOVQ    R8, 88(SP)
+	MOVQ    job_slopes+0(AX), DI
+	MOVQ    8(SP), R8
+	MOVQ    view_data+0(DI), R9
+	IMULQ   view_step+0(DI), R8
+	ADDQ    view_at+0(DI), R8
+	LEAQ    (R9)(R8*4), R9
+	MOVQ    view_offsets+0(DI), DI
+	MOVQ    24(SP), R8
+	LEAQ    (DI)(R8*8), DI
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    R9, 88(SP)
 	MOVQ    DI, 96(SP)
 	MOVQ    8(SP), DI
 	MOVQ    job_c+view_data+0(AX), R8
@@ -2055,20 +2024,20 @@ skip85:
 	LEAQ    (R10)(SI*4), R10
 	MOVQ    64(SP), SI
 
-row116:
+row118:
 	MOVQ    (DI), R11
 	ADDQ    $+8, DI
 	CMPQ    DX, $+8
-	JNE     skip118
+	JNE     skip120
 	VMOVUPS (R8)(R11*4), Y1
-	JMP     done117
+	JMP     done119
 
-skip118:
+skip120:
 	VMASKMOVPS (R8)(R11*4), Y0, Y1
 
-done117:
+done119:
 	CMPB         gating_standard+0(BX), $0x00
-	JEQ          skip120
+	JEQ          skip122
 	VMOVUPS      (CX), Y2
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
 	VBROADCASTSS f42b00000<>+0(SB), Y4
@@ -2172,7 +2141,7 @@ done117:
 	ADDQ         88(SP), R12
 	MOVQ         job_columns+0(AX), R13
 	CMPQ         DX, $+8
-	JNE          skip122
+	JNE          skip124
 	VMOVUPS      Y3, (R12)
 	ADDQ         R13, R12
 	VMOVUPS      Y5, (R12)
@@ -2181,9 +2150,9 @@ done117:
 	ADDQ         R13, R12
 	ADDQ         R13, R12
 	VMOVUPS      Y4, (R12)
-	JMP          done121
+	JMP          done123
 
-skip122:
+skip124:
 	VMASKMOVPS Y3, Y0, (R12)
 	ADDQ       R13, R12
 	VMASKMOVPS Y5, Y0, (R12)
@@ -2193,7 +2162,7 @@ skip122:
 	ADDQ       R13, R12
 	VMASKMOVPS Y4, Y0, (R12)
 
-done121:
+done123:
 	LEAQ         (CX)(DX*8), R12
 	VMOVUPS      (R12)(DX*4), Y2
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
@@ -2265,7 +2234,7 @@ done121:
 	ADDQ         88(SP), R12
 	MOVQ         job_columns+0(AX), R13
 	CMPQ         DX, $+8
-	JNE          skip124
+	JNE          skip126
 	ADDQ         R13, R12
 	ADDQ         R13, R12
 	ADDQ         R13, R12
@@ -2273,9 +2242,9 @@ done121:
 	ADDQ         R13, R12
 	ADDQ         R13, R12
 	VMOVUPS      Y6, (R12)
-	JMP          done123
+	JMP          done125
 
-skip124:
+skip126:
 	ADDQ       R13, R12
 	ADDQ       R13, R12
 	ADDQ       R13, R12
@@ -2284,27 +2253,27 @@ skip124:
 	ADDQ       R13, R12
 	VMASKMOVPS Y6, Y0, (R12)
 
-done123:
+done125:
 	ADDQ $+8, 96(SP)
-	JMP  done119
+	JMP  done121
 
-skip120:
+skip122:
 	VMOVUPS     (CX), Y3
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip125
+	JEQ         skip127
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12), Y1, Y3
 
-skip125:
+skip127:
 	VBROADCASTSS gating_gateClip+0(BX), Y2
 	VBROADCASTSS f80000000<>+0(SB), Y4
 	VXORPS       Y4, Y2, Y4
 	VMAXPS       Y3, Y4, Y3
 	VMINPS       Y3, Y2, Y3
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip127
+	JEQ          skip129
 	VBROADCASTSS fc2b00000<>+0(SB), Y2
 	VBROADCASTSS f42b00000<>+0(SB), Y4
 	VMAXPS       Y3, Y2, Y2
@@ -2334,11 +2303,11 @@ skip125:
 	VDIVPS       Y5, Y2, Y4
 	VMOVAPS      Y4, Y2
 	VFNMADD231PS Y4, Y4, Y2
-	JMP          done126
+	JMP          done128
 
-skip127:
+skip129:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip129
+	JEQ          skip131
 	VBROADCASTSS fc1200000<>+0(SB), Y2
 	VBROADCASTSS f41200000<>+0(SB), Y4
 	VMAXPS       Y3, Y2, Y2
@@ -2370,9 +2339,9 @@ skip127:
 	VBROADCASTSS f3f800000<>+0(SB), Y2
 	VMOVAPS      Y2, Y2
 	VFNMADD231PS Y4, Y4, Y2
-	JMP          done128
+	JMP          done130
 
-skip129:
+skip131:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Y2
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y4
 	VFMADD231PS  Y4, Y3, Y2
@@ -2386,8 +2355,8 @@ skip129:
 	VANDPS       Y5, Y6, Y5
 	VANDPS       Y5, Y2, Y2
 
+done130:
 done128:
-done126:
 	VBROADCASTSS gating_gateClip+0(BX), Y5
 	VBROADCASTSS f80000000<>+0(SB), Y6
 	VXORPS       Y6, Y5, Y6
@@ -2402,7 +2371,7 @@ done126:
 	VMAXPS       Y5, Y6, Y5
 	VMINPS       Y5, Y3, Y5
 	CMPB         gating_candidate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip131
+	JEQ          skip133
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
 	VBROADCASTSS f42b00000<>+0(SB), Y6
 	VMAXPS       Y5, Y3, Y3
@@ -2432,11 +2401,11 @@ done126:
 	VDIVPS       Y7, Y3, Y6
 	VMOVAPS      Y6, Y3
 	VFNMADD231PS Y6, Y6, Y3
-	JMP          done130
+	JMP          done132
 
-skip131:
+skip133:
 	CMPB         gating_candidate+activation_tanh+0(BX), $0x00
-	JEQ          skip133
+	JEQ          skip135
 	VBROADCASTSS fc1200000<>+0(SB), Y3
 	VBROADCASTSS f41200000<>+0(SB), Y6
 	VMAXPS       Y5, Y3, Y3
@@ -2468,9 +2437,9 @@ skip131:
 	VBROADCASTSS f3f800000<>+0(SB), Y3
 	VMOVAPS      Y3, Y3
 	VFNMADD231PS Y6, Y6, Y3
-	JMP          done132
+	JMP          done134
 
-skip133:
+skip135:
 	VBROADCASTSS gating_candidate+activation_beta+0(BX), Y3
 	VBROADCASTSS gating_candidate+activation_alpha+0(BX), Y6
 	VFMADD231PS  Y6, Y5, Y3
@@ -2484,8 +2453,8 @@ skip133:
 	VANDPS       Y7, Y8, Y7
 	VANDPS       Y7, Y3, Y3
 
+done134:
 done132:
-done130:
 	VBROADCASTSS gating_gateClip+0(BX), Y7
 	VBROADCASTSS f80000000<>+0(SB), Y8
 	VXORPS       Y8, Y7, Y8
@@ -2499,19 +2468,19 @@ done130:
 	VMOVUPS      (CX)(DX*8), Y6
 	MOVQ         gating_peepholes+0(BX), R12
 	TESTQ        R12, R12
-	JEQ          skip134
+	JEQ          skip136
 	MOVQ         40(SP), R13
 	LEAQ         (R12)(R13*4), R12
 	VFMADD231PS  (R12)(DX*8), Y1, Y6
 
-skip134:
+skip136:
 	VBROADCASTSS gating_gateClip+0(BX), Y5
 	VBROADCASTSS f80000000<>+0(SB), Y7
 	VXORPS       Y7, Y5, Y7
 	VMAXPS       Y6, Y7, Y6
 	VMINPS       Y6, Y5, Y6
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip136
+	JEQ          skip138
 	VBROADCASTSS fc2b00000<>+0(SB), Y5
 	VBROADCASTSS f42b00000<>+0(SB), Y7
 	VMAXPS       Y6, Y5, Y5
@@ -2541,11 +2510,11 @@ skip134:
 	VDIVPS       Y8, Y5, Y7
 	VMOVAPS      Y7, Y5
 	VFNMADD231PS Y7, Y7, Y5
-	JMP          done135
+	JMP          done137
 
-skip136:
+skip138:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip138
+	JEQ          skip140
 	VBROADCASTSS fc1200000<>+0(SB), Y5
 	VBROADCASTSS f41200000<>+0(SB), Y7
 	VMAXPS       Y6, Y5, Y5
@@ -2577,9 +2546,9 @@ skip136:
 	VBROADCASTSS f3f800000<>+0(SB), Y5
 	VMOVAPS      Y5, Y5
 	VFNMADD231PS Y7, Y7, Y5
-	JMP          done137
+	JMP          done139
 
-skip138:
+skip140:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Y5
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y7
 	VFMADD231PS  Y7, Y6, Y5
@@ -2593,8 +2562,8 @@ skip138:
 	VANDPS       Y8, Y9, Y8
 	VANDPS       Y8, Y5, Y5
 
+done139:
 done137:
-done135:
 	VBROADCASTSS gating_gateClip+0(BX), Y8
 	VBROADCASTSS f80000000<>+0(SB), Y9
 	VXORPS       Y9, Y8, Y9
@@ -2618,27 +2587,27 @@ done135:
 	VANDPS       Y4, Y7, Y7
 	MOVQ         gating_peepholes+0(BX), R12
 	TESTQ        R12, R12
-	JEQ          skip139
+	JEQ          skip141
 	MOVQ         40(SP), R13
 	LEAQ         (R12)(R13*4), R12
 	VFMADD231PS  (R12), Y2, Y7
 
-skip139:
+skip141:
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip140
+	JEQ         skip142
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12)(DX*8), Y5, Y7
 
-skip140:
+skip142:
 	MOVQ    96(SP), R12
 	MOVQ    (R12), R12
 	SHLQ    $0x02, R12
 	ADDQ    88(SP), R12
 	MOVQ    job_columns+0(AX), R13
 	CMPQ    DX, $+8
-	JNE     skip142
+	JNE     skip144
 	VMOVUPS Y2, (R12)
 	ADDQ    R13, R12
 	VMOVUPS Y3, (R12)
@@ -2647,9 +2616,9 @@ skip140:
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	VMOVUPS Y7, (R12)
-	JMP     done141
+	JMP     done143
 
-skip142:
+skip144:
 	VMASKMOVPS Y2, Y0, (R12)
 	ADDQ       R13, R12
 	VMASKMOVPS Y3, Y0, (R12)
@@ -2659,25 +2628,25 @@ skip142:
 	ADDQ       R13, R12
 	VMASKMOVPS Y7, Y0, (R12)
 
-done141:
+done143:
 	LEAQ        (CX)(DX*8), R12
 	VMOVUPS     (R12)(DX*4), Y2
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip143
+	JEQ         skip145
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	LEAQ        (R12)(DX*8), R12
 	VFMADD231PS (R12)(DX*4), Y1, Y2
 
-skip143:
+skip145:
 	VBROADCASTSS gating_gateClip+0(BX), Y3
 	VBROADCASTSS f80000000<>+0(SB), Y4
 	VXORPS       Y4, Y3, Y4
 	VMAXPS       Y2, Y4, Y2
 	VMINPS       Y2, Y3, Y2
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip145
+	JEQ          skip147
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
 	VBROADCASTSS f42b00000<>+0(SB), Y4
 	VMAXPS       Y2, Y3, Y3
@@ -2707,11 +2676,11 @@ skip143:
 	VDIVPS       Y5, Y3, Y4
 	VMOVAPS      Y4, Y3
 	VFNMADD231PS Y4, Y4, Y3
-	JMP          done144
+	JMP          done146
 
-skip145:
+skip147:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip147
+	JEQ          skip149
 	VBROADCASTSS fc1200000<>+0(SB), Y3
 	VBROADCASTSS f41200000<>+0(SB), Y4
 	VMAXPS       Y2, Y3, Y3
@@ -2743,9 +2712,9 @@ skip145:
 	VBROADCASTSS f3f800000<>+0(SB), Y3
 	VMOVAPS      Y3, Y3
 	VFNMADD231PS Y4, Y4, Y3
-	JMP          done146
+	JMP          done148
 
-skip147:
+skip149:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Y3
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y4
 	VFMADD231PS  Y4, Y2, Y3
@@ -2759,8 +2728,8 @@ skip147:
 	VANDPS       Y5, Y6, Y5
 	VANDPS       Y5, Y3, Y3
 
+done148:
 done146:
-done144:
 	VBROADCASTSS gating_gateClip+0(BX), Y5
 	VBROADCASTSS f80000000<>+0(SB), Y6
 	VXORPS       Y6, Y5, Y6
@@ -2769,7 +2738,7 @@ done144:
 	VANDPS       Y6, Y2, Y2
 	VANDPS       Y2, Y3, Y3
 	CMPB         gating_output+activation_sigmoid+0(BX), $0x00
-	JEQ          skip149
+	JEQ          skip151
 	VBROADCASTSS fc2b00000<>+0(SB), Y2
 	VBROADCASTSS f42b00000<>+0(SB), Y5
 	VMAXPS       Y1, Y2, Y2
@@ -2799,11 +2768,11 @@ done144:
 	VDIVPS       Y6, Y2, Y6
 	VMOVAPS      Y6, Y5
 	VFNMADD231PS Y6, Y6, Y5
-	JMP          done148
+	JMP          done150
 
-skip149:
+skip151:
 	CMPB         gating_output+activation_tanh+0(BX), $0x00
-	JEQ          skip151
+	JEQ          skip153
 	VBROADCASTSS fc1200000<>+0(SB), Y2
 	VBROADCASTSS f41200000<>+0(SB), Y5
 	VMAXPS       Y1, Y2, Y2
@@ -2835,9 +2804,9 @@ skip149:
 	VBROADCASTSS f3f800000<>+0(SB), Y2
 	VMOVAPS      Y2, Y5
 	VFNMADD231PS Y6, Y6, Y5
-	JMP          done150
+	JMP          done152
 
-skip151:
+skip153:
 	VBROADCASTSS gating_output+activation_beta+0(BX), Y5
 	VBROADCASTSS gating_output+activation_alpha+0(BX), Y2
 	VFMADD231PS  Y2, Y1, Y5
@@ -2851,49 +2820,22 @@ skip151:
 	VANDPS       Y2, Y7, Y2
 	VANDPS       Y2, Y5, Y5
 
+done152:
 done150:
-done148:
 	VMULPS      Y4, Y6, Y2
 	VMULPS      Y6, Y3, Y3
 	VMULPS      Y4, Y5, Y5
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip152
+	JEQ         skip154
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	LEAQ        (R12)(DX*8), R12
 	VFMADD231PS (R12)(DX*4), Y3, Y5
 
-skip152:
+skip154:
 	CMPQ    gating_peepholes+0(BX), $+0
-	JEQ     skip153
-	MOVQ    96(SP), R12
-	MOVQ    (R12), R12
-	SHLQ    $0x02, R12
-	ADDQ    88(SP), R12
-	MOVQ    job_columns+0(AX), R13
-	CMPQ    DX, $+8
-	JNE     skip155
-	ADDQ    R13, R12
-	ADDQ    R13, R12
-	ADDQ    R13, R12
-	ADDQ    R13, R12
-	ADDQ    R13, R12
-	ADDQ    R13, R12
-	VMOVUPS Y1, (R12)
-	JMP     done154
-
-skip155:
-	ADDQ       R13, R12
-	ADDQ       R13, R12
-	ADDQ       R13, R12
-	ADDQ       R13, R12
-	ADDQ       R13, R12
-	ADDQ       R13, R12
-	VMASKMOVPS Y1, Y0, (R12)
-
-done154:
-skip153:
+	JEQ     skip155
 	MOVQ    96(SP), R12
 	MOVQ    (R12), R12
 	SHLQ    $0x02, R12
@@ -2904,13 +2846,40 @@ skip153:
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	VMOVUPS Y1, (R12)
+	JMP     done156
+
+skip157:
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	VMASKMOVPS Y1, Y0, (R12)
+
+done156:
+skip155:
+	MOVQ    96(SP), R12
+	MOVQ    (R12), R12
+	SHLQ    $0x02, R12
+	ADDQ    88(SP), R12
+	MOVQ    job_columns+0(AX), R13
+	CMPQ    DX, $+8
+	JNE     skip159
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	ADDQ    R13, R12
 	VMOVUPS Y3, (R12)
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	VMOVUPS Y5, (R12)
-	JMP     done156
+	JMP     done158
 
-skip157:
+skip159:
 	ADDQ       R13, R12
 	ADDQ       R13, R12
 	ADDQ       R13, R12
@@ -2919,29 +2888,29 @@ skip157:
 	ADDQ       R13, R12
 	VMASKMOVPS Y5, Y0, (R12)
 
-done156:
+done158:
 	ADDQ $+8, 96(SP)
 
-done119:
+done121:
 	MOVQ    (R9), R12
 	ADDQ    $+8, R9
 	CMPQ    DX, $+8
-	JNE     skip159
+	JNE     skip161
 	VMOVUPS Y2, (R10)(R12*4)
 	VMOVUPS Y1, (R8)(R11*4)
-	JMP     done158
+	JMP     done160
 
-skip159:
+skip161:
 	VMASKMOVPS Y2, Y0, (R10)(R12*4)
 	VMASKMOVPS Y1, Y0, (R8)(R11*4)
 
-done158:
+done160:
 	ADDQ $+128, CX
 	DECQ SI
-	JNE  row116
+	JNE  row118
 
-done84:
-skip83:
+done86:
+skip85:
 	MOVQ     64(SP), CX
 	MOVQ     24(SP), DX
 	ADDQ     CX, DX
@@ -3040,12 +3009,12 @@ TEXT ·activateAVX2(SB), $8-32
 	MOVQ     values_len+16(FP), DX
 	MOVQ     DX, DX
 
-vector161:
+vector163:
 	CMPQ         DX, $+8
-	JLT          tail160
+	JLT          tail162
 	VMOVUPS      (CX), Y0
 	CMPB         activation_sigmoid+0(AX), $0x00
-	JEQ          skip163
+	JEQ          skip165
 	VBROADCASTSS fc2b00000<>+0(SB), Y1
 	VBROADCASTSS f42b00000<>+0(SB), Y2
 	VMAXPS       Y0, Y1, Y0
@@ -3073,11 +3042,11 @@ vector161:
 	VFMADD231PS  Y1, Y0, Y2
 	VBROADCASTSS f3f800000<>+0(SB), Y0
 	VDIVPS       Y2, Y0, Y0
-	JMP          done162
+	JMP          done164
 
-skip163:
+skip165:
 	CMPB         activation_tanh+0(AX), $0x00
-	JEQ          skip165
+	JEQ          skip167
 	VBROADCASTSS fc1200000<>+0(SB), Y1
 	VBROADCASTSS f41200000<>+0(SB), Y2
 	VMAXPS       Y0, Y1, Y0
@@ -3106,9 +3075,9 @@ skip163:
 	VBROADCASTSS f40000000<>+0(SB), Y0
 	VADDPS       Y0, Y2, Y0
 	VDIVPS       Y0, Y2, Y0
-	JMP          done164
+	JMP          done166
 
-skip165:
+skip167:
 	VBROADCASTSS activation_beta+0(AX), Y1
 	VBROADCASTSS activation_alpha+0(AX), Y2
 	VFMADD231PS  Y2, Y0, Y1
@@ -3117,16 +3086,16 @@ skip165:
 	VMAXPS       Y1, Y0, Y0
 	VMINPS       Y0, Y2, Y0
 
+done166:
 done164:
-done162:
 	VMOVUPS Y0, (CX)
 	ADDQ    $+32, CX
 	SUBQ    $+8, DX
-	JMP     vector161
+	JMP     vector163
 
-tail160:
+tail162:
 	TESTQ        DX, DX
-	JEQ          skip166
+	JEQ          skip168
 	MOVQ         DX, BX
 	LEAQ         ramp<>+32(SB), DX
 	NEGQ         BX
@@ -3135,7 +3104,7 @@ tail160:
 	VMASKMOVPS   (CX), Y0, Y2
 	VBLENDVPS    Y0, Y2, Y1, Y2
 	CMPB         activation_sigmoid+0(AX), $0x00
-	JEQ          skip168
+	JEQ          skip170
 	VBROADCASTSS fc2b00000<>+0(SB), Y1
 	VBROADCASTSS f42b00000<>+0(SB), Y3
 	VMAXPS       Y2, Y1, Y1
@@ -3163,11 +3132,11 @@ tail160:
 	VFMADD231PS  Y2, Y1, Y3
 	VBROADCASTSS f3f800000<>+0(SB), Y1
 	VDIVPS       Y3, Y1, Y1
-	JMP          done167
+	JMP          done169
 
-skip168:
+skip170:
 	CMPB         activation_tanh+0(AX), $0x00
-	JEQ          skip170
+	JEQ          skip172
 	VBROADCASTSS fc1200000<>+0(SB), Y1
 	VBROADCASTSS f41200000<>+0(SB), Y3
 	VMAXPS       Y2, Y1, Y1
@@ -3196,9 +3165,9 @@ skip168:
 	VBROADCASTSS f40000000<>+0(SB), Y1
 	VADDPS       Y1, Y3, Y1
 	VDIVPS       Y1, Y3, Y1
-	JMP          done169
+	JMP          done171
 
-skip170:
+skip172:
 	VBROADCASTSS activation_beta+0(AX), Y1
 	VBROADCASTSS activation_alpha+0(AX), Y3
 	VFMADD231PS  Y3, Y2, Y1
@@ -3207,11 +3176,11 @@ skip170:
 	VMAXPS       Y1, Y2, Y1
 	VMINPS       Y1, Y3, Y1
 
+done171:
 done169:
-done167:
 	VMASKMOVPS Y1, Y0, (CX)
 
-skip166:
+skip168:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3234,14 +3203,14 @@ TEXT ·rectifyAVX2(SB), $8-32
 	VBROADCASTSS rectifier_below+0(AX), Y1
 	MOVQ         DX, DX
 
-vector172:
+vector174:
 	CMPQ         DX, $+8
-	JLT          tail171
+	JLT          tail173
 	VMOVUPS      (CX), Y2
 	VBROADCASTSS f00000000<>+0(SB), Y3
 	VMINPS       Y2, Y3, Y4
 	CMPB         rectifier_exponential+0(AX), $0x00
-	JEQ          skip173
+	JEQ          skip175
 	VBROADCASTSS fc2b00000<>+0(SB), Y5
 	VBROADCASTSS f42b00000<>+0(SB), Y6
 	VMAXPS       Y4, Y5, Y4
@@ -3269,18 +3238,18 @@ vector172:
 	VFMADD231PS  Y5, Y4, Y6
 	VMOVAPS      Y6, Y4
 
-skip173:
+skip175:
 	VMAXPS      Y2, Y3, Y2
 	VMULPS      Y0, Y2, Y2
 	VFMADD231PS Y1, Y4, Y2
 	VMOVUPS     Y2, (CX)
 	ADDQ        $+32, CX
 	SUBQ        $+8, DX
-	JMP         vector172
+	JMP         vector174
 
-tail171:
+tail173:
 	TESTQ        DX, DX
-	JEQ          skip174
+	JEQ          skip176
 	MOVQ         DX, BX
 	LEAQ         ramp<>+32(SB), DX
 	NEGQ         BX
@@ -3291,7 +3260,7 @@ tail171:
 	VBROADCASTSS f00000000<>+0(SB), Y3
 	VMINPS       Y4, Y3, Y5
 	CMPB         rectifier_exponential+0(AX), $0x00
-	JEQ          skip175
+	JEQ          skip177
 	VBROADCASTSS fc2b00000<>+0(SB), Y6
 	VBROADCASTSS f42b00000<>+0(SB), Y7
 	VMAXPS       Y5, Y6, Y5
@@ -3319,13 +3288,13 @@ tail171:
 	VFMADD231PS  Y6, Y5, Y7
 	VMOVAPS      Y7, Y5
 
-skip175:
+skip177:
 	VMAXPS      Y4, Y3, Y3
 	VMULPS      Y0, Y3, Y0
 	VFMADD231PS Y1, Y5, Y0
 	VMASKMOVPS  Y0, Y2, (CX)
 
-skip174:
+skip176:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3352,18 +3321,18 @@ TEXT ·exponentiateAVX2(SB), $8-36
 	MOVQ         AX, BX
 	MOVQ         CX, SI
 
-vector177:
+vector179:
 	CMPQ    SI, $+8
-	JLT     tail176
+	JLT     tail178
 	VMOVUPS (BX), Y1
 	VMAXPS  Y1, Y0, Y0
 	ADDQ    $+32, BX
 	SUBQ    $+8, SI
-	JMP     vector177
+	JMP     vector179
 
-tail176:
+tail178:
 	TESTQ        SI, SI
-	JEQ          skip178
+	JEQ          skip180
 	MOVQ         SI, DI
 	LEAQ         ramp<>+32(SB), SI
 	NEGQ         DI
@@ -3373,7 +3342,7 @@ tail176:
 	VBLENDVPS    Y1, Y3, Y2, Y3
 	VMAXPS       Y3, Y0, Y0
 
-skip178:
+skip180:
 	VPERM2F128   $0x01, Y0, Y0, Y1
 	VMAXPS       Y1, Y0, Y0
 	VPERMILPS    $0x4e, Y0, Y1
@@ -3384,9 +3353,9 @@ skip178:
 	VMOVAPS      Y1, Y1
 	MOVQ         CX, CX
 
-vector180:
+vector182:
 	CMPQ         CX, $+8
-	JLT          tail179
+	JLT          tail181
 	VMOVUPS      (AX), Y2
 	VSUBPS       Y0, Y2, Y2
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
@@ -3414,18 +3383,18 @@ vector180:
 	VFMADD231PS  Y4, Y3, Y6
 	VADDPS       Y6, Y1, Y1
 	TESTB        DL, DL
-	JNE          skip181
+	JNE          skip183
 	VMOVAPS      Y6, Y2
 
-skip181:
+skip183:
 	VMOVUPS Y2, (AX)
 	ADDQ    $+32, AX
 	SUBQ    $+8, CX
-	JMP     vector180
+	JMP     vector182
 
-tail179:
+tail181:
 	TESTQ        CX, CX
-	JEQ          skip182
+	JEQ          skip184
 	MOVQ         CX, BX
 	LEAQ         ramp<>+32(SB), CX
 	NEGQ         BX
@@ -3459,13 +3428,13 @@ tail179:
 	VFMADD231PS  Y3, Y0, Y6
 	VADDPS       Y6, Y1, Y1
 	TESTB        DL, DL
-	JNE          skip183
+	JNE          skip185
 	VMOVAPS      Y6, Y4
 
-skip183:
+skip185:
 	VMASKMOVPS Y4, Y2, (AX)
 
-skip182:
+skip184:
 	VPERM2F128 $0x01, Y1, Y1, Y0
 	VADDPS     Y0, Y1, Y1
 	VPERMILPS  $0x4e, Y1, Y0
@@ -3488,7 +3457,7 @@ TEXT ·unwindAVX2(SB), $16-8
 	MOVQ     j+0(FP), AX
 	MOVQ     $+0, 8(SP)
 
-row184:
+row186:
 	MOVQ  8(SP), CX
 	IMULQ unwinding_dh+grid_row+0(AX), CX
 	ADDQ  unwinding_dh+grid_at+0(AX), CX
@@ -3517,9 +3486,9 @@ row184:
 	LEAQ  (R8)(SI*4), R8
 	MOVQ  SI, R9
 
-vector186:
+vector188:
 	CMPQ        R9, $+8
-	JLT         tail185
+	JLT         tail187
 	VMOVUPS     (DI), Y0
 	VMOVUPS     (DI)(SI*4), Y1
 	VMOVUPS     (DI)(SI*8), Y2
@@ -3547,11 +3516,11 @@ vector186:
 	ADDQ        $+32, DI
 	ADDQ        $+32, R8
 	SUBQ        $+8, R9
-	JMP         vector186
+	JMP         vector188
 
-tail185:
+tail187:
 	TESTQ       R9, R9
-	JEQ         skip187
+	JEQ         skip189
 	MOVQ        R9, R10
 	LEAQ        ramp<>+32(SB), R9
 	NEGQ        R10
@@ -3578,12 +3547,12 @@ tail185:
 	VMULPS      Y5, Y8, Y1
 	VMASKMOVPS  Y1, Y0, (BX)
 
-skip187:
+skip189:
 	MOVQ     8(SP), CX
 	ADDQ     $+1, CX
 	MOVQ     CX, 8(SP)
 	CMPQ     CX, unwinding_rows+0(AX)
-	JLT      row184
+	JLT      row186
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3603,9 +3572,9 @@ TEXT ·adamAVX2(SB), $8-104
 	MOVQ     m_base+56(FP), SI
 	MOVQ     v_base+80(FP), DI
 
-vector189:
+vector191:
 	CMPQ         DX, $+8
-	JLT          tail188
+	JLT          tail190
 	VBROADCASTSS adam_scale+0(AX), Y0
 	VMOVUPS      (BX), Y1
 	VMULPS       Y0, Y1, Y0
@@ -3638,11 +3607,11 @@ vector189:
 	ADDQ         $+32, SI
 	ADDQ         $+32, DI
 	SUBQ         $+8, DX
-	JMP          vector189
+	JMP          vector191
 
-tail188:
+tail190:
 	TESTQ        DX, DX
-	JEQ          skip190
+	JEQ          skip192
 	MOVQ         DX, R8
 	LEAQ         ramp<>+32(SB), DX
 	NEGQ         R8
@@ -3675,7 +3644,7 @@ tail188:
 	VMASKMOVPS   Y3, Y0, (DI)
 	VMASKMOVPS   Y4, Y0, (CX)
 
-skip190:
+skip192:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET

@@ -92,7 +92,14 @@ func (c *crew) resting() bool {
 
 // do runs every share of a task, and returns the first error. The caller takes
 // share 0, and each other share always goes to the same helper.
-func (c *crew) do(shares int, t task) error {
+func (c *crew) do(shares int, t task) error { return c.doUneven(shares, float64(shares), t) }
+
+// doUneven is do for a task whose whole work is some times that of its smallest share.
+// Without that figure, a share that is long by nature would count as a stall.
+func (c *crew) doUneven(shares int, times float64, t task) error {
+	if shares == 1 {
+		return t(0)
+	}
 	helpers, start := c.helpers[:shares-1], now()
 	for _, h := range helpers {
 		h.offer(t)
@@ -109,7 +116,7 @@ func (c *crew) do(shares int, t task) error {
 	}
 	// The quickest share is the one least likely to have lost its core.
 	end := now()
-	c.saved = min(c.saved+time.Duration(shares)*quickest-(end-start), maxSaved)
+	c.saved = min(c.saved+time.Duration(times*float64(quickest))-(end-start), maxSaved)
 	if c.saved < -maxDebt {
 		c.saved, c.restUntil = 0, end+min(-c.saved*restPerDebt, c.maxRest)
 	}

@@ -63,6 +63,21 @@ func TestHelpersWorkAndThenSleep(t *testing.T) {
 	eventually(func() bool { return team.helpers[0].state.Load() == asleep })
 }
 
+func TestALongShareIsNoStall(t *testing.T) {
+	team := hired(t, &crew{maxRest: time.Hour}, 2)
+	err := team.doUneven(2, 1e6, func(share int) error {
+		time.Sleep(time.Duration(1+50*share) * maxDebt)
+		return nil
+	})
+	if err != nil || team.size() != 2 {
+		t.Errorf("the crew has %d threads, and the error %v", team.size(), err)
+	}
+	w := workspace{call: rnn.Call{Lengths: []int{90, 6, 3, 1}}, order: []int{0, 1, 2, 3}, groups: 2, shares: 2}
+	if got := w.timesLastShare(); got != 100.0/7 {
+		t.Errorf("the whole is %v times the last share, want 100/7", got)
+	}
+}
+
 func TestCrewRestsAfterAStall(t *testing.T) {
 	team := hired(t, &crew{maxRest: time.Hour}, 2)
 	eventually(func() bool {

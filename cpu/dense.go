@@ -43,11 +43,9 @@ func (d *Dense) initOrdered(b *Backend, input, output int) {
 }
 
 func (d *Dense) pack(l *rnn.Dense) {
-	packInto(d.weights, whole(l.Kernel, l.Output), 1, d.backend.kernels.lanes)
+	solePacker(d.backend.kernels.lanes).pack(d.weights, whole(l.Kernel, l.Output), 1)
 	clear(d.bias[copy(d.bias, l.Bias):])
 }
-
-func (d *Dense) packTransposed(m matrix) { packTransposed(d.weights, m, d.backend.kernels.lanes) }
 
 // Run computes the given rows of y [n, output size] from the same rows of x
 // [n, input size], and touches no others. It returns ctx.Err() soon after ctx is done.
@@ -119,10 +117,7 @@ func (p *product) run() error {
 	}
 	team := b.crew.hire(p.shares, b.procs, work >= b.tuning.wakeWork)
 	defer team.release()
-	if p.shares = team.size(); p.shares == 1 {
-		return p.shareRows(0)
-	}
-	if p.y.height >= 12*p.shares || b.kernels.panels(p.output) < p.shares {
+	if p.shares = team.size(); p.shares == 1 || p.y.height >= 12*p.shares || b.kernels.panels(p.output) < p.shares {
 		return team.do(p.shares, p.rowsTask)
 	}
 	err := team.do(p.shares, p.panelsTask)

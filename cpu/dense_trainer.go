@@ -36,7 +36,7 @@ func (t *DenseTrainer) SetWeights(l *rnn.Dense) error {
 
 func (t *DenseTrainer) pack(l *rnn.Dense) {
 	t.forward.pack(l)
-	t.transposed.packTransposed(whole(l.Kernel, l.Output))
+	solePacker(t.outer.kernels.lanes).packTransposed(t.transposed.weights, whole(l.Kernel, l.Output))
 }
 
 func (t *DenseTrainer) checkShape(l *rnn.Dense) error {

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"math/rand/v2"
 	"os"
 	"runtime/debug"
 	"syscall"
@@ -47,6 +48,13 @@ func TestKernelsStayInsideTheirArrays(t *testing.T) {
 					guard(t, values)
 				}
 				rnntest.Check(t, p, stack, call)
+
+				g := rnntest.RandomGradients(rand.New(rand.NewPCG(1, 1)), stack, call)
+				for _, values := range []*[]float32{&g.X, &g.Y, &g.Initial[0].H, &g.Initial[0].C, &g.Weights[0].Cells[1].Kernel, &g.Weights[0].Cells[1].Bias} {
+					guard(t, values)
+				}
+				rnntest.Differentiate(t, rnntest.NewTrainer(t, p.Backend, stack), call, g)
+				k.adamStep(g.X, call.X, g.X, g.X, AdamStep{Step: 1})
 			}
 		})
 	}

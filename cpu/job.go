@@ -4,6 +4,9 @@ import "github.com/lstmrt/lstmrt/rnn"
 
 const gates = rnn.Gates
 
+// tallestTile is a number of rows that all kernels divide into whole tiles.
+const tallestTile = 6
+
 // A job is what a kernel does in one call. At each step, for each row and each
 // of the given panels, it computes
 //
@@ -17,7 +20,7 @@ type job struct {
 
 	cell   *gating
 	c, out view
-	slopes view // has no data, except in training
+	slopes *view // nil, except in training; a job beyond 512 bytes is slow to make
 	sums   grid
 	room   *panelRow // scratch, which the assembly does not need
 
@@ -82,7 +85,9 @@ func (j *job) skip(steps int) {
 	j.x.view.at += steps * j.x.view.step
 	j.h.view.at += steps * j.h.view.step
 	j.out.at += steps * j.out.step
-	j.slopes.at += steps * j.slopes.step
+	if j.slopes != nil {
+		j.slopes.at += steps * j.slopes.step
+	}
 	j.start.at += steps * j.start.step
 	j.backward = j.backward != (j.alternate && steps%2 == 1)
 }

@@ -61,6 +61,9 @@ func randomJob(seed uint64, lanes, rows, hidden int) job {
 	if rng.IntN(4) == 0 {
 		j.cell, j.sums = nil, newGrid()
 	}
+	if j.ordered = rng.IntN(2) == 0; j.ordered {
+		j.slopes = new(scattered(rng, steps, rows, c.slopeBlocks()*hidden, sentinel))
+	}
 	return j
 }
 
@@ -82,10 +85,35 @@ func TestAssemblyEqualsItsTwin(t *testing.T) {
 						}
 					}
 					d := max(rnn.Distance(got.c.data, want.c.data), rnn.Distance(got.out.data, want.out.data), rnn.Distance(got.sums.data, want.sums.data))
+					if got.slopes != nil {
+						d = max(d, rnn.Distance(got.slopes.data, want.slopes.data))
+					}
 					if d > rnntest.Tolerance {
 						t.Fatalf("%s, seed %d, %d rows, %d units: off by %g", k.name, seed, rows, hidden, d)
 					}
 				}
+			}
+		}
+	}
+}
+
+func TestUnwindingEqualsItsTwin(t *testing.T) {
+	random := func(rows, units int) unwinding {
+		rng := rand.New(rand.NewPCG(uint64(rows), uint64(units)))
+		dh := scattered(rng, 1, rows, units, float32(math.NaN()))
+		return unwinding{
+			slopes: scattered(rng, 1, rows, stateBlock*units, sentinel), dc: scattered(rng, 1, rows, units, sentinel),
+			dy: scattered(rng, 1, rows, units, float32(math.NaN())), dh: grid{data: dh.data, at: gap, row: units + gap},
+			rows: rows, units: units,
+		}
+	}
+	for _, k := range assemblyKernels() {
+		for units := 1; units <= 3*k.lanes; units++ {
+			got, want := random(1+units%5, units), random(1+units%5, units)
+			k.unwind(&got)
+			unwindPortable(&want)
+			if d := max(rnn.Distance(got.slopes.data, want.slopes.data), rnn.Distance(got.dc.data, want.dc.data)); d > 1e-6 {
+				t.Errorf("%s, %d units: off by %g", k.name, units, d)
 			}
 		}
 	}

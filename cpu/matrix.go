@@ -47,12 +47,13 @@ func (m matrix) columns(from, n int) matrix {
 // transpose writes column k of m to to[k*stride:].
 func (m matrix) transpose(to []float32, stride int) {
 	r := 0
-	for ; r+4 <= m.height; r += 4 {
+	for ; r+8 <= m.height; r += 8 {
 		a := m.row(r)
-		b, c, d := m.row(r + 1)[:len(a)], m.row(r + 2)[:len(a)], m.row(r + 3)[:len(a)]
-		for k := range a {
-			four := (*[4]float32)(to[k*stride+r:])
-			four[0], four[1], four[2], four[3] = a[k], b[k], c[k], d[k]
+		b, c, d, e := m.row(r + 1)[:len(a)], m.row(r + 2)[:len(a)], m.row(r + 3)[:len(a)], m.row(r + 4)[:len(a)]
+		f, g, h := m.row(r + 5)[:len(a)], m.row(r + 6)[:len(a)], m.row(r + 7)[:len(a)]
+		for k, at := 0, r; k < len(a); k, at = k+1, at+stride {
+			t := to[at : at+8 : at+8]
+			t[0], t[1], t[2], t[3], t[4], t[5], t[6], t[7] = a[k], b[k], c[k], d[k], e[k], f[k], g[k], h[k]
 		}
 	}
 	for ; r < m.height; r++ {

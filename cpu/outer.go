@@ -29,6 +29,9 @@ type outerRoom struct {
 	room               panelRow
 }
 
+// fewPanels is the least for a thread, since fewer divide unevenly.
+const fewPanels = 4
+
 func (o *outer) init(b *Backend) {
 	o.Backend, o.rooms, o.shareTask = b, make([]outerRoom, b.threads), o.runShare
 }
@@ -41,36 +44,43 @@ func (o *outer) run(ctx context.Context, x, h, outputs matrix, kernel, bias []fl
 	o.features = x.width + h.width + min(len(bias), 1)
 	panels := o.kernels.panels(outputs.width)
 	work := o.tuning.work(outputs.height, int64(o.features)*int64(outputs.width))
-	threads := o.tuning.threadsFor(work, o.threads)
+	threads := o.tuning.threadsFor(work, min(o.threads, ceilDiv(o.features, tallestTile)*ceilDiv(panels, fewPanels)))
 	o.reserve(threads, panels)
 
 	team := o.crew.hire(threads, o.procs, work >= o.tuning.wakeWork)
 	defer team.release()
 	shares := team.size()
-	// Few panels divide unevenly.
-	for o.columnParts = shares; o.columnParts > 1 && (shares%o.columnParts != 0 || panels < 4*o.columnParts); {
+	for o.columnParts = shares; o.columnParts > 1 && (shares%o.columnParts != 0 || panels < fewPanels*o.columnParts); {
 		o.columnParts--
 	}
-	if o.rowParts = shares / o.columnParts; shares == 1 {
-		return o.runShare(0)
-	}
+	o.rowParts = shares / o.columnParts
 	return team.do(shares, o.shareTask)
 }
 
 func (o *outer) reserve(threads, panels int) {
-	depth := min(o.outputs.height, o.tuning.outerRows)
+	depth, features := min(o.outputs.height, o.tuning.outerRows), min(o.features, o.tuning.outerFeatures)
 	grow(&o.sums, panels*o.features*o.kernels.panelColumns())
 	for i := range o.rooms[:threads] {
 		r := &o.rooms[i]
-		grow(&r.transposed, o.features*gridRow(depth))
+		grow(&r.transposed, features*gridRow(depth))
 		grow(&r.packed, depth*o.kernels.panelColumns())
-		r.offsets = slices.Grow(r.offsets[:0], o.features)
+		r.offsets = slices.Grow(r.offsets[:0], features)
 	}
 }
 
 func (o *outer) runShare(share int) error {
-	r, width := &o.rooms[share], o.kernels.panelColumns()
 	first, features := portion(o.features, share/o.columnParts, o.rowParts)
+	for done := 0; done < features; done += o.tuning.outerFeatures {
+		if err := o.runFeatures(share, first+done, min(features-done, o.tuning.outerFeatures)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// runFeatures computes a thread's columns of some rows of the result.
+func (o *outer) runFeatures(share, first, features int) error {
+	r, width := &o.rooms[share], o.kernels.panelColumns()
 	firstPanel, panels := portion(o.kernels.panels(o.outputs.width), share%o.columnParts, o.columnParts)
 	sumsOf := func(panel int) []float32 { return o.sums[(panel*o.features+first)*width:][:features*width] }
 	for panel := firstPanel; panel < firstPanel+panels; panel++ {
@@ -122,10 +132,10 @@ func (o *outer) transposeInputs(r *outerRoom, from, rows, first, features int) {
 
 // addPanel adds the product of the transposed inputs and a panel of outputs to its sums.
 func (o *outer) addPanel(r *outerRoom, outputs matrix, sums []float32) error {
-	packInto(r.packed, outputs, 1, o.kernels.lanes)
+	solePacker(o.kernels.lanes).pack(r.packed, outputs, 1)
 	width := o.kernels.panelColumns()
 	j := job{steps: 1, columns: outputs.width, panels: 1, room: &r.room, ordered: true}
-	callRows := int(max(1, o.tuning.callWork/int64(outputs.height*width)))
+	callRows := roundUp(int(1+o.tuning.callWork/int64(outputs.height*width)), tallestTile)
 	for from := 0; from < len(r.offsets); from += j.rows {
 		if err := o.ctx.Err(); err != nil {
 			return err

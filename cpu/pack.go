@@ -51,24 +51,29 @@ func packCell(c *rnn.Cell, lanes int) cell {
 	if len(c.Projection) > 0 {
 		p.projection, p.zeros = packedRoom(c.Hidden, c.Output, lanes), aligned(roundUp(c.Output, lineFloats))
 	}
-	p.pack(c, lanes)
+	p.packMatrices(c, solePacker(lanes))
+	p.packRest(c, lanes)
 	p.finite = !slices.ContainsFunc(c.Kernel[c.Input*columns:], func(w float32) bool { return w*0 != 0 })
 	return p
 }
 
-// pack takes the values of a cell that has p's shape.
-func (p *cell) pack(c *rnn.Cell, lanes int) {
-	kernel, row := whole(c.Kernel, gates*c.Hidden), whole(p.unpacked, gates*c.Hidden)
-	packInto(p.inputWeights, kernel.rows(0, c.Input), gates, lanes)
-	packInto(p.recurrentWeights, kernel.rows(c.Input, c.Output), gates, lanes)
-	packInto(p.projection, whole(c.Projection, c.Output), 1, lanes)
-	c.SumBiases(p.unpacked)
-	packInto(p.bias, row, gates, lanes)
+// packMatrices takes the kernel and the projection of a cell that has p's shape.
+func (p *cell) packMatrices(c *rnn.Cell, by packer) {
+	kernel := whole(c.Kernel, gates*c.Hidden)
+	by.pack(p.inputWeights, kernel.rows(0, c.Input), gates)
+	by.pack(p.recurrentWeights, kernel.rows(c.Input, c.Output), gates)
+	by.pack(p.projection, whole(c.Projection, c.Output), 1)
+}
+
+// packRest takes the cell's vectors and settings.
+func (p *cell) packRest(c *rnn.Cell, lanes int) {
+	row := whole(c.SumBiases(p.unpacked), gates*c.Hidden)
+	solePacker(lanes).pack(p.bias, row, gates)
 	if c.HasPeepholes() {
 		copy(p.unpacked[rnn.InputGate*c.Hidden:], c.InputPeephole)
 		copy(p.unpacked[rnn.ForgetGate*c.Hidden:], c.ForgetPeephole)
 		copy(p.unpacked[rnn.OutputGate*c.Hidden:], c.OutputPeephole)
-		packInto(p.peepholes, row, gates, lanes)
+		solePacker(lanes).pack(p.peepholes, row, gates)
 	}
 	f := c.Activations.Resolved()
 	p.gating = gating{
@@ -105,15 +110,21 @@ func packedRoom(depth, columns, lanes int) []float32 {
 	return aligned(depth*padded(columns, lanes) + lineFloats)
 }
 
-// packInto cuts a matrix [depth, blocks, units] into panels [depth, blocks, some units],
+// A packer writes the panels of matrices, or one thread's share of their depth.
+type packer struct{ lanes, share, shares int }
+
+func solePacker(lanes int) packer { return packer{lanes, 0, 1} }
+
+// pack cuts a matrix [depth, blocks, units] into panels [depth, blocks, some units],
 // each four vectors across. The last has the units that are left, side by side,
 // so that an odd size wastes less than one vector a row.
-func packInto(packed []float32, m matrix, blocks, lanes int) {
-	units, perPanel := m.width/blocks, gates*lanes/blocks
-	for first := 0; first < units && m.height > 0; first += perPanel {
+func (p packer) pack(packed []float32, m matrix, blocks int) {
+	units, perPanel := m.width/blocks, gates*p.lanes/blocks
+	from, depth := portion(m.height, p.share, p.shares)
+	for first := 0; first < units && depth > 0; first += perPanel {
 		n := min(perPanel, units-first)
-		panel, stride := packed[first*blocks*m.height:], padded(blocks*n, lanes)
-		for k := range m.height {
+		panel, stride := packed[first*blocks*m.height:], padded(blocks*n, p.lanes)
+		for k := from; k < from+depth; k++ {
 			row := m.row(k)
 			for b := range blocks {
 				copy(panel[k*stride+b*n:][:n], row[b*units+first:])
@@ -122,11 +133,13 @@ func packInto(packed []float32, m matrix, blocks, lanes int) {
 	}
 }
 
-// packTransposed is packInto for the transpose of m, as one block.
-func packTransposed(packed []float32, m matrix, lanes int) {
-	for first := 0; first < m.height; first += gates * lanes {
-		panel := m.rows(first, gates*lanes)
-		panel.transpose(packed[first*m.width:], padded(panel.height, lanes))
+// packTransposed is pack for the transpose of m, as one block.
+func (p packer) packTransposed(packed []float32, m matrix) {
+	from, depth := portion(m.width, p.share, p.shares)
+	for first := 0; first < m.height; first += gates * p.lanes {
+		panel := m.rows(first, gates*p.lanes).columns(from, depth)
+		stride := padded(panel.height, p.lanes)
+		panel.transpose(packed[first*m.width+from*stride:], stride)
 	}
 }
 

@@ -33,7 +33,7 @@ func runPortable(j *job, lanes int) {
 					continue
 				}
 				var slopes matrix
-				if j.slopes.data != nil {
+				if j.slopes != nil {
 					slopes = whole(j.slopes.row(step, row)[:j.cell.slopeBlocks()*j.columns/gates], j.columns/gates).columns(from/gates, lanes)
 				}
 				j.cell.finish(z, from, j.c.row(step, row)[from/gates:to/gates], j.out.row(step, row)[from/gates:to/gates], &slopes)

@@ -54,7 +54,7 @@ func (p *program) Run(ctx context.Context, call rnn.Call) error {
 	if w == nil {
 		w = newWorkspace(p)
 	}
-	w.begin(ctx, call)
+	w.begin(ctx, &call)
 	err := w.runGroupsOf(p.weights)
 	w.end()
 	p.workspaces.Put(w)

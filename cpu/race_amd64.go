@@ -24,7 +24,7 @@ func announce(j *job, lanes int) {
 				continue
 			}
 			announceWrite(j.c.row(step, row)[from/gates:to/gates], j.out.row(step, row)[from/gates:to/gates])
-			for block := 0; j.slopes.data != nil && block < j.cell.slopeBlocks(); block++ {
+			for block := 0; j.slopes != nil && block < j.cell.slopeBlocks(); block++ {
 				announceWrite(j.slopes.row(step, row)[block*j.columns/gates:][from/gates : to/gates])
 			}
 		}

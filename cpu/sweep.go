@@ -16,6 +16,7 @@ type sweep struct {
 	ahead                  []float32 // input products of the coming steps
 	unprojected, projected []float32 // h before and after a projection
 	carried                []float32 // the gradient of h, in a backward pass
+	slopes                 view
 }
 
 func (s *sweep) init(g *group, direction, threads int) {
@@ -102,7 +103,8 @@ func (s *sweep) firstStep(c *cell, j *job) {
 	j.columns, j.panels = gates*c.hidden, ceilDiv(c.hidden, s.kernels.lanes)
 	j.backward, j.alternate, j.distant = s.backward[s.layer], c.weights() > s.tuning.l1, s.weights > s.tuning.l2
 	if j.ordered = s.tape != nil; j.ordered {
-		s.walkThrough(&j.slopes, s.slopeRows, s.cellTape().data, s.cellTape().stride, s.inBuffer, 0)
+		j.slopes = &s.slopes
+		s.walkThrough(j.slopes, s.slopeRows, s.cellTape().data, s.cellTape().stride, s.inBuffer, 0)
 	}
 	if !c.finite || !allZero(&j.h.view, c.output) {
 		j.h.depth = c.output

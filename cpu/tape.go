@@ -53,11 +53,11 @@ func (t *cellTape) init(b *Backend, c *cell) {
 	t.input.initOrdered(b, gates*c.hidden, c.input)
 }
 
-func (t *cellTape) packTransposes(c *rnn.Cell, lanes int) {
+func (t *cellTape) packTransposes(c *rnn.Cell, by packer) {
 	kernel := whole(c.Kernel, gates*c.Hidden)
-	t.input.packTransposed(kernel.rows(0, c.Input))
-	packTransposed(t.recurrent, kernel.rows(c.Input, c.Output), lanes)
-	packTransposed(t.projection, whole(c.Projection, c.Output), lanes)
+	by.packTransposed(t.input.weights, kernel.rows(0, c.Input))
+	by.packTransposed(t.recurrent, kernel.rows(c.Input, c.Output))
+	by.packTransposed(t.projection, whole(c.Projection, c.Output))
 }
 
 // layOut gives each step of a call its row.

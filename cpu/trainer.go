@@ -15,6 +15,10 @@ type trainer struct {
 	outer     outer
 	peepholes []float64 // the sums of a cell's peephole gradients
 
+	given    rnn.Stack // during SetWeights
+	packers  int       // the threads that share it
+	packTask task
+
 	latest  rnn.Call // the sizes of the latest Forward
 	pending bool     // Backward may follow
 }
@@ -26,7 +30,7 @@ func (b *Backend) NewTrainer(stack rnn.Stack) (rnn.Trainer, error) {
 		return nil, err
 	}
 	t := &trainer{workspace: newWorkspace(newProgram(b, stack))}
-	t.tape = newTape(t.program)
+	t.tape, t.packTask = newTape(t.program), t.packShare
 	t.outer.init(b)
 	return t, t.SetWeights(stack)
 }
@@ -36,11 +40,25 @@ func (t *trainer) SetWeights(stack rnn.Stack) error {
 	if !t.shapedLike(stack) {
 		return errors.New("the stack is not shaped like the one that the trainer was made for")
 	}
-	t.pending = false
-	for k, l := range stack {
+	const packWork = 64 // packing a weight both ways takes about as long as this many multiply-adds
+	threads := t.tuning.threadsFor(packWork*t.weights, t.threads)
+	team := t.crew.hire(threads, t.procs, packWork*t.weights >= t.tuning.wakeWork)
+	defer team.release()
+	t.pending, t.given, t.packers = false, stack, team.size()
+	defer func() { t.given = nil }()
+	return team.do(t.packers, t.packTask)
+}
+
+func (t *trainer) packShare(share int) error {
+	by := packer{t.kernels.lanes, share, t.packers}
+	for k, l := range t.given {
 		for d := range l.Cells {
-			t.layers[k].cells[d].pack(&l.Cells[d], t.kernels.lanes)
-			t.tape.cells[k][d].packTransposes(&l.Cells[d], t.kernels.lanes)
+			c, packed := &l.Cells[d], &t.layers[k].cells[d]
+			packed.packMatrices(c, by)
+			t.tape.cells[k][d].packTransposes(c, by)
+			if share == 0 {
+				packed.packRest(c, by.lanes)
+			}
 		}
 	}
 	return nil
@@ -65,7 +83,7 @@ func (t *trainer) Forward(ctx context.Context, call rnn.Call) error {
 	t.latest = rnn.Call{Batch: call.Batch, Steps: call.Steps, Lengths: append(t.latest.Lengths[:0], call.Lengths...)}
 	t.tape.layOut(t.layers, &call)
 	t.tape.unwinding = false
-	t.begin(ctx, call)
+	t.begin(ctx, &call)
 	defer t.end()
 	err := t.runGroupsOf(t.weights)
 	t.pending = err == nil
@@ -90,7 +108,7 @@ func (t *trainer) Backward(ctx context.Context, g rnn.Gradients) error {
 		return errors.New("the gradients of the weights must be a clone of the stack")
 	}
 	t.pending, t.tape.unwinding = false, true
-	t.begin(ctx, call)
+	t.begin(ctx, &call)
 	defer t.end()
 	for k := range slices.Backward(t.layers) {
 		if err := t.backwardLayer(k, g.Weights[k]); err != nil {

@@ -10,7 +10,8 @@ type tuning struct {
 	groupRows  int // sequences that go through the stack together
 	aheadRows  int // rows, over all its steps, of an input product that is taken ahead
 	windowRows int // rows, over all its steps, that one layer runs before the next takes over
-	outerRows  int // rows that are added to the gradient of the weights at a time
+
+	outerRows, outerFeatures int // of the inputs that are transposed at a time, for the gradient of the weights
 
 	callWork  int64 // the most for one kernel call, which nothing can preempt
 	shareWork int64 // the least that repays handing it to a thread that is awake
@@ -21,7 +22,7 @@ type tuning struct {
 
 var defaultTuning = tuning{
 	l1: 32 << 10 / 4, l2: 768 << 10 / 4,
-	groupRows: 96, aheadRows: 120, windowRows: 480, outerRows: 256,
+	groupRows: 96, aheadRows: 120, windowRows: 480, outerRows: 512, outerFeatures: 2048,
 	callWork: 4 << 20, shareWork: 500_000, wakeWork: 16 << 20,
 	maxRest: 250 * time.Millisecond,
 }

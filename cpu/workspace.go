@@ -31,8 +31,8 @@ func newWorkspace(p *program) *workspace {
 }
 
 // begin takes on a call, which end lets go of.
-func (w *workspace) begin(ctx context.Context, call rnn.Call) {
-	w.ctx, w.call = ctx, call
+func (w *workspace) begin(ctx context.Context, call *rnn.Call) {
+	w.ctx, w.call = ctx, *call
 	w.sortSequences()
 	w.startState()
 }
@@ -56,7 +56,7 @@ func (w *workspace) runGroupsOf(weights int64) error {
 	}
 	if w.shares > 1 {
 		w.runners[0].team = nil
-		return team.do(w.shares, w.groupsTask)
+		return team.doUneven(w.shares, w.timesLastShare(), w.groupsTask)
 	}
 	w.runners[0].team = team
 	return w.runGroups(0)
@@ -78,6 +78,18 @@ func (w *workspace) stepsOfLongest(n int) (steps int) {
 		steps += w.call.Length(b)
 	}
 	return steps
+}
+
+// timesLastShare is the steps of all the sequences over those of the last thread's,
+// which has the fewest.
+func (w *workspace) timesLastShare() float64 {
+	all, last := 0, 0
+	for i, b := range w.order {
+		if all += w.call.Length(b); i%w.groups%w.shares == w.shares-1 {
+			last += w.call.Length(b)
+		}
+	}
+	return float64(all) / float64(max(last, 1))
 }
 
 // startState puts the initial state in call.Final, where the cells update it.

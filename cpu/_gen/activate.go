@@ -17,22 +17,10 @@ func (g *generator) span(param string) span {
 // eachVector emits a loop over a span, whose last vector is filled up with -Inf.
 // What the body returns is stored in place, unless it is nil.
 func (g *generator) eachVector(s span, body func(x reg.Register) reg.Register) {
-	next, left, tail := g.load(s.data), g.load(s.length), g.newLabel("tail")
-	g.repeat("vector", g.JMP, func() {
-		g.CMPQ(left, imm(g.lanes))
-		g.JLT(tail)
-		if y := body(g.apply(g.VMOVUPS, at(next, 0))); y != nil {
-			g.VMOVUPS(y, at(next, 0))
-		}
-		g.ADDQ(imm(g.vectorSize()), next)
-		g.SUBQ(imm(g.lanes), left)
-	})
-	g.place(tail)
-	g.TESTQ(left, left)
-	g.unless(g.JEQ, func() {
-		mask := g.firstLanes(left)
-		if y := body(g.loadOr(at(next, 0), mask, g.constant(float32(math.Inf(-1))))); y != nil {
-			g.storeMasked(y, mask, at(next, 0))
+	next := g.load(s.data)
+	g.acrossArrays(s.length, []reg.Register{next}, func(m mover) {
+		if y := body(m.getOr(at(next, 0), float32(math.Inf(-1)))); y != nil {
+			m.put(y, at(next, 0))
 		}
 	})
 }

@@ -55,7 +55,7 @@ func (g *generator) gate(c cellRow, row reg.Register, gate int) operand.Mem {
 
 // finish turns the tile's sums into c and h, and in training into slopes too.
 func (g *generator) finish() {
-	g.CMPQ(field(g.job, "job_slopes", "view_data"), imm(0))
+	g.CMPQ(field(g.job, "job_slopes"), imm(0))
 	g.either(g.JNE, func() { g.finishRows(true) }, func() { g.finishRows(false) })
 }
 
@@ -66,13 +66,13 @@ func (g *generator) finishRows(training bool) {
 	g.SHRQ(operand.U8(2), unit)
 	g.SHRQ(operand.U8(2), c.units)
 	c.mask = g.firstLanes(c.units)
-	panelRows := func(member string) (origin, offsets reg.Register) {
-		origin, offsets = g.viewRows(g.job, member)
+	panelRows := func(base reg.Register, member ...string) (origin, offsets reg.Register) {
+		origin, offsets = g.viewRows(base, member...)
 		g.LEAQ(at(origin, 0).Idx(unit, floatSize), origin)
 		return origin, offsets
 	}
 	rows := func(member string) func() operand.Mem {
-		origin, offsets := panelRows(member)
+		origin, offsets := panelRows(g.job, member)
 		return func() operand.Mem {
 			offset := g.load(at(offsets, 0))
 			g.ADDQ(imm(8), offsets)
@@ -80,7 +80,7 @@ func (g *generator) finishRows(training bool) {
 		}
 	}
 	if training {
-		origin, offsets := panelRows("job_slopes")
+		origin, offsets := panelRows(g.load(field(g.job, "job_slopes")))
 		g.MOVQ(origin, g.slopes)
 		g.MOVQ(offsets, g.slopeOffsets)
 	}
@@ -89,7 +89,7 @@ func (g *generator) finishRows(training bool) {
 	g.hold(cellConstants, func() {
 		g.repeat("row", g.JNE, func() {
 			cAt, state, h := nextC(), g.vector(), g.vector()
-			g.ifWhole(c, func() { g.VMOVUPS(cAt, state) }, func() { g.loadMasked(cAt, c.mask, state) })
+			g.moveUnits(c, func(m mover) { m.getInto(cAt, state) })
 			g.CMPB(field(c.cell, "gating_standard"), operand.U8(0))
 			if training {
 				g.either(g.JEQ, func() { g.trainingCell(c, state, h, true) }, func() { g.trainingCell(c, state, h, false) })
@@ -97,9 +97,9 @@ func (g *generator) finishRows(training bool) {
 				g.either(g.JEQ, func() { g.generalCell(c, state, h) }, func() { g.standardCell(c, state, h) })
 			}
 			hAt := nextH()
-			g.storeUnits(c, func(store func(reg.Register, operand.Mem)) {
-				store(h, hAt)
-				store(state, cAt)
+			g.moveUnits(c, func(m mover) {
+				m.put(h, hAt)
+				m.put(state, cAt)
 			})
 			g.ADDQ(imm(g.panelSize()), c.sums)
 			g.DECQ(left)
@@ -107,19 +107,11 @@ func (g *generator) finishRows(training bool) {
 	})
 }
 
-// ifWhole lets whole panels avoid masked moves, which are slow on some processors.
-func (g *generator) ifWhole(c cellRow, plain, masked func()) {
+// moveUnits emits a body whose moves touch only the panel's units. Masked moves are
+// slow on some processors, so whole panels avoid them.
+func (g *generator) moveUnits(c cellRow, body func(mover)) {
 	g.CMPQ(c.units, imm(g.lanes))
-	g.either(g.JNE, masked, plain)
-}
-
-// storeUnits emits a body whose stores touch only the panel's units.
-func (g *generator) storeUnits(c cellRow, body func(store func(reg.Register, operand.Mem))) {
-	g.ifWhole(c, func() {
-		body(func(v reg.Register, to operand.Mem) { g.VMOVUPS(v, to) })
-	}, func() {
-		body(func(v reg.Register, to operand.Mem) { g.storeMasked(v, c.mask, to) })
-	})
+	g.either(g.JNE, func() { body(mover{g, c.mask}) }, func() { body(mover{g, nil}) })
 }
 
 // standardCell needs three divisions, since each product of a sigmoid and a tanh

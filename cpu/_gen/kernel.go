@@ -149,18 +149,20 @@ func (g *generator) targetGrid() {
 	g.MOVQ(stride, g.targetStride)
 }
 
-// origin returns the address of a view's or a grid's data at this step.
-func (g *generator) origin(base reg.Register, member, kind string) reg.Register {
-	index, data := g.load(g.step), g.load(field(base, member, kind+"_data"))
-	g.IMULQ(field(base, member, kind+"_step"), index)
-	g.ADDQ(field(base, member, kind+"_at"), index)
+// origin returns the address of a view's or a grid's data at this step. base points to
+// it, or has it as the given member.
+func (g *generator) origin(kind string, base reg.Register, member ...string) reg.Register {
+	own := func(name string) operand.Mem { return field(base, append(member, kind+name)...) }
+	index, data := g.load(g.step), g.load(own("_data"))
+	g.IMULQ(own("_step"), index)
+	g.ADDQ(own("_at"), index)
 	g.LEAQ(at(data, 0).Idx(index, floatSize), data)
 	return data
 }
 
 // viewRows returns a view's origin, and the address of the tile's offsets from it.
-func (g *generator) viewRows(base reg.Register, member string) (origin, offsets reg.Register) {
-	origin, offsets = g.origin(base, member, "view"), g.load(field(base, member, "view_offsets"))
+func (g *generator) viewRows(base reg.Register, member ...string) (origin, offsets reg.Register) {
+	origin, offsets = g.origin("view", base, member...), g.load(field(base, append(member, "view_offsets")...))
 	g.LEAQ(at(offsets, 0).Idx(g.load(g.row), 8), offsets)
 	return origin, offsets
 }
@@ -168,7 +170,7 @@ func (g *generator) viewRows(base reg.Register, member string) (origin, offsets 
 // gridTile returns the address of the tile in one of the job's grids, and the
 // bytes from row to row.
 func (g *generator) gridTile(member string) (corner, stride reg.Register) {
-	corner, stride = g.origin(g.job, member, "grid"), g.load(field(g.job, member, "grid_row"))
+	corner, stride = g.origin("grid", g.job, member), g.load(field(g.job, member, "grid_row"))
 	index := g.load(g.row)
 	g.IMULQ(stride, index)
 	g.ADDQ(g.column, index)

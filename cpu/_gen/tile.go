@@ -52,6 +52,10 @@ func (g *generator) startTile(height, width int, from, stride reg.Register) tile
 		banks *= 2
 	}
 	t := tile{height, width, make([][][]reg.Register, banks)}
+	var nothing reg.Register
+	if banks > 1 {
+		nothing = g.constant(negativeZero) // unlike +0, adding it changes no sum
+	}
 	for b := range t.banks {
 		t.banks[b] = make([][]reg.Register, height)
 		for r := range height {
@@ -63,13 +67,29 @@ func (g *generator) startTile(height, width int, from, stride reg.Register) tile
 				if b == 0 {
 					g.VMOVUPS(at(from, v*g.vectorSize()), sum)
 				} else {
-					g.VMOVAPS(g.constant(negativeZero), sum) // unlike +0, adding it changes no sum
+					g.VMOVAPS(nothing, sum)
 				}
 				t.banks[b][r] = append(t.banks[b][r], sum)
 			}
 		}
 	}
+	if t.large() {
+		g.TESTQ(stride, stride)
+		g.unless(g.JEQ, func() { g.prefetchRows(height, from, stride) })
+	}
 	return t
+}
+
+// prefetchRows asks for the start of the tile below, whose rows follow the given one.
+func (g *generator) prefetchRows(rows int, row, stride reg.Register) {
+	left := g.load(imm(rows))
+	g.repeat("below", g.JNE, func() {
+		g.ADDQ(stride, row)
+		for line := 0; line < g.panelSize(); line += cacheLine {
+			g.PREFETCHT0(at(row, line))
+		}
+		g.DECQ(left)
+	})
 }
 
 // addTerms adds the job's two products, which lie side by side.

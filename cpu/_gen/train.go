@@ -69,57 +69,16 @@ func (g *generator) storeSlopes(c cellRow, blocks []reg.Register) {
 	g.SHLQ(operand.U8(2), to)
 	g.ADDQ(g.slopes, to)
 	blockSize := g.load(field(g.job, "job_columns")) // four for each unit, as a float has bytes
-	g.storeUnits(c, func(store func(reg.Register, operand.Mem)) {
+	g.moveUnits(c, func(m mover) {
 		for block, v := range blocks {
 			if block > 0 {
 				g.ADDQ(blockSize, to)
 			}
 			if v != nil {
-				store(v, at(to, 0))
+				m.put(v, at(to, 0))
 			}
 		}
 	})
-}
-
-// A mover loads and stores whole vectors or, with a mask, their first lanes.
-type mover struct {
-	*generator
-	mask reg.Register
-}
-
-func (m mover) get(from operand.Mem) reg.Register {
-	v := m.vector()
-	if m.mask == nil {
-		m.VMOVUPS(from, v)
-	} else {
-		m.loadMasked(from, m.mask, v)
-	}
-	return v
-}
-
-func (m mover) put(v reg.Register, to operand.Mem) {
-	if m.mask == nil {
-		m.VMOVUPS(v, to)
-	} else {
-		m.storeMasked(v, m.mask, to)
-	}
-}
-
-// acrossArrays emits a loop over the vectors of several arrays of n floats. It advances the pointers.
-func (g *generator) acrossArrays(n operand.Op, pointers []reg.Register, body func(mover)) {
-	left, tail := g.load(n), g.newLabel("tail")
-	g.repeat("vector", g.JMP, func() {
-		g.CMPQ(left, imm(g.lanes))
-		g.JLT(tail)
-		body(mover{g, nil})
-		for _, p := range pointers {
-			g.ADDQ(imm(g.vectorSize()), p)
-		}
-		g.SUBQ(imm(g.lanes), left)
-	})
-	g.place(tail)
-	g.TESTQ(left, left)
-	g.unless(g.JEQ, func() { body(mover{g, g.firstLanes(left)}) })
 }
 
 // unwindKernel emits the twin of unwindPortable.
