@@ -79,10 +79,14 @@ func (c *call) wait() ([]array.Named, error) {
 	if err := c.model.wait(&c.job); err != nil {
 		return nil, err
 	}
-	all := exchange.Output(c.model.Model, &c.job.out)
-	results := make([]array.Named, len(c.outputs))
+	out, results := &c.job.out, make([]array.Named, len(c.outputs))
 	for i, w := range c.outputs {
-		results[i] = all[w.index]
+		shape, values := out.Shape, out.Y
+		if part := w.index - 1; part >= 0 {
+			lone := c.model.states[part].Shape
+			shape, values = []int{lone[0], c.job.in.Batch, lone[2]}, *statePart(out.State, part)
+		}
+		results[i] = exchange.Floats(w.name, shape, values)
 	}
 	return results, nil
 }

@@ -61,7 +61,7 @@ func (s *Server) admitGRPC(ctx context.Context) error {
 
 // query describes a method whose request names a model or, if there are no turns to read it, is empty.
 func (s *Server) query(method string, admit func(context.Context) error, reading turns, answer func(*oippb.ModelName) (proto.Message, error)) grpc.MethodDesc {
-	handle := func(_ any, ctx context.Context, decode func(any) error, interceptor grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC's signature
+	handle := func(_ any, ctx context.Context, decode func(any) error, interceptor grpc.UnaryServerInterceptor) (any, error) {
 		name, err := new(oippb.ModelName), admit(ctx)
 		if err == nil && reading != nil {
 			err = s.receive(ctx, reading, decode, name)

@@ -124,7 +124,8 @@ func TestSlowClientsOfGRPC(t *testing.T) {
 	silent := must(connection.NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true}, inferMethod))
 	deaf := must(load.OpenStream(t.Context(), connection))
 	go func() {
-		for message := f.request(f.input(1, 1, 3000)).Proto(); deaf.SendMsg(message) == nil; {
+		for err := error(nil); err == nil; {
+			err = deaf.SendMsg(f.request(f.input(1, 1, 3000)).Proto())
 		}
 	}()
 	f.until("the stream is open", func() bool { return f.streams.used.Load() == 1 })

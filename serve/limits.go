@@ -39,7 +39,7 @@ func (l Limits) withDefaults() Limits {
 	}
 }
 
-func (l Limits) check() error {
+func (l Limits) checkSigns() error {
 	if min(l.Body, l.RequestMemory, l.SequenceMemory) < 0 || min(l.Values, l.Batch, l.Queue, l.Sequences, l.Connections) < 0 ||
 		min(l.QueueTimeout, l.SequenceTimeout, l.ClientTimeout, l.DrainTimeout) < 0 {
 		return fmt.Errorf("a limit is negative in %+v; give a positive one, or zero for the default", l)

@@ -31,7 +31,7 @@ type request struct {
 type wanted struct {
 	name   string
 	binary *bool // over HTTP, if the request says
-	index  int   // among the model's outputs
+	index  int   // among the model's outputs: y, then the parts of the state
 }
 
 // setParameter takes a string, a bool, a uint64 or, for any other number, a float64.

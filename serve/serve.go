@@ -78,7 +78,7 @@ func New(models map[string]*lstmrt.Model, config Config) (*Server, error) {
 }
 
 // Validate reports a setting that [New] would refuse.
-func (c *Config) Validate() error { return cmp.Or(c.checkToken(), c.Limits.check()) }
+func (c *Config) Validate() error { return cmp.Or(c.checkToken(), c.checkSigns()) }
 
 // Drain makes the server report itself not ready, and ends each gRPC stream once the
 // requests read from it are answered. Other requests are still served. A program that

@@ -49,7 +49,9 @@ func Input(m *lstmrt.Model, arrays map[string]array.Array) (lstmrt.Input, error)
 	} else if in.IDs, err = ids(x, in.Lengths); err != nil {
 		return in, err
 	}
-	in.State, err = state(m, arrays, in.Batch)
+	if len(arrays) > 1 { // which spares a server's single steps the naming of the state
+		in.State, err = state(m, arrays, in.Batch)
+	}
 	return in, err
 }
 

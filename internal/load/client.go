@@ -59,8 +59,9 @@ func (a Addresses) Dial(protocol Protocol) (Client, error) {
 	if protocol == HTTP {
 		return &httpClient{http.Client{Transport: &http.Transport{}}, a.HTTP}, nil
 	}
+	// With windows that adapt, Go's client would ping the server after nearly every response.
 	connection, err := grpc.NewClient(a.GRPC, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(1<<30)))
+		grpc.WithStaticStreamWindowSize(1<<20), grpc.WithStaticConnWindowSize(1<<20), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(1<<30)))
 	return &grpcClient{ClientConn: connection, streaming: protocol == GRPCStream}, err
 }
 

@@ -27,7 +27,7 @@ func Start(ctx context.Context, program string, args ...string) (*Process, error
 	if err != nil {
 		return nil, err
 	}
-	if err := p.Cmd.Start(); err != nil {
+	if err := p.Start(); err != nil {
 		return nil, err
 	}
 	var complaints []string

@@ -12,8 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import tritonclient.grpc as grpc
-import tritonclient.http as http
+from tritonclient import grpc, http
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 Arrays = dict[str, Any]
@@ -116,7 +115,8 @@ def main() -> None:
         given, want = dict(np.load(f"{folder}/{model}.in.npz")), dict(np.load(f"{folder}/{model}.out.npz"))
         check_metadata(client, model, want)
         check_batch(client, model, given, want)
-        for b, sequence_id in enumerate((next(sequence_numbers), f"séquence {way}")):
+        sequence_ids: list[int | str] = [next(sequence_numbers), f"séquence {way}"]
+        for b, sequence_id in enumerate(sequence_ids):
             check_sequence(client, model, given["x"][b, : given["lengths"][b]], want["y"][b], sequence_id)
         client.triton.close()
         print(way, model)
