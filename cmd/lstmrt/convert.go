@@ -85,7 +85,7 @@ func (f *ModelFile) load(outFormat string) (*rnn.Checkpoint, error) {
 func leftOut(checkpoint *rnn.Checkpoint) []string {
 	names := map[rnn.Role][]string{}
 	for _, t := range checkpoint.Tensors {
-		if !t.Restored {
+		if !t.Restored && t.Type != "string" { // such as the object graph of a SavedModel
 			names[t.Role] = append(names[t.Role], t.Name)
 		}
 	}

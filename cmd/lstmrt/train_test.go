@@ -179,6 +179,7 @@ func TestConvertSaysWhenOptimizerStateIsLeftOut(t *testing.T) {
 		{casesDir + "/keras2-h5/" + caseModel(t, "keras2-h5") + " " + native, 1},
 		{casesDir + "/tf1-adam-slots " + native + " --chain lstm", 1}, // the head's
 		{casesDir + "/tf1-adam-slots " + native + " --chain lstm,dense:dense", 0},
+		{casesDir + "/keras2-saved-model/" + caseModel(t, "keras2-saved-model") + " " + native, 0},
 		{casesDir + "/tf1-cudnn-adam " + native, 0},
 		{native + " " + native, 0},
 		{native + " " + onnx, 1},

@@ -21,11 +21,7 @@ import (
 
 func encode(t *testing.T, net *rnn.Network) []byte {
 	t.Helper()
-	var file bytes.Buffer
-	if err := Write(&file, net); err != nil {
-		t.Fatal(err)
-	}
-	return file.Bytes()
+	return encodeCheckpoint(t, &rnn.Checkpoint{Network: net})
 }
 
 func read(data []byte, opts chain.Options) (*rnn.Checkpoint, error) {
