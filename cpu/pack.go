@@ -100,8 +100,8 @@ func packActivation(a rnn.Activation) activation {
 }
 
 // weights counts the weights that a step multiplies.
-func (c *cell) weights() int64 {
-	return int64(len(c.inputWeights) + len(c.recurrentWeights) + len(c.projection))
+func (p *cell) weights() int64 {
+	return int64(len(p.inputWeights) + len(p.recurrentWeights) + len(p.projection))
 }
 
 // packedRoom returns zeros for the panels of a matrix [depth, columns].
