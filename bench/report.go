@@ -16,7 +16,8 @@ import (
 // A Report holds the races of the same contenders on several shapes. The first
 // contender is the subject, and any others are its peers.
 type Report struct {
-	Setup   string   `json:"setup"` // the platform and the settings, in words
+	Setup   string   `json:"setup"`            // the platform and the settings, in words
+	Machine string   `json:"machine,omitzero"` // its measured limits, in words
 	Results []Result `json:"results"`
 	// Speedup is the geometric mean of the results' speedups.
 	Speedup float64 `json:"speedup,omitzero"`
@@ -34,6 +35,8 @@ type Result struct {
 	GFLOPS float64 `json:"gflops"`
 	// Speedup is the time of the fastest peer over the subject's; 0 without peers.
 	Speedup float64 `json:"speedup,omitzero"`
+	// Limit is the [Machine.Limit] of the call, if that was measured.
+	Limit float64 `json:"limit,omitzero"`
 	// Distance is how far the subject's results lie from the float64 reference, if that was measured.
 	Distance *float64 `json:"distance,omitempty"`
 }
@@ -84,7 +87,7 @@ func (r *Report) WriteJSON(w io.Writer) error {
 // WriteTable writes the report for people to read.
 func (r *Report) WriteTable(w io.Writer) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "%s\n\n", r.Setup)
+	fmt.Fprintf(table, "%s\n\n", strings.TrimSpace(r.Setup+"\n"+r.Machine))
 	for i, result := range r.Results {
 		headings, cells := result.columns()
 		if i == 0 {
@@ -112,6 +115,13 @@ func (r Result) columns() (headings, cells []string) {
 		add(t.Name+" µs/call", "%10.2f ±%.0f%%", t.Seconds*1e6, 100*t.Spread/2)
 	}
 	add("GFLOP/s", "%7.1f", r.GFLOPS)
+	if r.Limit > 0 {
+		var shares []string
+		for _, t := range r.Timings {
+			shares = append(shares, fmt.Sprintf("%3.0f%%", 100*r.Limit/t.Seconds))
+		}
+		add("of limit", "%s", strings.Join(shares, " "))
+	}
 	if r.Speedup > 0 {
 		add("speedup", "%7.2f", r.Speedup)
 	}

@@ -3,6 +3,8 @@ package bench_test
 import (
 	"bytes"
 	"encoding/json"
+	"encoding/xml"
+	"fmt"
 	"math"
 	"os"
 	"reflect"
@@ -39,6 +41,27 @@ func ExampleReport_WriteTable() {
 	// speedup over the fastest peer, geometric mean: 4.00
 	// over a: 4.24
 	// over b: 4.90
+}
+
+func TestTheChartScalesBarsToTheFastest(t *testing.T) {
+	r := report([]float64{10, 20, 40}, []float64{20, 10, 10})
+	r.Setup = "</text> & more"
+	var text bytes.Buffer
+	if err := r.WriteChart(&text); err != nil {
+		t.Fatal(err)
+	}
+	var svg struct {
+		Texts []string `xml:"text"`
+		Bars  []struct {
+			Width int `xml:"width,attr"`
+		} `xml:"g>rect"`
+	}
+	if err := xml.Unmarshal(text.Bytes(), &svg); err != nil {
+		t.Fatal(err)
+	}
+	if got := fmt.Sprint(svg.Bars); got != "[{420} {210} {105} {210} {420} {420}]" || svg.Texts[1] != r.Setup {
+		t.Errorf("the bars are %s, and the texts %q", got, svg.Texts)
+	}
 }
 
 func TestJSONHoldsTheWholeReport(t *testing.T) {

@@ -69,6 +69,8 @@ func (r Rules) compare(ctx context.Context, shape bench.Shape, libraries []libra
 		return bench.Result{}, err
 	}
 	result := bench.NewResult(shape.Name, stack.Network(), bench.InputOf(call), timings)
-	result.Distance = &distances[0]
+	if result.Distance = &distances[0]; r.machine != nil {
+		result.Limit = r.machine.Limit(stack.Network(), bench.InputOf(call))
+	}
 	return result, nil
 }

@@ -12,6 +12,7 @@ import (
 	ort "github.com/yalue/onnxruntime_go"
 
 	"github.com/lstmrt/lstmrt/bench"
+	"github.com/lstmrt/lstmrt/internal/atomicfile"
 )
 
 type command struct {
@@ -24,7 +25,8 @@ type command struct {
 	Batch   int           `default:"1" help:"The sequences in each call to a --model."`
 	Steps   int           `default:"30" help:"The steps in each call to a --model."`
 	Rules
-	JSON bool `help:"Print JSON instead of a table."`
+	JSON  bool   `help:"Print JSON instead of a table."`
+	Chart string `placeholder:"FILE" help:"Also draw the results, as SVG, at this absolute path."`
 }
 
 func main() {
@@ -41,7 +43,7 @@ func (c *command) run(ctx context.Context) error {
 	if err := startONNXRuntime(); err != nil {
 		return fmt.Errorf("cannot load ONNX Runtime; start this program with bench/peers/run: %w", err)
 	}
-	hardware, err := c.ourHardware()
+	hardware, err := c.findMachine()
 	if err != nil {
 		return err
 	}
@@ -57,6 +59,14 @@ func (c *command) run(ctx context.Context) error {
 			return fmt.Errorf("%s: %w", row.name, err)
 		}
 		report.Add(result)
+	}
+	if c.machine != nil {
+		report.Machine = c.machine.String()
+	}
+	if c.Chart != "" {
+		if err := atomicfile.Write(c.Chart, report.WriteChart); err != nil {
+			return err
+		}
 	}
 	if c.JSON {
 		return report.WriteJSON(os.Stdout)

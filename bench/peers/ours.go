@@ -31,12 +31,13 @@ func (r Rules) ours(ctx context.Context) library {
 
 func (m ourModel) Close() { m.model.Close() }
 
-// ourHardware names the kernels that the backend picks on this machine.
-func (r Rules) ourHardware() (string, error) {
+// findMachine sets the machine, and names the kernels that the backend picks on it.
+func (r *Rules) findMachine() (string, error) {
 	model, err := lstmrt.New(bench.Shapes[0].Stack().Network(), r.options()...)
 	if err != nil {
 		return "", err
 	}
 	defer model.Close()
+	r.machine = bench.MachineOf(model, r.Threads)
 	return bench.Hardware(model), nil
 }

@@ -14,6 +14,8 @@ type Rules struct {
 	Threads int           `default:"1" help:"Threads for each contender."`
 	Time    time.Duration `default:"1s" help:"About how long to time each contender on each shape."`
 	Backend string        `default:"cpu" enum:"cpu,gonum,auto" help:"The backend of lstmrt to time: cpu, gonum or auto."`
+
+	machine *bench.Machine // nil if it cannot be measured
 }
 
 func (r Rules) options() []lstmrt.Option {

@@ -137,10 +137,17 @@ func (b *benchCommand) timeCall(ctx context.Context, report *bench.Report, name 
 		return err
 	}
 	timings, err := b.race(ctx, caller.Run)
-	if err == nil {
-		report.Add(bench.NewResult(name, net, in, timings))
+	if err != nil {
+		return err
 	}
-	return err
+	result := bench.NewResult(name, net, in, timings)
+	if machine := bench.MachineOf(model, b.Computing.Threads); machine != nil {
+		if result.Limit = machine.Limit(net, in); report.Machine == "" {
+			report.Machine = machine.String()
+		}
+	}
+	report.Add(result)
+	return nil
 }
 
 func (b *benchCommand) timeTraining(ctx context.Context, report *bench.Report, name string, net *rnn.Network, in lstmrt.Input) error {
