@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/lstmrt/lstmrt/internal/spare"
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
@@ -174,7 +175,8 @@ func (t *trainer) weightGradients(k, direction int, rows matrix, to *rnn.Cell) e
 // peepholeGradients is given where the row of the step before lies: -1 or 1.
 func (t *trainer) peepholeGradients(rows matrix, before int, to *rnn.Cell) {
 	n := to.Hidden
-	t.peepholes = append(t.peepholes[:0], make([]float64, 3*n)...)
+	t.peepholes = spare.Resize(t.peepholes, 3*n)
+	clear(t.peepholes)
 	input, forget, output := t.peepholes[:n], t.peepholes[n:][:n], t.peepholes[2*n:][:n]
 	for r := range rows.height {
 		block := func(step, which int) []float32 { return rows.data[rows.offset(r)+step*rows.stride+which*n:][:n] }
