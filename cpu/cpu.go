@@ -19,7 +19,7 @@ type Options struct {
 	// Threads is the most threads that one call uses. Zero, or more than
 	// GOMAXPROCS, means GOMAXPROCS.
 	Threads int
-	// Kernels is "avx512", "avx2" or "gonum". Empty means the best of [Available].
+	// Kernels is "avx512", "avx2", "neon" or "gonum". Empty means the best of [Available].
 	Kernels string
 }
 

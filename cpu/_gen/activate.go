@@ -54,6 +54,21 @@ func (g *generator) rectifyKernel() {
 	})
 }
 
+// accumulate returns functions that add a term to total, and that complete it. NEON's
+// four lanes each take so many terms that their rounding errors are summed too.
+func (g *generator) accumulate(total reg.Register) (add func(reg.Register), settle func()) {
+	if !g.arm {
+		return func(term reg.Register) { g.VADDPS(term, total, total) }, func() {}
+	}
+	lost := g.apply(g.VMOVAPS, g.constant(0))
+	return func(term reg.Register) {
+		before := g.apply(g.VMOVAPS, total)
+		g.VADDPS(term, total, total)
+		added := g.apply(g.VSUBPS, before, total)
+		g.VADDPS(g.apply(g.VSUBPS, added, term), lost, lost)
+	}, func() { g.VADDPS(lost, total, total) }
+}
+
 // exponentiateKernel emits the twin of exponentiatePortable.
 func (g *generator) exponentiateKernel() {
 	g.function("exponentiate", "func(row []float32, logs bool) (total float32)", func() {
@@ -65,17 +80,19 @@ func (g *generator) exponentiateKernel() {
 		})
 		g.spread(top, g.VMAXPS)
 		total := g.apply(g.VMOVAPS, g.constant(0))
+		add, settle := g.accumulate(total)
 		g.hold(cellConstants, func() {
 			g.eachVector(row, func(x reg.Register) reg.Register {
 				g.VSUBPS(top, x, x)
 				power, scaled, series := g.exp2Parts(x, sigmoidBound, math.Log2E)
 				g.VFMADD231PS(series, scaled, power)
-				g.VADDPS(power, total, total)
+				add(power)
 				g.TESTB(logs, logs)
 				g.unless(g.JNE, func() { g.VMOVAPS(power, x) })
 				return x
 			})
 		})
+		settle()
 		g.spread(total, g.VADDPS)
 		result, err := g.Return("total").Resolve()
 		if err != nil {

@@ -253,10 +253,7 @@ func (g *generator) exp2Parts(x reg.Register, bound, scale float32) (power, scal
 	g.VFMSUB213PS(g.apply(g.VSUBPS, magic, power), factor, f)
 	g.VPSLLD(operand.U8(mantissaBits), power, power)
 
-	series = g.apply(g.VMOVAPS, g.constant(exp2Series[0]))
-	for _, coefficient := range exp2Series[1:] {
-		g.VFMADD213PS(g.constant(coefficient), f, series)
-	}
+	series = g.polynomial(exp2Series, f)
 	g.VMULPS(power, f, f)
 	return power, f, series
 }

@@ -16,18 +16,27 @@ type isa struct {
 	name      string
 	lanes     int  // floats in a vector
 	maxHeight int  // rows in the tallest tile, which fills the registers
-	evex      bool // has mask registers, and 32 vector registers
+	registers int  // vector registers
+	evex      bool // has mask registers
+	arm       bool // is translated to arm64
 }
 
 var (
-	avx512 = isa{"AVX512", 16, 6, true}
-	avx2   = isa{"AVX2", 8, 3, false}
+	avx512 = isa{name: "AVX512", lanes: 16, maxHeight: 6, registers: 32, evex: true}
+	avx2   = isa{name: "AVX2", lanes: 8, maxHeight: 3, registers: 16}
+	neon   = isa{name: "NEON", lanes: 4, maxHeight: 6, registers: 32, arm: true}
 )
 
 const (
 	gates     = 4 // also the vectors across a whole panel
 	floatSize = 4
 	cacheLine = 64
+)
+
+// The immediates of a comparison, and of two permutations of four things.
+const (
+	less                       = operand.U8(0x11)
+	swapHalves, swapNeighbours = operand.U8(0b01_00_11_10), operand.U8(0b10_11_00_01)
 )
 
 var negativeZero = float32(math.Copysign(0, -1))
@@ -108,6 +117,9 @@ func (g *generator) vector() reg.Register {
 	if g.evex {
 		return g.ZMM()
 	}
+	if g.arm {
+		return g.XMM()
+	}
 	return g.YMM()
 }
 
@@ -141,7 +153,7 @@ func (g *generator) constant(v float32) reg.Register {
 
 // hold keeps constants in registers, if there are enough, while it emits body.
 func (g *generator) hold(constants []float32, body func()) {
-	if g.evex {
+	if g.registers >= 2*len(constants) {
 		for _, v := range constants {
 			g.held[math.Float32bits(v)] = g.constant(v)
 		}
@@ -150,8 +162,30 @@ func (g *generator) hold(constants []float32, body func()) {
 	clear(g.held)
 }
 
+// polynomial evaluates coefficients, highest power first. Each step overwrites a
+// factor on amd64, but a copy of the addend on arm64.
+func (g *generator) polynomial(coefficients []float32, x reg.Register) reg.Register {
+	sum := g.constant(coefficients[0])
+	if !g.arm {
+		sum = g.apply(g.VMOVAPS, sum)
+	}
+	for _, coefficient := range coefficients[1:] {
+		if g.arm {
+			factor := sum
+			sum = g.apply(g.VMOVAPS, g.constant(coefficient))
+			g.VFMADD231PS(factor, x, sum)
+		} else {
+			g.VFMADD213PS(g.constant(coefficient), x, sum)
+		}
+	}
+	return sum
+}
+
 // firstLanes returns a mask of the first n lanes.
 func (g *generator) firstLanes(n reg.Register) reg.Register {
+	if g.arm {
+		return n
+	}
 	if g.evex {
 		bits, mask := g.load(imm(0)), g.K()
 		g.BTSQ(n, bits)
@@ -172,6 +206,8 @@ func (g *generator) firstLanes(n reg.Register) reg.Register {
 func (g *generator) loadMasked(from operand.Mem, mask, v reg.Register) {
 	if g.evex {
 		g.VMOVUPS_Z(from, mask, v)
+	} else if g.arm {
+		g.loadLanes(from, mask, g.constant(0), v)
 	} else {
 		g.VMASKMOVPS(from, mask, v)
 	}
@@ -180,6 +216,9 @@ func (g *generator) loadMasked(from operand.Mem, mask, v reg.Register) {
 // loadOr returns the masked lanes from memory, and the others from filler.
 func (g *generator) loadOr(from operand.Mem, mask, filler reg.Register) reg.Register {
 	v := g.vector()
+	if g.arm {
+		return g.loadLanes(from, mask, filler, v)
+	}
 	g.loadMasked(from, mask, v)
 	if g.evex {
 		g.VBLENDMPS(v, filler, mask, v)
@@ -191,7 +230,6 @@ func (g *generator) loadOr(from operand.Mem, mask, filler reg.Register) reg.Regi
 
 // keepWithin zeroes the lanes of some vectors in which x is not strictly between the bounds.
 func (g *generator) keepWithin(x, low, high reg.Register, vectors ...reg.Register) {
-	const less = operand.U8(0x11)
 	if g.evex {
 		above, mask := g.K(), g.K()
 		g.VCMPPS(less, x, low, above)
@@ -209,11 +247,10 @@ func (g *generator) keepWithin(x, low, high reg.Register, vectors ...reg.Registe
 
 // spread combines all the lanes of v, and leaves the result in each.
 func (g *generator) spread(v reg.Register, combine func(...operand.Op)) {
-	const swapHalves, swapNeighbours = operand.U8(0b01_00_11_10), operand.U8(0b10_11_00_01)
 	if g.evex {
 		combine(g.apply(g.VSHUFF32X4, swapHalves, v, v), v, v)
 		combine(g.apply(g.VSHUFF32X4, swapNeighbours, v, v), v, v)
-	} else {
+	} else if !g.arm {
 		swapped := g.vector()
 		g.VPERM2F128(operand.U8(1), v, v, swapped)
 		combine(swapped, v, v)
@@ -225,6 +262,8 @@ func (g *generator) spread(v reg.Register, combine func(...operand.Op)) {
 func (g *generator) storeMasked(v, mask reg.Register, to operand.Mem) {
 	if g.evex {
 		g.VMOVUPS(v, mask, to)
+	} else if g.arm {
+		g.storeLanes(v, mask, to)
 	} else {
 		g.VMASKMOVPS(v, mask, to)
 	}

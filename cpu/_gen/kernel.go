@@ -27,10 +27,13 @@ func (g *generator) function(name, signature string, body func()) {
 	g.Function(name + g.name)
 	g.SignatureExpr(signature)
 	callers, ours := g.AllocLocal(4), g.AllocLocal(4)
-	control := g.GP32()
+	control, flush := g.GP32(), operand.U32(flushDenormals)
+	if g.arm {
+		flush = flushToZero
+	}
 	g.VSTMXCSR(callers)
 	g.MOVL(callers, control)
-	g.ORL(operand.U32(flushDenormals), control)
+	g.ORL(flush, control)
 	g.MOVL(control, ours)
 	g.VLDMXCSR(ours)
 	body()

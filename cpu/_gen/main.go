@@ -17,7 +17,7 @@ import (
 )
 
 func main() {
-	for _, set := range []isa{avx512, avx2} {
+	for _, set := range []isa{avx512, avx2, neon} {
 		if err := write(set); err != nil {
 			log.Fatalf("%s: %v", set.name, err)
 		}
@@ -45,12 +45,19 @@ func write(set isa) error {
 	if err := pass.Compile.Execute(file); err != nil {
 		return err
 	}
+	suffix := "_amd64.s"
+	if set.arm {
+		suffix = "_arm64.s"
+		if err := pass.FunctionPass(translate).Execute(file); err != nil {
+			return err
+		}
+	}
 	text, err := printer.NewGoAsm(printer.Config{Name: "avo from cpu/_gen"}).Print(file)
 	if err != nil {
 		return err
 	}
-	if register := forbidden.Find(text); register != nil {
+	if register := forbidden.Find(text); register != nil && !set.arm {
 		return fmt.Errorf("the kernel needs too many registers: it uses %s", register)
 	}
-	return os.WriteFile("../"+strings.ToLower(set.name)+"_amd64.s", text, 0o666)
+	return os.WriteFile("../"+strings.ToLower(set.name)+suffix, text, 0o666)
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 )
@@ -131,26 +133,36 @@ func (g *generator) addProduct(t tile, term, k reg.Register) {
 	g.NEGQ(k)
 
 	advance := func(banks [][][]reg.Register, prefetch bool) {
+		add := g.addOuterProduct
+		if g.arm {
+			add = g.byLane(rowEnds, k, len(banks))
+		}
 		for b, sums := range banks {
 			row := at(weights, b*t.width*g.vectorSize())
-			g.addOuterProduct(sums, rowEnds, k, b, row)
+			add(sums, rowEnds, k, b, row)
 			for line := 0; prefetch && line < g.panelSize(); line += cacheLine {
 				g.PREFETCHT0(row.Offset(prefetchDistance + line))
 			}
-			if t.large() {
+			if t.large() && b == 0 {
 				g.PREFETCHT1(at(coming, 0))
-				g.ADDQ(imm(g.vectorSize()), coming)
+				g.ADDQ(imm(len(banks)*g.vectorSize()), coming)
 			}
 		}
 		g.ADDQ(imm(len(banks)*t.width*g.vectorSize()), weights)
 		g.ADDQ(imm(len(banks)), k)
 	}
 	done := g.newLabel("added")
-	if len(t.banks) > 1 {
+	turns := t.banks
+	if g.arm {
+		turns = slices.Repeat(t.banks, g.lanes/len(t.banks)) // one for each lane of the inputs
+	}
+	if len(turns) > 1 {
 		// The first bank takes what the others cannot share evenly, or all of an ordered job.
-		odd := g.load(imm(len(t.banks) - 1))
-		g.CMPB(field(g.job, "job_ordered"), operand.U8(0))
-		g.CMOVQNE(g.load(imm(-1)), odd)
+		odd := g.load(imm(len(turns) - 1))
+		if len(t.banks) > 1 {
+			g.CMPB(field(g.job, "job_ordered"), operand.U8(0))
+			g.CMOVQNE(g.load(imm(-1)), odd)
+		}
 		g.repeat("odd", g.JMP, func() {
 			g.TESTQ(odd, k)
 			g.JEQ(done + "Odd")
@@ -159,7 +171,7 @@ func (g *generator) addProduct(t tile, term, k reg.Register) {
 		})
 		g.place(done + "Odd")
 	}
-	loop := func(prefetch bool) { g.repeat("depth", g.JNE, func() { advance(t.banks, prefetch) }) }
+	loop := func(prefetch bool) { g.repeat("depth", g.JNE, func() { advance(turns, prefetch) }) }
 	if t.height == 1 && t.width == gates {
 		// Within L2, prefetching only takes load slots from a single row.
 		g.CMPB(field(g.job, "job_distant"), operand.U8(0))

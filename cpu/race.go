@@ -1,4 +1,4 @@
-//go:build race && !noasm
+//go:build race && !noasm && (amd64 || arm64)
 
 package cpu
 
