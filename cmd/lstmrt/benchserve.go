@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"text/tabwriter"
 
@@ -27,6 +28,7 @@ const servedShape = "step-256x2"
 type servingRow struct {
 	Name     string        `json:"name"`
 	Protocol load.Protocol `json:"protocol"`
+	Shared   bool          `json:"shared_connection"`
 	Batching bool          `json:"batching"`
 	load.Result
 }
@@ -105,13 +107,14 @@ func (b *benchCommand) timeServers(ctx context.Context, report *servingReport, n
 		}()
 		servers[batching] = server.Addresses
 	}
-	for _, plan.Protocol = range load.Protocols {
+	for i, protocol := range append(slices.Clone(load.Protocols), load.GRPC, load.GRPCStream) {
+		plan.Protocol, plan.Shared = protocol, i >= len(load.Protocols)
 		for _, batching := range []bool{false, true} {
 			result, err := servers[batching].Measure(ctx, plan)
 			if err != nil {
 				return err
 			}
-			report.Results = append(report.Results, servingRow{w.name, plan.Protocol, batching, result})
+			report.Results = append(report.Results, servingRow{w.name, plan.Protocol, plan.Shared, batching, result})
 		}
 	}
 	return nil
@@ -154,10 +157,10 @@ func (r *servingReport) write(c *console, asJSON bool) error {
 		return encoder.Encode(r)
 	}
 	table := tabwriter.NewWriter(c.out, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "%s\n\nname\tprotocol\tbatching\tmean batch\tsteps/s\tsteps/CPU-s\tmedian ms\tp99 ms\n", r.Setup)
+	fmt.Fprintf(table, "%s\n\nname\tprotocol\tshared\tbatching\tmean batch\tsteps/s\tsteps/CPU-s\tmedian ms\tp99 ms\n", r.Setup)
 	for _, row := range r.Results {
-		fmt.Fprintf(table, "%s\t%s\t%t\t%10.1f\t%7.0f\t%11.0f\t%9.3f\t%7.3f\n",
-			row.Name, row.Protocol, row.Batching, row.MeanBatch, row.StepsPerSecond, row.StepsPerCPUSecond, 1e3*row.Median, 1e3*row.P99)
+		fmt.Fprintf(table, "%s\t%s\t%t\t%t\t%10.1f\t%7.0f\t%11.0f\t%9.3f\t%7.3f\n",
+			row.Name, row.Protocol, row.Shared, row.Batching, row.MeanBatch, row.StepsPerSecond, row.StepsPerCPUSecond, 1e3*row.Median, 1e3*row.P99)
 	}
 	return table.Flush()
 }

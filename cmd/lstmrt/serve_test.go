@@ -156,7 +156,7 @@ func (b binary) testBench(t *testing.T) {
 			t.Errorf("got %+v", row)
 		}
 	}
-	if len(report.Results) != 2*len(load.Protocols) {
+	if len(report.Results) != 10 {
 		t.Errorf("got %d rows", len(report.Results))
 	}
 }

@@ -17,6 +17,8 @@ type Plan struct {
 	Request  Request
 	// Sequences makes each client's requests the steps of a sequence that the server holds.
 	Sequences bool
+	// Shared puts all clients of gRPC on one connection, as those behind a gateway are.
+	Shared bool
 }
 
 // A Result is what a server did under a plan. Latencies are in seconds.
@@ -32,6 +34,10 @@ type Result struct {
 func (a Addresses) Measure(ctx context.Context, plan Plan) (Result, error) {
 	clients := make([]Client, plan.Clients)
 	for i := range clients {
+		if first, ok := clients[0].(*grpcClient); ok && plan.Shared {
+			clients[i] = &grpcClient{ClientConn: first.ClientConn, streaming: first.streaming}
+			continue
+		}
 		var err error
 		if clients[i], err = a.Dial(plan.Protocol); err != nil {
 			return Result{}, err
