@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"syscall"
 	"text/tabwriter"
 
 	"github.com/lstmrt/lstmrt"
@@ -91,7 +93,7 @@ func (b *benchCommand) timeServers(ctx context.Context, report *servingReport, n
 	if err := lstmrt.Save(path, net); err != nil {
 		return err
 	}
-	ctx, stop := context.WithCancel(ctx)
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt) // so that no server outlives us
 	defer stop()
 	servers := make(map[bool]load.Addresses)
 	for batching, size := range map[bool]int{false: 1, true: serve.DefaultLimits().Batch} {
