@@ -53,11 +53,10 @@ func checkMatrix(flag string, size *int, other int) error {
 func (n *newCommand) Run(c *console) error {
 	net := n.geometry().Zeros("lstm").Network()
 	if ids := n.Vocabulary; ids != nil {
-		embedding := &rnn.Embedding{Name: "embedding", Vocabulary: *ids, Size: n.InputSize, Table: make([]float32, *ids*n.InputSize)}
-		net.Layers = append([]rnn.Layer{embedding}, net.Layers...)
+		net.Layers = append([]rnn.Layer{rnn.NewEmbedding("embedding", *ids, n.InputSize)}, net.Layers...)
 	}
 	if size := n.Outputs; size != nil {
-		net.Layers = append(net.Layers, &rnn.Dense{Name: "dense", Input: n.top(), Output: *size, Kernel: make([]float32, n.top()**size), Bias: make([]float32, *size)})
+		net.Layers = append(net.Layers, rnn.NewDense("dense", n.top(), *size))
 	}
 	return n.save(&rnn.Checkpoint{Network: net.Randomize(n.Seed)}, lstmrt.WithAdvice(c.report))
 }
