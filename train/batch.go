@@ -60,7 +60,7 @@ func (b *batch) take(d *dataset, sequences []int, time, window int, carried rnn.
 
 // score lists the targets that a sequence has in the window.
 func (b *batch) score(d *dataset, row, sequence, time int) {
-	left := d.length(sequence) - time
+	left := d.end(sequence) - time
 	if left < 1 {
 		return
 	}
@@ -68,7 +68,9 @@ func (b *batch) score(d *dataset, row, sequence, time int) {
 	target, _ := d.targetRows(sequence)
 	if d.everyStep {
 		for step := range valid {
-			b.scored = append(b.scored, pair{output + step, target + time + step})
+			if !d.masked(sequence, time+step) {
+				b.scored = append(b.scored, pair{output + step, target + time + step})
+			}
 		}
 	} else if left <= b.Steps {
 		b.scored = append(b.scored, pair{output + valid - 1, target})

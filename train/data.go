@@ -11,7 +11,8 @@ import (
 
 // Data is sequences and what the network should give for them: either Targets or Classes,
 // for each step of the output or only for each sequence's last valid step. Their length
-// tells which. What lies past a sequence's length is ignored. Training only reads it.
+// tells which. What lies past a sequence's length is ignored, and so is the target of a step
+// that the network masks. Training only reads it.
 type Data struct {
 	lstmrt.Input // Batch counts all the sequences
 
@@ -35,10 +36,11 @@ type shape struct {
 	net           *rnn.Network
 	lstms         rnn.Stack
 	input, output int
+	mask          mask
 }
 
 func shapeOf(net *rnn.Network) shape {
-	return shape{net: net, lstms: net.LSTMs(), input: net.InputSize(), output: net.OutputSize()}
+	return shape{net: net, lstms: net.LSTMs(), input: net.InputSize(), output: net.OutputSize(), mask: maskOf(net)}
 }
 
 func (d *dataset) length(sequence int) int {
@@ -55,6 +57,9 @@ func (d *dataset) targetRows(sequence int) (first, count int) {
 	}
 	return sequence * d.net.OutputSteps(d.Steps), d.net.OutputSteps(d.length(sequence))
 }
+
+// ignores reports whether one of a sequence's valid rows of targets is padding all the same.
+func (d *dataset) ignores(sequence, row int) bool { return d.everyStep && d.masked(sequence, row) }
 
 // dataset checks all that costs little beside a step. [dataset.scan] checks the rest.
 func (t *Trainer) dataset(data Data) (dataset, error) {
@@ -75,6 +80,8 @@ func (t *Trainer) dataset(data Data) (dataset, error) {
 	case d.everyStep && have != d.Batch*steps*width:
 		return d, fmt.Errorf("there are %d %s, but %d sequences need %d for their last step, or %d for each of the output's %d",
 			have, name, d.Batch, d.Batch*width, d.Batch*steps*width, steps)
+	case !d.scores(0, d.Batch):
+		return d, allMasked("the data")
 	}
 	return d, d.checkLabels()
 }
@@ -87,6 +94,9 @@ func (d *dataset) checkLabels() error {
 	for sequence := range d.Batch {
 		first, count := d.targetRows(sequence)
 		for step := range count {
+			if d.ignores(sequence, step) {
+				continue
+			}
 			if err := d.checkLabel(first + step); err != nil {
 				return fmt.Errorf("the target of %s %w", d.position(sequence, step), err)
 			}
@@ -133,10 +143,15 @@ func (d *dataset) scan() (fingerprint, error) {
 		} else if at := sum.addFloats(d.X[start*d.input:][:length*d.input]); at >= 0 {
 			return 0, notFinite(fmt.Sprintf("x at step %d of sequence %d", at/d.input, sequence))
 		}
-		if first, count := d.targetRows(sequence); len(d.Classes) > 0 {
-			sum.addInts(d.Classes[first:][:count])
-		} else if at := sum.addFloats(d.Targets[first*d.output:][:count*d.output]); at >= 0 {
-			return 0, notFinite("the target of " + d.position(sequence, at/d.output))
+		first, count := d.targetRows(sequence)
+		for step := range count {
+			switch row := first + step; {
+			case d.ignores(sequence, step):
+			case len(d.Classes) > 0:
+				sum.add(uint64(d.Classes[row]))
+			case sum.addFloats(d.Targets[row*d.output:][:d.output]) >= 0:
+				return 0, notFinite("the target of " + d.position(sequence, step))
+			}
 		}
 	}
 	for k, layer := range d.State {
@@ -145,6 +160,10 @@ func (d *dataset) scan() (fingerprint, error) {
 		}
 	}
 	return sum, nil
+}
+
+func allMasked(what string) error {
+	return fmt.Errorf("the model masks every step of %s as padding, so no target counts; give sequences that hold more than padding", what)
 }
 
 func notFinite(what string) error {

@@ -13,8 +13,7 @@ import (
 // A classifier learns to recall the first of four bits.
 func Example() {
 	net := rnn.Geometry{Input: 1, Hidden: 8, Layers: 1}.Zeros("lstm").Network()
-	net.Layers = append(net.Layers, &rnn.Last{Size: 8},
-		&rnn.Dense{Name: "head", Input: 8, Output: 2, Kernel: make([]float32, 8*2), Bias: make([]float32, 2)})
+	net.Layers = append(net.Layers, &rnn.Last{Size: 8}, rnn.NewDense("head", 8, 2))
 
 	data := train.Data{Input: lstmrt.Input{Batch: 16, Steps: 4}}
 	for n := range 16 {

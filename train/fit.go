@@ -40,7 +40,7 @@ func (t *Trainer) Fit(ctx context.Context, data Data, plan Plan) error {
 	if err != nil {
 		return err
 	}
-	kept, err := keep(set.Batch, t.recipe.Validation)
+	kept, err := set.keep(t.recipe.Validation)
 	if err != nil {
 		return err
 	}
@@ -53,15 +53,42 @@ func (t *Trainer) Fit(ctx context.Context, data Data, plan Plan) error {
 		}
 		p.Step, p.Epoch = t.steps, t.place.Epoch
 		if p.Validated = kept < set.Batch && (taken == plan.Steps || plan.due(p, epoch)); p.Validated {
-			if p.ValidationLoss, err = t.evaluate(ctx, &set, kept); err != nil {
-				return err
-			}
+			p.ValidationLoss, err = t.validate(ctx, &set, kept)
+		} else if taken == plan.Steps {
+			err = t.tryWeights(ctx, &set)
+		}
+		if err != nil {
+			return err
 		}
 		if plan.Report != nil {
 			if err := plan.Report(p); err != nil {
 				return err
 			}
 		}
+	}
+	return nil
+}
+
+// validate measures the loss on the sequences after those that are kept.
+func (t *Trainer) validate(ctx context.Context, set *dataset, kept int) (float64, error) {
+	loss, err := t.evaluate(ctx, set, kept)
+	if err != nil {
+		return 0, err
+	}
+	if !finite(loss) {
+		return 0, t.diverged(set, t.steps, fmt.Errorf("the validation loss is %v", loss))
+	}
+	t.validationLoss = loss
+	return loss, nil
+}
+
+// tryWeights runs the latest batch again, since no later step will show that its update did harm.
+func (t *Trainer) tryWeights(ctx context.Context, set *dataset) error {
+	if err := t.forward(ctx, 0); err != nil {
+		return err
+	}
+	if loss, _ := t.loss.measure(t.out.Y, set, t.batch.scored); !finite(loss) {
+		return t.diverged(set, t.steps, fmt.Errorf("the update leaves the loss %v", loss))
 	}
 	return nil
 }
@@ -76,9 +103,9 @@ func (plan *Plan) due(p Progress, epoch int64) bool {
 
 // Check returns the error with which [Trainer.Fit] would refuse the data.
 func (t *Trainer) Check(data Data) error {
-	_, _, err := t.scanned(data)
+	set, _, err := t.scanned(data)
 	if err == nil {
-		_, err = keep(data.Batch, t.recipe.Validation)
+		_, err = set.keep(t.recipe.Validation)
 	}
 	return err
 }
@@ -102,15 +129,20 @@ func (t *Trainer) scanned(data Data) (dataset, fingerprint, error) {
 }
 
 // keep is the number of sequences that are trained on.
-func keep(sequences int, validation float64) (int, error) {
+func (d *dataset) keep(validation float64) (int, error) {
 	if validation == 0 {
-		return sequences, nil
+		return d.Batch, nil
 	}
-	held := max(int(math.Round(validation*float64(sequences))), 1)
-	if held >= sequences {
-		return 0, fmt.Errorf("holding back %v of %d sequence(s) leaves none to train on; hold back less, or give more", validation, sequences)
+	kept := d.Batch - max(int(math.Round(validation*float64(d.Batch))), 1)
+	switch {
+	case kept < 1:
+		return 0, fmt.Errorf("holding back %v of %d sequence(s) leaves none to train on; hold back less, or give more", validation, d.Batch)
+	case !d.scores(0, kept):
+		return 0, allMasked("the sequences that are trained on")
+	case !d.scores(kept, d.Batch):
+		return 0, allMasked("the sequences that are held back")
 	}
-	return sequences - held, nil
+	return kept, nil
 }
 
 // nextStep passes through the windows that hold no target, and trains on the first that does.

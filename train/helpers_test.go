@@ -71,7 +71,7 @@ func plain() train.Recipe {
 // regression is two layers of 5 units and a head of 2, with 11 ragged sequences of up to 9 steps.
 func regression() (*rnn.Network, train.Data) {
 	net := rnn.Geometry{Input: 3, Hidden: 5, Layers: 2}.Zeros("lstm").Network()
-	net.Layers = append(net.Layers, &rnn.Dense{Name: "head", Input: 5, Output: 2, Kernel: make([]float32, 10), Bias: make([]float32, 2)})
+	net.Layers = append(net.Layers, rnn.NewDense("head", 5, 2))
 	rng := rand.New(rand.NewPCG(1, 2))
 	data := train.Data{
 		Input:   lstmrt.Input{X: make([]float32, 11*9*3), Batch: 11, Steps: 9, Lengths: []int{9, 3, 7, 9, 1, 8, 5, 9, 6, 2, 9}, State: rnntest.RandomState(rng, net.LSTMs(), 11)},

@@ -53,7 +53,7 @@ func newOptimizer(net *rnn.Network, recipe *Recipe, moments map[string]rnn.Momen
 	for i, layer := range net.Layers {
 		for j, s := range rnn.Slots(layer) {
 			size := len(*s.Values)
-			m, usable := moments[s.Name], Continues(recipe.Optimizer, moments[s.Name])
+			m, usable := moments[s.Name], continues(recipe.Optimizer, moments[s.Name])
 			switch {
 			case size == 0:
 			case !frozen[s.Name]:
@@ -73,8 +73,8 @@ func newOptimizer(net *rnn.Network, recipe *Recipe, moments map[string]rnn.Momen
 	return o, nil
 }
 
-// Continues reports whether an optimizer can go on from these moments. Adam and AdamW share theirs.
-func Continues(o rnn.OptimizerSettings, m rnn.Moments) bool {
+// continues reports whether an optimizer can go on from these moments. Adam and AdamW share theirs.
+func continues(o rnn.OptimizerSettings, m rnn.Moments) bool {
 	first, second := keeps(o)
 	return first && len(m.First) > 0 && second == (len(m.Second) > 0)
 }

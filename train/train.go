@@ -3,9 +3,11 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/lstmrt/lstmrt"
@@ -16,7 +18,7 @@ import (
 // [rnn.Recipe] lists the rest.
 type Recipe = rnn.Recipe
 
-// The losses. Each is a mean over all that the targets cover within the lengths.
+// The losses. Each is a mean over all that the targets cover within the lengths, masked steps aside.
 const (
 	// MSE is the squared error of each output.
 	MSE = rnn.MSE
@@ -33,6 +35,8 @@ type Trainer struct {
 	place   rnn.Place
 	loss    *loss
 	weights *optimizer
+
+	validationLoss float64
 
 	passes *lstmrt.Differentiator // of loss.network
 	stale  bool                   // net has newer weights than passes
@@ -52,7 +56,7 @@ func Resume(checkpoint *rnn.Checkpoint, options ...lstmrt.Option) (*Trainer, err
 		return nil, err
 	}
 	state := checkpoint.Training
-	t := &Trainer{net: checkpoint.Network.Clone(), recipe: state.Recipe, steps: state.Step, place: state.Place}
+	t := &Trainer{net: checkpoint.Network.Clone(), recipe: state.Recipe, steps: state.Step, place: state.Place, validationLoss: math.NaN()}
 	t.recipe.Frozen, t.place.Carried = slices.Clone(t.recipe.Frozen), t.place.Carried.Clone()
 	var err error
 	if t.weights, err = newOptimizer(t.net, &t.recipe, state.Moments); err != nil {
@@ -64,7 +68,7 @@ func Resume(checkpoint *rnn.Checkpoint, options ...lstmrt.Option) (*Trainer, err
 	if t.passes, err = lstmrt.NewDifferentiator(t.loss.network, options...); err != nil {
 		return nil, err
 	}
-	if err := t.passes.FreezeBelow(t.weights.lowestLayer); err != nil {
+	if err := cmp.Or(t.passes.FreezeBelow(t.weights.lowestLayer), t.passes.SetDropout(float32(t.recipe.Dropout), 0)); err != nil {
 		return nil, errors.Join(err, t.Close())
 	}
 	return t, nil
@@ -120,7 +124,7 @@ func (t *Trainer) step(ctx context.Context, set *dataset) (float64, error) {
 	}
 	loss, dy := t.loss.measure(t.out.Y, set, t.batch.scored)
 	if !finite(loss) {
-		return 0, t.diverged(set, fmt.Errorf("the loss is %v", loss))
+		return 0, t.diverged(set, t.steps+1, fmt.Errorf("the loss is %v", loss))
 	}
 	gradients, err := t.passes.Backward(ctx, dy, nil)
 	if err != nil {
@@ -128,7 +132,7 @@ func (t *Trainer) step(ctx context.Context, set *dataset) (float64, error) {
 	}
 	t.stale = true
 	if err := t.weights.update(gradients.Network); err != nil {
-		return 0, t.diverged(set, err)
+		return 0, t.diverged(set, t.steps+1, err)
 	}
 	t.steps++
 	return loss, nil
@@ -153,13 +157,13 @@ func (t *Trainer) forward(ctx context.Context, dropout float64) error {
 var ErrDiverged = errors.New("training diverged")
 
 // diverged blames the data if it can, and otherwise the latest update.
-func (t *Trainer) diverged(set *dataset, cause error) error {
+func (t *Trainer) diverged(set *dataset, step int64, cause error) error {
 	if _, err := set.scan(); err != nil {
 		return err
 	}
 	t.weights.undo()
 	t.stale = true
-	return fmt.Errorf("%w at step %d: %w; lower the rate, clip the gradients or scale the data", ErrDiverged, t.steps+1, cause)
+	return fmt.Errorf("%w at step %d: %w; lower the rate, clip the gradients or scale the data", ErrDiverged, step, cause)
 }
 
 // SetRate changes the learning rate, as a schedule does between steps.
@@ -173,6 +177,9 @@ func (t *Trainer) SetRate(rate float64) error {
 
 // Steps is the number of steps taken, those before the checkpoint included.
 func (t *Trainer) Steps() int64 { return t.steps }
+
+// ValidationLoss is the latest that [Trainer.Fit] measured, or NaN if it has measured none.
+func (t *Trainer) ValidationLoss() float64 { return t.validationLoss }
 
 // State is the final state of the batch that [Trainer.Step] just took, until the trainer
 // next computes. It may be passed on as the next batch's initial state.

@@ -80,6 +80,8 @@ func TestBadRecipes(t *testing.T) {
 	}
 	_, err := train.New(rnn.Geometry{Input: 1, Hidden: 1, Layers: 1, Bidirectional: true}.Zeros("both").Network(), everything())
 	fails(t, err, "without truncation")
+	_, err = train.New(rnn.Geometry{Input: 1, Hidden: 1, Layers: 1}.Zeros("alone").Network(), train.Recipe{Loss: train.MSE, Optimizer: train.Adam(1), BatchSize: 1, Dropout: 0.1})
+	fails(t, err, "leave dropout off")
 	_, err = train.New(nil, plain())
 	fails(t, err, "no layers")
 	_, err = train.Resume(&rnn.Checkpoint{Network: net})
@@ -140,17 +142,21 @@ func TestDropoutActsOnlyInTraining(t *testing.T) {
 }
 
 func TestTheLossOfRandomNetworks(t *testing.T) {
-	for seed := range uint64(100) {
+	for seed := range uint64(200) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		net := rnntest.RandomNetwork(rng, rnntest.Everything)
 		given := rnntest.RaggedInput(rng, net, 5, 6)
 		data := train.Data{Input: lstmrt.Input{X: given.X, IDs: given.IDs, Batch: 5, Steps: 6, Lengths: given.Lengths, State: given.State}}
-		y, steps, width := rnntest.RunNetwork(net, given).Y, net.OutputSteps(6), net.OutputSize()
+		if masksComputedValues(net) {
+			continue
+		}
+		result := rnntest.RunNetwork(net, given)
+		y, steps, width := result.Y, net.OutputSteps(6), net.OutputSize()
 		data.Targets = make([]float32, len(y))
 		rnntest.Fill(rng, data.Targets)
 		total, terms := 0.0, 0.0
 		for i := range y {
-			if b, step := i/width/steps, i/width%steps; step < net.OutputSteps(given.Lengths[b]) {
+			if b, step := i/width/steps, i/width%steps; step < net.OutputSteps(given.Lengths[b]) && (result.Masked[b] == nil || !result.Masked[b][step]) {
 				total, terms = total+math.Pow(float64(y[i]-data.Targets[i]), 2), terms+1
 			}
 		}
@@ -208,6 +214,26 @@ func TestDivergingKeepsTheLastGoodWeights(t *testing.T) {
 		if _, err := trainer.Step(t.Context(), data); err != nil {
 			t.Errorf("%+v: with the weights that were kept: %v", optimizer, err)
 		}
+	}
+}
+
+func TestTheLastUpdateMayDivergeToo(t *testing.T) {
+	net, data := regression()
+	for _, validation := range []float64{0, 0.2} {
+		trainer := start(t, net, train.Recipe{Loss: train.MSE, Optimizer: train.Adam(1e30), BatchSize: 11, Validation: validation})
+		if err := trainer.Fit(t.Context(), data, train.Plan{Steps: 1}); !errors.Is(err, train.ErrDiverged) {
+			t.Errorf("got %v", err)
+		}
+		sameWeights(t, trainer.Network(), net, 0)
+	}
+}
+
+func TestTheLatestValidationLoss(t *testing.T) {
+	net, data := regression()
+	trainer := start(t, net, everything())
+	before := trainer.ValidationLoss()
+	if last := fit(t, trainer, data, 3)[2]; !math.IsNaN(before) || !last.Validated || trainer.ValidationLoss() != last.ValidationLoss {
+		t.Errorf("got %v and then %v after %+v", before, trainer.ValidationLoss(), last)
 	}
 }
 

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/lstmrt/lstmrt"
-	"github.com/lstmrt/lstmrt/internal/atomicfile"
 	"github.com/lstmrt/lstmrt/internal/exchange"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/train"
@@ -72,17 +71,26 @@ func (t *trainCommand) Run(ctx context.Context, c *console) error {
 	}
 
 	// A second signal ends the process at once.
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(ctx, stopSignals()...)
 	defer stop()
 	context.AfterFunc(ctx, stop)
+	signal.Ignore(syscall.SIGPIPE) // the work outlives whoever reads the progress
 	if err := t.prepareOutputs(c, format, checkpoint); err != nil {
 		return err
 	}
-	for _, notice := range notices {
+	for _, notice := range append(notices, droppedMoments(checkpoint.Training, trainer.Checkpoint().Training)...) {
 		c.report(notice)
 	}
 	c.report(fmt.Sprintf("training on %s from step %d, with %s", count(data.Batch, "sequence"), trainer.Steps(), spellRecipe(&checkpoint.Training.Recipe)))
 	return t.fit(ctx, c, trainer, data)
+}
+
+// stopSignals end a run with a save. A hangup is one of them, except under nohup.
+func stopSignals() []os.Signal {
+	if signal.Ignored(syscall.SIGHUP) {
+		return []os.Signal{os.Interrupt, syscall.SIGTERM}
+	}
+	return []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
 }
 
 // start returns the checkpoint to go on from, and says what of the model's file is not in it.
@@ -101,13 +109,20 @@ func (t *trainCommand) start(outFormat string) (*rnn.Checkpoint, []string, error
 	if checkpoint.Training, err = t.Recipe.resolve(checkpoint.Training); err != nil {
 		return nil, nil, err
 	}
-	optimizer := checkpoint.Training.Recipe.Optimizer
-	for _, moments := range checkpoint.Training.Moments {
-		if !train.Continues(optimizer, moments) {
-			return checkpoint, append(notices, fmt.Sprintf("notice: the optimizer state is left out, since %s cannot go on from it", optimizer.Algorithm)), nil
-		}
+	if t.ValidateEvery != nil && checkpoint.Training.Recipe.Validation == 0 {
+		return nil, nil, usageError{errors.New("--validate-every needs sequences to measure; hold some back, as with --validation 0.1")}
 	}
 	return checkpoint, notices, nil
+}
+
+// droppedMoments gives a notice if the trainer did not take over the stored moments.
+func droppedMoments(stored, taken *rnn.Training) []string {
+	for name, moments := range stored.Moments {
+		if taken.Moments[name].Updates != moments.Updates {
+			return []string{fmt.Sprintf("notice: the optimizer state is left out, since %s cannot go on from it", taken.Recipe.Optimizer.Algorithm)}
+		}
+	}
+	return nil
 }
 
 func (t *trainCommand) readData(c *console, checkpoint *rnn.Checkpoint, trainer *train.Trainer) (train.Data, error) {
@@ -128,12 +143,10 @@ func (t *trainCommand) readData(c *console, checkpoint *rnn.Checkpoint, trainer 
 // fit trains, and saves whatever steps were taken, however it ends.
 func (t *trainCommand) fit(ctx context.Context, c *console, trainer *train.Trainer, data train.Data) error {
 	shown, losses, saved := newProgress(c.err, t.Steps), new(curve), time.Now()
+	var saveErr error
 	save := func() error {
-		err := t.save(trainer.Checkpoint())
-		if saved = time.Now(); err == nil && t.Curve != "" {
-			err = atomicfile.Write(t.Curve, losses.writeSVG)
-		}
-		return err
+		saveErr, saved = t.saveRun(trainer, losses), time.Now()
+		return saveErr
 	}
 	plan := train.Plan{Steps: t.Steps, Report: func(p train.Progress) error {
 		shown.add(p)
@@ -157,7 +170,10 @@ func (t *trainCommand) fit(ctx context.Context, c *console, trainer *train.Train
 		c.report(fmt.Sprintf("interrupted after %d of %s", trainer.Steps()-first, count(t.Steps, "step")))
 		err = nil
 	}
-	if saveErr := save(); saveErr != nil {
+	if saveErr != nil {
+		return saveErr
+	}
+	if save() != nil {
 		return errors.Join(err, saveErr)
 	}
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/lstmrt/lstmrt/internal/atomicfile"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable/h5"
+	"github.com/lstmrt/lstmrt/train"
 )
 
 // checkNames refuses outputs that would replace an input or each other.
@@ -35,6 +36,20 @@ func samePath(a, b string) bool {
 
 func (t *trainCommand) save(checkpoint *rnn.Checkpoint, options ...lstmrt.Option) error {
 	return t.saveAs(t.Output, checkpoint, options...)
+}
+
+// saveRun writes the model and the curve. Its error says what has been kept.
+func (t *trainCommand) saveRun(trainer *train.Trainer, losses *curve) error {
+	if err := t.save(trainer.Checkpoint()); err != nil {
+		return fmt.Errorf("step %d is not saved, and the output is as it was: %w", trainer.Steps(), err)
+	}
+	if t.Curve == "" {
+		return nil
+	}
+	if err := atomicfile.Write(t.Curve, losses.writeSVG); err != nil {
+		return fmt.Errorf("step %d is saved in %q, but the curve is not: %w", trainer.Steps(), t.Output, err)
+	}
+	return nil
 }
 
 func (t *trainCommand) saveAs(path string, checkpoint *rnn.Checkpoint, options ...lstmrt.Option) error {

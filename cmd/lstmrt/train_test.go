@@ -108,6 +108,8 @@ func TestTrainRefusesBeforeTheFirstStep(t *testing.T) {
 		{model, data, out, entropy + "--rate 0", wrongUsage, "--rate is 0"},
 		{model, data, out, entropy + "--dropout 1", wrongUsage, "dropout is 1"},
 		{model, data, out, entropy + "--batch-size 0", wrongUsage, "--batch-size is 0"},
+		{model, data, out, entropy + "--validate-every 5", wrongUsage, "--validation 0.1"},
+		{peepholeModel(t), data, out, "--loss mse --dropout 0.1", failure, "leave dropout off"},
 		{model, data, out, entropy + "--momentum 0.9", failure, "use sgd"},
 		{model, data, out, entropy + "--freeze words", failure, `cannot freeze "words"`},
 		{model, tempFile(t, "x.json", `{"x": [[[1,2]]], "y": [1]}`), old, entropy, failure, "no array named target"},

@@ -18,6 +18,7 @@ import (
 const childArguments = "LSTMRT_TEST_TRAIN"
 
 // signalled trains without end in another process, and signals it a while after its first step.
+// SIGPIPE stands for Ctrl-C in a pipeline, where the reader of the progress dies first.
 func signalled(t *testing.T, signal syscall.Signal, after time.Duration, args ...string) (output string, err error) {
 	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestSignalsLeaveACheckpoint$")
 	child.Env = append(os.Environ(), childArguments+"="+strings.Join(append(args, "--steps", "1000000000"), "\n"))
@@ -31,6 +32,11 @@ func signalled(t *testing.T, signal syscall.Signal, after time.Duration, args ..
 		}
 	}
 	time.Sleep(after)
+	if signal == syscall.SIGPIPE {
+		check(t, stderr.Close())
+		check(t, child.Process.Signal(syscall.SIGINT))
+		return output, child.Wait()
+	}
 	check(t, child.Process.Signal(signal))
 	rest, err := io.ReadAll(lines)
 	check(t, err)
@@ -43,15 +49,16 @@ func TestSignalsLeaveACheckpoint(t *testing.T) {
 	}
 	model, data := smallModel(t, "--outputs", "1"), trainingFile(t, everyStep)
 	const flags = "--loss mse --batch-size 3 --truncate 2 --dropout 0.1 --validation 0.25"
-	for i, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGKILL, syscall.SIGKILL, syscall.SIGKILL} {
+	for i, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGKILL, syscall.SIGKILL, syscall.SIGKILL, syscall.SIGPIPE} {
 		out, again := filepath.Join(t.TempDir(), "out.lstm"), filepath.Join(t.TempDir(), "again.lstm")
 		args := append([]string{"train", model, "--data", data, "--output", out}, strings.Fields(flags)...)
-		if i > 2 {
+		if i > 2 && signal == syscall.SIGKILL {
 			args = append(args, "--save-every", "1")
 		}
 		output, err := signalled(t, signal, time.Duration(i)*7*time.Millisecond, args...)
 		step := loadCheckpoint(t, out).Training.Step
-		if signal != syscall.SIGKILL && (err != nil || step == 0 || !strings.Contains(output, fmt.Sprint("interrupted after ", step, " of"))) {
+		said := signal == syscall.SIGPIPE || strings.Contains(output, fmt.Sprint("interrupted after ", step, " of"))
+		if signal != syscall.SIGKILL && (err != nil || step == 0 || !said) {
 			t.Errorf("after %v: step %d, %v, %s", signal, step, err, output)
 		}
 		training(t, out, data, out, "--steps 2").succeeds(t)

@@ -81,9 +81,9 @@ func learn(ctx context.Context, text []byte, hidden, steps int) (net *rnn.Networ
 		return nil, 0, err
 	}
 	net = &rnn.Network{Layers: []rnn.Layer{
-		&rnn.Embedding{Name: "embedding", Vocabulary: characters, Size: features, Table: make([]float32, characters*features)},
+		rnn.NewEmbedding("embedding", characters, features),
 		lstm.Zeros("lstm")[0],
-		&rnn.Dense{Name: "next", Input: hidden, Output: characters, Kernel: make([]float32, hidden*characters), Bias: make([]float32, characters)},
+		rnn.NewDense("next", hidden, characters),
 		&rnn.Activate{Size: characters, Activation: rnn.Activation{Function: rnn.Softmax}},
 	}}
 	recipe := train.Recipe{Loss: train.CrossEntropy, Optimizer: train.Adam(0.01), BatchSize: 32, ClipNorm: 1, Validation: 0.02}
@@ -101,12 +101,11 @@ func learn(ctx context.Context, text []byte, hidden, steps int) (net *rnn.Networ
 	}
 	err = trainer.Fit(ctx, data, train.Plan{Steps: steps, ValidateEvery: 250, Report: func(p train.Progress) error {
 		if p.Validated {
-			loss = p.ValidationLoss
-			fmt.Printf("step %d: %.2f bits for each held-back character\n", p.Step, loss/math.Ln2)
+			fmt.Printf("step %d: %.2f bits for each held-back character\n", p.Step, p.ValidationLoss/math.Ln2)
 		}
 		return nil
 	}})
-	return trainer.Network(), loss, err
+	return trainer.Network(), trainer.ValidationLoss(), err
 }
 
 func toIDs(text []byte) []int {

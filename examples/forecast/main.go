@@ -84,7 +84,7 @@ func learn(ctx context.Context, data train.Data, steps int) (*rnn.Network, error
 	net := &rnn.Network{Layers: []rnn.Layer{
 		rnn.Geometry{Input: 1, Hidden: hidden, Layers: 1}.Zeros("lstm")[0],
 		&rnn.Last{Size: hidden},
-		&rnn.Dense{Name: "ahead", Input: hidden, Output: horizon, Kernel: make([]float32, hidden*horizon), Bias: make([]float32, horizon)},
+		rnn.NewDense("ahead", hidden, horizon),
 	}}
 	trainer, err := train.New(net.Randomize(1), train.Recipe{Loss: train.MSE, Optimizer: train.Adam(0.005), BatchSize: 32})
 	if err != nil {

@@ -18,9 +18,10 @@ type Input struct {
 
 // A Result is what a network computes.
 type Result struct {
-	Y     []float32 // zero past each length
-	Shape []int     // [batch, steps, size] or [batch, size]
-	State rnn.State
+	Y      []float32 // zero past each length
+	Shape  []int     // [batch, steps, size] or [batch, size]
+	State  rnn.State
+	Masked [][]bool // by sequence and step of the output; empty for one with no mask
 }
 
 // RunNetwork follows the definitions of the layers literally, one sequence at a time
@@ -32,6 +33,7 @@ func RunNetwork(net *rnn.Network, in Input) Result {
 		for k, final := range s.finals {
 			store(result.State[k], final, b, in.Batch)
 		}
+		result.Masked = append(result.Masked, s.masked)
 		y := make([]float32, s.padded*net.OutputSize())
 		narrow(y, slices.Concat(s.steps...))
 		result.Y, result.Shape = append(result.Y, y...), []int{in.Batch, s.padded, net.OutputSize()}
