@@ -2,6 +2,7 @@
 """Test and time lstmrt's GPU backend beside PyTorch, and write one report."""
 
 import argparse
+import gzip
 import importlib.util
 import json
 import os
@@ -51,6 +52,7 @@ def items(shapes: dict[str, str]) -> list[Item]:
         test("backend", "cudnn", ".", "-test.skip", "Offsets|Gradients|MayFail"),
         test("auto", "internal/engine", "."),
         test("corpus", "cmd/lstmrt", "CasesOnTheGPU"),
+        test("training", "train", "OnTheCard"),
         test("clip", "cudnn", "SurveyClip", *survey),
         test("arguments", "cudnn", "SurveyArguments", *survey),
         test("repeatability", "cudnn", "SurveyRepeatability|SurveyMemory", *survey),
@@ -66,6 +68,13 @@ def environment() -> dict[str, str]:
     folders = [str(lib) for root in roots or [] for lib in sorted(Path(root).glob("*/lib"))]
     path = os.pathsep.join(filter(None, [os.environ.get("LD_LIBRARY_PATH"), *folders]))
     return {**os.environ, "LD_LIBRARY_PATH": path, "LSTMRT_NEED_GPU": "1", "PYTHONUNBUFFERED": "1"}
+
+
+def unpack_programs() -> None:
+    for packed in HERE.rglob("*.gz"):
+        program = packed.with_suffix("")
+        program.write_bytes(gzip.decompress(packed.read_bytes()))
+        program.chmod(0o755)
 
 
 def run(item: Item, limit: float) -> tuple[str, str]:
@@ -96,6 +105,7 @@ def main() -> int:
     arguments = parser.parse_args()
     shapes = {name: SHAPES.get(name, name) for name in arguments.shapes or SHAPES}
 
+    unpack_programs()
     deadline = time.monotonic() + TIME_LIMIT
     results: dict[str, tuple[str, str]] = {}
     for item in items(shapes):
