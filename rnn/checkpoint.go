@@ -7,6 +7,7 @@ type Checkpoint struct {
 	Training *Training // nil unless the file has state that training can resume from
 	Tensors  []Tensor  // all that the file holds, used or not
 	Settings []Setting // whatever changes the result and is no tensor
+	Frozen   []string  // what a Keras file marks as not trainable, named as for [Recipe]
 }
 
 // A Tensor describes one stored array.

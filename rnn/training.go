@@ -198,16 +198,18 @@ func checkShare(name string, v float64) error {
 	return fmt.Errorf("the %s is %v; it must be at least 0 and less than 1", name, v)
 }
 
-// ParamsUnder names the parameters that a name stands for: those of the layers
-// that have it, those in a scope of that name, or the one that has it.
-func (n *Network) ParamsUnder(name string) []string {
-	var found []string
+// ParamsUnder is the set of the parameters that any of some names stands for: those of
+// the layers that have the name, those in a scope of that name, or the one that has it.
+func (n *Network) ParamsUnder(names ...string) map[string]bool {
+	found := map[string]bool{}
 	for _, layer := range n.Layers {
 		l, isLSTM := layer.(*LSTM)
 		for _, s := range Slots(layer) {
-			rest, below := strings.CutPrefix(s.Name, name)
-			if len(*s.Values) > 0 && (isLSTM && l.Name == name || below && (rest == "" || rest[0] == '/' || rest[0] == '.')) {
-				found = append(found, s.Name)
+			if len(*s.Values) > 0 && slices.ContainsFunc(names, func(name string) bool {
+				rest, below := strings.CutPrefix(s.Name, name)
+				return isLSTM && l.Name == name || below && (rest == "" || rest[0] == '/' || rest[0] == '.')
+			}) {
+				found[s.Name] = true
 			}
 		}
 	}

@@ -44,12 +44,7 @@ type parameter struct {
 
 func newOptimizer(net *rnn.Network, recipe *Recipe, moments map[string]rnn.Moments) (*optimizer, error) {
 	o := &optimizer{recipe: recipe, frozen: map[string]rnn.Moments{}}
-	frozen := map[string]bool{}
-	for _, name := range recipe.Frozen {
-		for _, param := range net.ParamsUnder(name) {
-			frozen[param] = true
-		}
-	}
+	frozen := net.ParamsUnder(recipe.Frozen...)
 	for i, layer := range net.Layers {
 		for j, s := range rnn.Slots(layer) {
 			size := len(*s.Values)

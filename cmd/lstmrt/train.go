@@ -28,7 +28,7 @@ type trainCommand struct {
 	SaveEvery     *int   `placeholder:"N" help:"Save after this many steps; by default once a minute."`
 	ValidateEvery *int   `placeholder:"N" help:"Measure the validation loss after this many steps; by default after each epoch."`
 	Curve         string `placeholder:"FILE" help:"Draw this run's losses into an SVG file."`
-	Restart       bool   `help:"Take only the weights from the model, and none of its training state."`
+	Restart       bool   `help:"Take only the weights from the model, and none of its training state or frozen layers."`
 
 	Recipe    RecipeFlags  `embed:""`
 	Computing ComputeFlags `embed:""`
@@ -104,9 +104,9 @@ func (t *trainCommand) start(outFormat string) (*rnn.Checkpoint, []string, error
 	}
 	notices := leftOut(checkpoint)
 	if t.Restart {
-		checkpoint.Training = nil
+		checkpoint.Training, checkpoint.Frozen = nil, nil
 	}
-	if checkpoint.Training, err = t.Recipe.resolve(checkpoint.Training); err != nil {
+	if checkpoint.Training, err = t.Recipe.resolve(checkpoint); err != nil {
 		return nil, nil, err
 	}
 	if t.ValidateEvery != nil && checkpoint.Training.Recipe.Validation == 0 {

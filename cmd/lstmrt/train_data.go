@@ -39,7 +39,7 @@ func trainingData(arrays map[string]array.Array, net *rnn.Network, loss rnn.Loss
 	case asValues && asClasses && oneHot(target):
 		err = fmt.Errorf("target of shape %v could hold a class for each step, or a one-hot row for each sequence; save it as %v for the first, or as classes [%d] for the second",
 			target.Shape, append(slices.Clone(target.Shape), 1), data.Batch)
-	case asValues && (!asClasses || slices.ContainsFunc(target.Floats, fractional)):
+	case asValues && (!asClasses || slices.ContainsFunc(target.Floats, fractional) || labels(target, net)):
 		data.Targets = target.Float32s()
 	case asClasses:
 		data.Classes, err = classesOf(target, net, &data.Input)
@@ -80,6 +80,12 @@ func either(shapes [][]int) string {
 }
 
 func fractional(v float32) bool { return v > 0 && v < 1 }
+
+// labels reports whether a target holds several labels at once, as a model that ends in a sigmoid takes them.
+func labels(target array.Array, net *rnn.Network) bool {
+	last, ok := net.Layers[len(net.Layers)-1].(*rnn.Activate)
+	return ok && last.Activation.Function == rnn.Sigmoid && slices.Max(target.Float32s()) <= 1
+}
 
 // oneHot reports whether each row holds a single 1 among zeros.
 func oneHot(a array.Array) bool {

@@ -59,10 +59,13 @@ func freshRecipe() rnn.Recipe {
 }
 
 // resolve returns the state to start from: what is stored, if anything, under the flags.
-func (f *RecipeFlags) resolve(stored *rnn.Training) (*rnn.Training, error) {
+func (f *RecipeFlags) resolve(stored *rnn.Checkpoint) (*rnn.Training, error) {
 	state := rnn.Training{Recipe: freshRecipe()}
-	if stored != nil {
-		state = *stored
+	if stored.Training != nil {
+		state = *stored.Training
+	} else if net := stored.Network; len(net.ParamsUnder(stored.Frozen...)) < net.Params().Len() {
+		// A model that is frozen whole was only saved for inference.
+		state.Recipe.Frozen = stored.Frozen
 	}
 	r := &state.Recipe
 	f.apply(r)

@@ -159,6 +159,40 @@ func TestTrainWritesEveryFormat(t *testing.T) {
 	}
 }
 
+func TestKerasLayersStayFrozen(t *testing.T) {
+	const model = "testdata/frozen.keras" // an embedding, a bidirectional LSTM and a dense layer
+	data, out := tempFile(t, "data.json", `{"x": [[1,2,0]], "target": [1]}`), filepath.Join(t.TempDir(), "out.lstm")
+	before := loadCheckpoint(t, model).Network.Params()
+	for flags, frozen := range map[string]string{"": "[words/embeddings both/forward/kernel both/forward/bias]", "--freeze=": "[]", "--restart": "[]"} {
+		training(t, model, data, out, "--loss mse --steps 1 "+flags).succeeds(t)
+		var same []string
+		for i, values := range loadCheckpoint(t, out).Network.Params().Values() {
+			if slices.Equal(values, before.Values()[i]) {
+				same = append(same, before.Names()[i])
+			}
+		}
+		if fmt.Sprint(same) != frozen {
+			t.Errorf("with %q, the unchanged parameters are %v", flags, same)
+		}
+	}
+}
+
+func TestSeveralLabelsAreNotTakenForClasses(t *testing.T) {
+	net, model := loadCheckpoint(t, smallModel(t, "--outputs", "3")).Network, filepath.Join(t.TempDir(), "labels.lstm")
+	net.Layers = append(net.Layers, &rnn.Activate{Size: 3, Activation: rnn.Activation{Function: rnn.Sigmoid}})
+	check(t, lstmrt.Save(model, net))
+	training(t, model, trainingFile(t, everyStep), model, "--loss cross-entropy --steps 1").succeeds(t)
+	want, err := train.New(net, loadCheckpoint(t, model).Training.Recipe)
+	check(t, err)
+	defer want.Close()
+	x := []float32{1, 0, 0, 1, 1, 1, 2, 0, 0, 2, 2, 2, -1, 0, 0, -1, -1, -1, 0.5, 0, 0, 0.5, 0.5, 0.5}
+	_, err = want.Step(t.Context(), train.Data{Input: lstmrt.Input{X: x, Batch: 4, Steps: 3, Lengths: []int{3, 1, 2, 3}}, Targets: []float32{0, 1, 1, 1, 0, 0, 0, 0, 0, 1, 1, 0}})
+	check(t, err)
+	if d := rnn.Distance(loadCheckpoint(t, model).Network.Params().Flat(), want.Network().Params().Flat()); d > 1e-6 {
+		t.Errorf("the weights are off by %g", d)
+	}
+}
+
 func TestDivergingSavesTheLastGoodWeights(t *testing.T) {
 	data, out := trainingFile(t, everyStep), filepath.Join(t.TempDir(), "out.lstm")
 	training(t, smallModel(t, "--outputs", "1"), data, out, "--loss mse --steps 100 --optimizer sgd --rate 1000").fails(t, failure, "last good weights")

@@ -56,6 +56,8 @@ func (m *model) assemble(name string, opts chain.Options) (*rnn.Checkpoint, erro
 		return nil, fmt.Errorf("%q: %w", name, cmp.Or(unreadable, err))
 	case isRefused && m.root != nil && c.Whole == nil && opts.Layer+opts.Chain == "":
 		refused.Err = fmt.Errorf("%w\nThe model is of the class %q, whose code the file does not hold.", refused.Err, m.root.class) //nolint:revive,staticcheck // a sentence of its own
+	case err == nil:
+		checkpoint.Frozen = m.frozenIn(checkpoint.Network)
 	}
 	return checkpoint, err
 }
