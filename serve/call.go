@@ -2,7 +2,10 @@ package serve
 
 import (
 	"context"
+	"errors"
+	"io"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/lstmrt/lstmrt/internal/array"
@@ -38,6 +41,33 @@ func (c *call) receiving(bytes int64) error {
 		return tooLarge.errorf("the request is larger than the limit of %d bytes; send fewer sequences or steps at a time, or raise --max-body", limit)
 	}
 	return c.hold(bytes * costOfByte)
+}
+
+// readAll takes memory only as bytes arrive, so that promising a large message holds none.
+// It tells receiving how many have, and relies on it to refuse more than the limit.
+// The expected size is negative if it is not known.
+func readAll(reader io.Reader, expected, limit int64, receiving func(bytes int64) error) ([]byte, error) {
+	first := int64(16 << 10)
+	if expected >= 0 {
+		first = min(first, expected)
+	}
+	var data []byte
+	for {
+		if have := int64(len(data)); len(data) == cap(data) {
+			data = slices.Grow(data, int(min(max(first, have), limit-have)+1))
+		}
+		n, err := reader.Read(data[len(data):cap(data)])
+		data = data[:len(data)+n]
+		if refused := receiving(int64(len(data))); refused != nil {
+			return nil, refused
+		}
+		if errors.Is(err, io.EOF) {
+			return data, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
 }
 
 // hold raises the call's share of the memory for requests.

@@ -14,7 +14,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/lstmrt/lstmrt/internal/load"
 	"github.com/lstmrt/lstmrt/internal/oippb"
@@ -27,12 +26,6 @@ func wantCode(t *testing.T, err error, want codes.Code) {
 	if status.Code(err) != want {
 		t.Errorf("got %v, want %v", err, want)
 	}
-}
-
-func unparsed(wire []byte) *emptypb.Empty {
-	message := new(emptypb.Empty)
-	message.ProtoReflect().SetUnknown(wire)
-	return message
 }
 
 func TestASequenceMovesBetweenProtocols(t *testing.T) {
@@ -129,20 +122,16 @@ func TestSlowClientsOfGRPC(t *testing.T) {
 		}
 	}()
 	f.until("the stream is open", func() bool { return f.streams.used.Load() == 1 })
-	f.until("a stream that is not read is closed", func() bool { return f.streams.used.Load()+f.requestMemory.used.Load() == 0 })
+	f.until("a stream that is not read is closed", func() bool { return f.streams.used.Load() == 0 })
 	wantCode(t, silent.RecvMsg(new(oippb.InferResponse)), codes.DeadlineExceeded)
 }
 
 func TestMountingInAProgramsOwnServer(t *testing.T) {
-	f, listener, seen := newFixture(t, smallNetwork(), Config{}), loopback(), make(chan string, 1)
-	host := grpc.NewServer(grpc.UnaryInterceptor(func(ctx context.Context, r any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
+	f, seen := newFixture(t, smallNetwork(), Config{}), make(chan string, 1)
+	f.mount(grpc.UnaryInterceptor(func(ctx context.Context, r any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
 		seen <- info.FullMethod
 		return next(ctx, r)
 	}))
-	f.RegisterGRPC(host)
-	go func() { _ = host.Serve(listener) }()
-	defer host.Stop()
-	f.GRPC = listener.Addr().String()
 	in := f.input(1, 2, 3)
 	f.agree(must(f.client(load.GRPC).Infer(t.Context(), f.request(in))), in)
 	if method := <-seen; method != inferMethod {
@@ -157,7 +146,7 @@ func FuzzGRPC(f *testing.F) {
 	f.Add(must(proto.Marshal(r.Proto())))
 	f.Fuzz(func(t *testing.T, wire []byte) {
 		c := s.begin("grpc")
-		if _, err := (submitted{c, c.submitGRPC(t.Context(), unparsed(wire))}).answer(); outcomeOf(err) == failed {
+		if _, err := (submitted{c, c.submitGRPC(t.Context(), wire)}).answer(); outcomeOf(err) == failed {
 			t.Error(err)
 		}
 		c.end(nil)

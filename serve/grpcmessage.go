@@ -7,20 +7,14 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/lstmrt/lstmrt/internal/array"
 	"github.com/lstmrt/lstmrt/internal/oippb"
 )
 
-// submitGRPC takes an inference request as the unknown fields of an empty message, so
-// that its size can be checked before it is decoded.
-func (c *call) submitGRPC(ctx context.Context, message *emptypb.Empty) (err error) {
+// submitGRPC takes a request's bytes, so that its parts can be counted before they are decoded.
+func (c *call) submitGRPC(ctx context.Context, wire []byte) (err error) {
 	defer c.server.survive(&err)
-	wire := message.ProtoReflect().GetUnknown()
-	if err := c.receiving(int64(len(wire))); err != nil {
-		return err
-	}
 	if countEntries(wire, true) > maxEntries {
 		return errEntries
 	}

@@ -4,17 +4,21 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/lstmrt/lstmrt/internal/oippb"
 )
 
-// streamWindow is about how many requests of one stream are unanswered before reading pauses.
-const streamWindow = 256
+// What one stream may have unanswered before reading pauses.
+const (
+	streamWindow = 256                       // requests
+	streamMemory = batchValues * costOfValue // enough to fill a batch
+)
 
 // finalResponse tells Triton's clients that no other response to the request follows.
 var finalResponse = []*oippb.Parameter{{Key: "triton_final_response", Value: &oippb.Parameter_Value{Choice: &oippb.Parameter_Value_BoolParam{BoolParam: true}}}}
@@ -26,6 +30,9 @@ type stream struct {
 	wire   grpc.ServerStream
 	ctx    context.Context
 	abort  context.CancelCauseFunc // gives up on the requests that are left
+
+	held     atomic.Int64  // the memory of its unanswered requests
+	answered chan struct{} // wakes the reader when that falls
 
 	mutex   sync.Mutex
 	pending chan submitted // closed when no more requests are accepted
@@ -48,8 +55,7 @@ func (s *Server) streamGRPC(_ any, wire grpc.ServerStream) error {
 		return grpcError(overloaded.errorf("the server has its limit of %d streams; try again later", s.streams.limit))
 	}
 	defer s.streams.give(1)
-	// The reader and the writer each have one more in hand.
-	st := &stream{server: s, wire: wire, pending: make(chan submitted, max(min(streamWindow, s.config.Queue)-2, 0))}
+	st := &stream{server: s, wire: wire, pending: make(chan submitted, streamWindow), answered: make(chan struct{}, 1)}
 	st.ctx, st.abort = context.WithCancelCause(wire.Context())
 	defer st.abort(nil)
 	defer context.AfterFunc(s.draining, func() {
@@ -80,31 +86,65 @@ func cancelledBy(cause error) error {
 }
 
 func (st *stream) read() {
+	in, s := newInbox(st.wire.Context(), st.wire.RecvMsg), st.server
+	slow := newWatchdog(func() { st.close(s.slowClient()) })
 	for {
-		message := new(emptypb.Empty)
-		err := st.wire.RecvMsg(message)
-		if errors.Is(err, io.EOF) {
+		if err := in.next(); errors.Is(err, io.EOF) {
 			st.close(nil)
 			return
-		}
-		if err != nil {
+		} else if err != nil {
 			st.close(receiveError(err))
 			return
 		}
-		if !st.accept(message) {
+		c := s.begin("grpc")
+		slow.Reset(s.config.ClientTimeout)
+		wire, err := in.message(c.receiving, s.config.Body)
+		if outcomeOf(err) == overloaded {
+			_, _ = io.Copy(io.Discard, in) // if it fails, so does next
+		} else if err != nil {
+			st.close(receiveError(err))
+		}
+		slow.Stop()
+		if !st.accept(c, wire, err) {
 			return
 		}
+		st.pause(c.model)
 	}
 }
 
-func (st *stream) accept(message *emptypb.Empty) bool {
+// accept queues a call for its answer, or ends it if the stream is closed.
+func (st *stream) accept(c *call, wire []byte, refused error) bool {
 	st.mutex.Lock()
 	defer st.mutex.Unlock()
-	if !st.closed {
-		c := st.server.begin("grpc")
-		st.pending <- submitted{c, c.submitGRPC(st.ctx, message)}
+	if st.closed {
+		c.end(st.reason)
+		return false
 	}
-	return !st.closed
+	if refused == nil {
+		refused = c.submitGRPC(st.ctx, wire)
+	}
+	st.held.Add(c.held)
+	st.pending <- submitted{c, refused}
+	return true
+}
+
+// pause stops reading ahead while the server is half full. So clients that send without
+// waiting are slowed down, where they would crowd each other out and lose steps.
+func (st *stream) pause(last *model) {
+	memory := &st.server.requestMemory
+	for held := st.held.Load(); held > 0; held = st.held.Load() {
+		if held < streamMemory && memory.used.Load() < memory.limit/2 && (last == nil || last.queued() < st.server.config.Queue/2) {
+			return
+		}
+		<-st.answered
+	}
+}
+
+// newWatchdog returns a timer that has yet to be started, with Reset.
+func newWatchdog(bark func()) *time.Timer {
+	timer := time.AfterFunc(math.MaxInt64, bark)
+	timer.Stop()
+	return timer
 }
 
 func (st *stream) close(reason error) {
@@ -119,8 +159,7 @@ func (st *stream) close(reason error) {
 // write ends every accepted call, also once there is nobody to answer.
 func (st *stream) write() {
 	timeout := st.server.config.ClientTimeout
-	stalled := time.AfterFunc(timeout, func() { st.abort(st.server.slowClient()) })
-	stalled.Stop()
+	stalled := newWatchdog(func() { st.abort(st.server.slowClient()) })
 	for c := range st.pending {
 		response, err := c.answer()
 		if st.ctx.Err() == nil {
@@ -131,6 +170,11 @@ func (st *stream) write() {
 			stalled.Stop()
 		}
 		c.end(err)
+		st.held.Add(-c.held)
+		select {
+		case st.answered <- struct{}{}:
+		default:
+		}
 	}
 }
 

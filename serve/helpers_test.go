@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -90,10 +91,20 @@ func (f *fixture) listen() *fixture {
 	f.t.Cleanup(func() {
 		_ = f.stop()
 		f.until("nothing is held", func() bool {
-			return f.requestMemory.used.Load()+f.streams.used.Load() == 0 && f.queued()+len(f.arriving) == 0
+			runtime.GC() // for the responses of closed connections
+			return f.requestMemory.used.Load()+f.streams.used.Load()+f.arriving.used.Load() == 0 && f.m.queued() == 0
 		})
 	})
 	return f
+}
+
+// mount serves gRPC from a program's own server.
+func (f *fixture) mount(options ...grpc.ServerOption) {
+	host, listener := grpc.NewServer(options...), loopback()
+	f.RegisterGRPC(host)
+	go func() { _ = host.Serve(listener) }()
+	f.t.Cleanup(host.Stop)
+	f.GRPC = listener.Addr().String()
 }
 
 func start(t testing.TB, config Config) *fixture {
@@ -107,12 +118,6 @@ func (f *fixture) until(what string, condition func() bool) {
 			f.t.Fatalf("it never came about that %s", what)
 		}
 	}
-}
-
-func (f *fixture) queued() int {
-	f.m.mutex.Lock()
-	defer f.m.mutex.Unlock()
-	return f.m.jobs
 }
 
 // A gate holds up every backend call until it is opened.

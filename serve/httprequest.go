@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -44,37 +43,22 @@ func (c *call) readHTTP(r *http.Request) error {
 	return invalid.wrap(err)
 }
 
-// readBody takes memory only as bytes arrive, so that promising a large body holds none.
-func (c *call) readBody(r *http.Request) ([]byte, error) {
-	const firstRead = 16 << 10
+func (c *call) readBody(r *http.Request) (body []byte, err error) {
 	limit := c.server.config.Body
 	if r.ContentLength > limit {
 		return nil, c.receiving(r.ContentLength)
 	}
 	reader, err := decompress(r)
-	size := int64(firstRead)
-	if r.ContentLength >= 0 {
-		size = min(size, r.ContentLength+1)
-	}
-	var body []byte
-	for err == nil {
-		if len(body) == cap(body) {
-			body = slices.Grow(body, int(min(max(size, int64(len(body))), limit-int64(len(body)))+1))
-		}
-		var n int
-		n, err = reader.Read(body[len(body):cap(body)])
-		body = body[:len(body)+n]
-		if err := c.receiving(int64(len(body))); err != nil {
-			return nil, err
-		}
+	if err == nil {
+		body, err = readAll(reader, r.ContentLength, limit, c.receiving)
 	}
 	switch {
-	case errors.Is(err, io.EOF):
-		return body, nil
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return nil, c.server.slowClient()
+	case outcomeOf(err) == failed:
+		return nil, invalid.errorf("reading the body: %v", err)
 	}
-	return nil, invalid.errorf("reading the body: %v", err)
+	return body, err
 }
 
 func (s *Server) slowClient() error {

@@ -15,6 +15,8 @@ import (
 	"golang.org/x/net/netutil"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/encoding"
+	"google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/keepalive"
 )
 
@@ -107,6 +109,7 @@ func (s *Server) newGRPCServer() *grpc.Server {
 		// Windows that adapt cost a ping for nearly every small request.
 		grpc.StaticStreamWindowSize(64 << 10), grpc.StaticConnWindowSize(4 << 20),
 		grpc.NumStreamWorkers(callWorkers),
+		grpc.ForceServerCodecV2(countingCodec{encoding.GetCodecV2(proto.Name), &s.requestMemory}),
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idleConnection, Time: time.Minute, Timeout: timeout}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
 	}

@@ -26,7 +26,7 @@ func TestADrainAnswersEveryAcceptedRequest(t *testing.T) {
 		client := f.client(load.Protocols[i%3])
 		group.Go(func() { f.agree(must(client.Infer(t.Context(), f.request(in))), in) })
 	}
-	f.until("all are accepted", func() bool { return f.queued() == 9 })
+	f.until("all are accepted", func() bool { return f.m.queued() == 9 })
 	go func() { _ = f.stop() }()
 	wantCode(t, idle.RecvMsg(unparsed(nil)), codes.Unavailable)
 	g.open()

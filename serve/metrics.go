@@ -34,15 +34,12 @@ type modelMeters struct {
 
 func (x *metrics) register(m *model) modelMeters {
 	factory := promauto.With(prometheus.WrapRegistererWith(prometheus.Labels{"model": m.name}, x.registry))
-	locked := func(read func() int) func() int {
-		return func() int {
-			m.mutex.Lock()
-			defer m.mutex.Unlock()
-			return read()
-		}
-	}
-	gauge(factory, "lstmrt_queued_requests", "Requests that wait or are being computed.", locked(func() int { return m.jobs }))
-	gauge(factory, "lstmrt_sequences", "Sequences whose state the server holds.", locked(func() int { return len(m.sequences) }))
+	gauge(factory, "lstmrt_queued_requests", "Requests that wait or are being computed.", m.queued)
+	gauge(factory, "lstmrt_sequences", "Sequences whose state the server holds.", func() int {
+		m.mutex.Lock()
+		defer m.mutex.Unlock()
+		return len(m.sequences)
+	})
 	gauge(factory, "lstmrt_model_ready", "1 if the model is ready.", func() int { return oneIf(m.ready()) })
 	gauge(factory, "lstmrt_model_on_gpu", "1 if the model can use a GPU.", func() int { return oneIf(m.broken.Load() == nil && m.Placement().GPU != "") })
 	return modelMeters{

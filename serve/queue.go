@@ -64,6 +64,13 @@ func (m *model) submit(j *job) error {
 	return nil
 }
 
+// queued counts the jobs that wait or run.
+func (m *model) queued() int {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	return m.jobs
+}
+
 // wait returns when the job is out of the queue and of the backend, even if its context ends.
 func (m *model) wait(j *job) error {
 	select {

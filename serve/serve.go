@@ -41,8 +41,7 @@ type Server struct {
 	routes  http.Handler
 
 	requestMemory, sequenceMemory budget
-	sequences, streams            budget
-	arriving                      turns
+	sequences, streams, arriving  budget
 
 	draining context.Context // ends with Drain
 	drain    context.CancelFunc
@@ -61,7 +60,7 @@ func New(models map[string]*lstmrt.Model, config Config) (*Server, error) {
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	s := &Server{config: config, guard: newGuard(&config), models: make(map[string]*model)}
 	s.requestMemory.limit, s.sequenceMemory.limit = config.RequestMemory, config.SequenceMemory
-	s.sequences.limit, s.streams.limit, s.arriving = int64(config.Sequences), int64(config.Connections), make(turns, config.Connections)
+	s.sequences.limit, s.streams.limit, s.arriving.limit = int64(config.Sequences), int64(config.Connections), int64(config.Connections)
 	s.draining, s.drain = context.WithCancel(context.Background())
 	s.metrics = newMetrics(s)
 	for name, m := range models {
