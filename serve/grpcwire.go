@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"compress/zlib"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -99,7 +100,11 @@ func (in *inbox) message(receiving func(bytes int64) error, limit int64) ([]byte
 	if err != nil {
 		return nil, err
 	}
-	return readAll(reader, -1, limit, receiving)
+	message, err := readAll(reader, -1, limit, receiving)
+	if err == nil && in.left > 0 {
+		err = invalid.errorf("%d bytes follow the compressed message", in.left)
+	}
+	return message, err
 }
 
 // receive reads the one message of a call that is no stream. The call takes one of places meanwhile.
@@ -134,6 +139,19 @@ func receiveError(err error) error {
 		return cancelled.wrap(err)
 	}
 	return invalid.errorf("reading the message: %v", err)
+}
+
+// deflate is the other compression that Triton's clients offer.
+type deflate struct{}
+
+func (deflate) Name() string                                 { return "deflate" }
+func (deflate) Compress(w io.Writer) (io.WriteCloser, error) { return zlib.NewWriter(w), nil }
+func (deflate) Decompress(r io.Reader) (io.Reader, error)    { return zlib.NewReader(r) }
+
+func init() {
+	if encoding.GetCompressor(deflate{}.Name()) == nil {
+		encoding.RegisterCompressor(deflate{})
+	}
 }
 
 // smallResponse is the size up to which a response costs no more than its call does.

@@ -10,7 +10,6 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/encoding/gzip"
 
 	"github.com/lstmrt/lstmrt/internal/load"
 	"github.com/lstmrt/lstmrt/internal/oippb"
@@ -87,11 +86,13 @@ func TestAResponseCountsUntilItIsTaken(t *testing.T) {
 func TestCompressedMessages(t *testing.T) {
 	f := start(t, Config{Limits: Limits{Body: 100_000}})
 	in, response := f.input(1, 2, 5000), new(oippb.InferResponse)
-	connection := f.dial(grpc.WithDefaultCallOptions(grpc.UseCompressor(gzip.Name)))
-	check(t, connection.Invoke(t.Context(), inferMethod, f.request(in).Proto(), response))
-	f.agree(load.Arrays(response), in)
 	zeros := &oippb.InferRequest{RawInputContents: [][]byte{make([]byte, 1<<20)}}
-	wantCode(t, connection.Invoke(t.Context(), inferMethod, zeros, response), codes.ResourceExhausted)
+	for _, name := range []string{"gzip", "deflate"} {
+		connection := f.dial(grpc.WithDefaultCallOptions(grpc.UseCompressor(name)))
+		check(t, connection.Invoke(t.Context(), inferMethod, f.request(in).Proto(), response))
+		f.agree(load.Arrays(response), in)
+		wantCode(t, connection.Invoke(t.Context(), inferMethod, zeros, response), codes.ResourceExhausted)
+	}
 }
 
 // A hidingStream wraps the transport, as the interceptors of tracing libraries do.

@@ -95,7 +95,7 @@ func changed(from, to string) string { return strings.Replace(plainBody, from, t
 var badBodies = map[string]string{
 	`{`:                                "expected a name",
 	`[]`:                               "expected an object",
-	`{}`:                               "no array named x",
+	`{}`:                               "has no inputs",
 	plainBody + "{}":                   "nothing after",
 	changed("FP32", "BYTES"):           "datatype",
 	changed(`"x"`, `"input"`):          "no input named",
@@ -208,4 +208,16 @@ func FuzzHTTP(f *testing.F) {
 			t.Errorf("got %d %s", w.Code, w.Body)
 		}
 	})
+}
+
+func TestAMisplacedSequenceIsNotASilentStart(t *testing.T) {
+	f := start(t, Config{})
+	for _, body := range []string{
+		`{"sequence_id": 1, "inputs": [` + oneStep + `]}`,
+		`{"parameters": {"sequenceId": 1}, "inputs": [` + oneStep + `]}`,
+		`{"inputs": [{"parameters": {"sequence_id": 1}, ` + oneStep[1:] + `]}`,
+	} {
+		f.expect(400, "spell it sequence_id", inferPath, body)
+	}
+	f.expect(200, "outputs", inferPath, `{"parameters": {"sequence_length": 1}, "inputs": [`+oneStep+`]}`)
 }

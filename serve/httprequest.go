@@ -100,8 +100,15 @@ func (d *jsonDecoder) read(s *jsonarray.Scanner) error {
 		case "outputs":
 			return d.List(d.output)
 		}
-		return d.Skip()
+		return d.skip(member)
 	})
+}
+
+func (d *jsonDecoder) skip(member []byte) error {
+	if err := ignore(string(member)); err != nil {
+		return err
+	}
+	return d.Skip()
 }
 
 // entry is Object for a tensor.
@@ -142,7 +149,7 @@ func (d *jsonDecoder) input() error {
 		case "parameters":
 			err = d.parameters(func(name string, value any) error { return d.claim(t, name, value) })
 		default:
-			err = d.Skip()
+			err = d.skip(member)
 		}
 		return err
 	})
@@ -151,7 +158,7 @@ func (d *jsonDecoder) input() error {
 // claim gives a tensor its bytes, if the parameter is their count.
 func (d *jsonDecoder) claim(t *tensor, name string, value any) error {
 	if name != "binary_data_size" {
-		return nil
+		return ignore(name)
 	}
 	size, ok := value.(uint64)
 	if !ok || size > uint64(len(d.tail)) {
@@ -172,6 +179,6 @@ func (d *jsonDecoder) output() error {
 		case "parameters":
 			return d.parameters(w.setParameter)
 		}
-		return d.Skip()
+		return d.skip(member)
 	})
 }

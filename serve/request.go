@@ -1,8 +1,10 @@
 package serve
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/lstmrt/lstmrt"
 	"github.com/lstmrt/lstmrt/internal/array"
@@ -54,6 +56,18 @@ func (r *request) setParameter(name string, value any) error {
 	case "binary_data_output":
 		return assignBool(&r.binary, name, value)
 	}
+	return ignore(name)
+}
+
+// ignore passes over a name that means nothing where it stands, unless it is meant for a
+// sequence: then each step would silently start from zeros.
+func ignore(name string) error {
+	const prefix = "sequence"
+	if len(name) > len(prefix) && strings.EqualFold(name[:len(prefix)], prefix) {
+		if part := strings.ToLower(strings.TrimLeft(name[len(prefix):], "_- ")); slices.Contains([]string{"id", "start", "end", "offset"}, part) {
+			return fmt.Errorf("%.40q would have no effect; spell it sequence_%s, and put it in the parameters of the request itself", name, part)
+		}
+	}
 	return nil
 }
 
@@ -66,7 +80,7 @@ func (w *wanted) setParameter(name string, value any) error {
 	case name == "classification" && value != any(uint64(0)), name == "shared_memory_region":
 		return fmt.Errorf("the server does not have the extension that the output parameter %s needs; leave it out", name)
 	}
-	return nil
+	return ignore(name)
 }
 
 func assign[T any](to *T, name string, value any, kind string) error {
@@ -88,6 +102,9 @@ func (r *request) input(m *model) (in lstmrt.Input, err error) {
 	}
 	if err := r.findOutputs(m); err != nil {
 		return in, err
+	}
+	if len(r.inputs) == 0 {
+		return in, errors.New("the request has no inputs; give a list of them, each with a name, a datatype, a shape and data, and x among them")
 	}
 	arrays := make(map[string]array.Array)
 	for i := range r.inputs {

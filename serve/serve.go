@@ -98,7 +98,7 @@ func (s *Server) ready() bool {
 func (s *Server) find(name, version string) (*model, error) {
 	m, ok := s.models[name]
 	if !ok {
-		return nil, notFound.errorf("there is no model named %.80q", name)
+		return nil, notFound.errorf("there is no model named %.80q; use its file's base name less the extension, or the name that the server was given for it", name)
 	}
 	if version != "" && version != modelVersion {
 		return nil, notFound.errorf("the model %q has no version %.20q; leave the version out, or give %s", name, version, modelVersion)
