@@ -22,6 +22,8 @@ type usageError struct{ error }
 
 // commands has a field for each command. Its Run method may take a context.Context and a *console.
 type commands struct {
+	Version kong.VersionFlag `help:"Print the version."`
+
 	Run     runCommand     `cmd:"" help:"Run a batch of sequences through a model."`
 	Stream  streamCommand  `cmd:"" help:"Answer each line of JSON with a line, carrying the state."`
 	Inspect inspectCommand `cmd:"" help:"Describe a file's layers, tensors and settings."`
@@ -64,6 +66,7 @@ func execute(ctx context.Context, args []string, c *console) int {
 	helped := false
 	parser := kong.Must(new(commands),
 		kong.Name("lstmrt"), kong.Description(description), kong.Writers(c.out, c.err),
+		kong.Vars{"version": "lstmrt " + versions()["lstmrt"]},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 100}),
 		kong.Exit(func(int) { helped = true }), kong.WithHyphenPrefixedParameters(true),
 		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(c))

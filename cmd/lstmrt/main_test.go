@@ -21,6 +21,14 @@ func TestHelp(t *testing.T) {
 	}
 }
 
+func TestVersion(t *testing.T) {
+	var report diagnosis
+	check(t, json.Unmarshal([]byte(command(t, "", "doctor", "--json").succeeds(t)), &report))
+	if r := command(t, "", "--version"); r.succeeds(t) != "lstmrt "+report.Versions["lstmrt"]+"\n" || r.err != "" {
+		t.Errorf("%+v", r)
+	}
+}
+
 func TestWrongUsage(t *testing.T) {
 	for line, want := range map[string]string{
 		"":                                            "run",
