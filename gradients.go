@@ -83,7 +83,7 @@ func (d *Differentiator) Forward(ctx context.Context, in Input, out *Output) err
 	if err := d.model.Run(ctx, in, out); err != nil {
 		return err
 	}
-	d.batch, d.steps = in.Batch, d.model.outputSteps(in.Steps)
+	d.batch, d.steps = in.Batch, d.model.OutputSteps(in.Steps)
 	return nil
 }
 

@@ -18,10 +18,9 @@ type Model struct {
 	lstms                 rnn.Stack // names and sizes, without weights
 	inputSize, outputSize int
 	vocabulary            int
-	widest                int   // the most features that any layer has
 	sequences             bool  // the output has steps
-	repeats               int   // those steps, if a repeat sets them
 	cannotStream          error // why, if so
+	extent
 
 	closing sync.RWMutex // read-locked for as long as the engine is in use
 	engine  runner       // nil once closed
@@ -47,16 +46,10 @@ func New(net *rnn.Network, options ...Option) (*Model, error) {
 }
 
 func newModel(net *rnn.Network, e runner) *Model {
-	m := &Model{
+	return &Model{
 		lstms: outline(net.LSTMs()), inputSize: net.InputSize(), outputSize: net.OutputSize(), vocabulary: net.Vocabulary(),
-		widest: net.Widest(), sequences: net.ReturnsSequences(), cannotStream: checkStreams(net), engine: e,
+		extent: measure(net), sequences: net.ReturnsSequences(), cannotStream: checkStreams(net), engine: e,
 	}
-	for _, layer := range net.Layers {
-		if l, ok := layer.(*rnn.Repeat); ok {
-			m.repeats = l.Steps
-		}
-	}
-	return m
 }
 
 func outline(stack rnn.Stack) rnn.Stack {

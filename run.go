@@ -70,7 +70,7 @@ func (m *Model) Run(ctx context.Context, in Input, out *Output) error {
 	if aliased {
 		copy(y, call.Y)
 	}
-	out.Y, out.Shape = y, append(out.Shape[:0], in.Batch, m.outputSteps(in.Steps), m.outputSize)
+	out.Y, out.Shape = y, append(out.Shape[:0], in.Batch, m.OutputSteps(in.Steps), m.outputSize)
 	if !m.sequences {
 		out.Shape = slices.Delete(out.Shape, 1, 2)
 	}
@@ -87,7 +87,8 @@ func (m *Model) check(in *Input) (int, error) {
 	if in.Batch < 1 || in.Steps < 1 {
 		return 0, fmt.Errorf("the batch size is %d and the number of steps %d; each must be at least 1", in.Batch, in.Steps)
 	}
-	if _, ok := array.Count(in.Batch, max(in.Steps, m.repeats), m.widest); !ok {
+	_, stepsFit := array.Count(in.Batch, in.Steps, m.perStep)
+	if _, restFits := array.Count(in.Batch, m.fixed); !stepsFit || !restFits {
 		return 0, fmt.Errorf("a batch of %d with %d steps is too large to address", in.Batch, in.Steps)
 	}
 	if want := in.Batch * in.Steps * m.inputSize; m.vocabulary == 0 && len(in.X) != want {
@@ -102,15 +103,7 @@ func (m *Model) check(in *Input) (int, error) {
 			return 0, fmt.Errorf("lengths[%d] is %d; it must be from 1 to the number of steps, %d", b, length, in.Steps)
 		}
 	}
-	return in.Batch * m.outputSteps(in.Steps) * m.outputSize, cmp.Or(m.checkIDs(in), m.lstms.CheckState(in.State, in.Batch))
-}
-
-// outputSteps counts a vector as one step.
-func (m *Model) outputSteps(inputSteps int) int {
-	if !m.sequences {
-		return 1
-	}
-	return cmp.Or(m.repeats, inputSteps)
+	return in.Batch * m.OutputSteps(in.Steps) * m.outputSize, cmp.Or(m.checkIDs(in), m.lstms.CheckState(in.State, in.Batch))
 }
 
 // checkKind refuses features where the model takes ids, and the reverse.

@@ -100,7 +100,7 @@ func (s *Stream) advance(ctx context.Context, x []float32, ids []int, steps int)
 	if overlap(x, s.y[:cap(s.y)]) {
 		s.y, s.spareY = s.spareY, s.y
 	}
-	s.y = spare.Resize(s.y, s.model.outputSteps(steps)*s.model.outputSize)
+	s.y = spare.Resize(s.y, s.model.OutputSteps(steps)*s.model.outputSize)
 	var call engine.Call
 	call.Batch, call.Steps, call.X, call.IDs, call.Initial, call.Y, call.Final = 1, steps, x, ids, s.state, s.y, s.next
 	if err := s.model.compute(ctx, &call); err != nil {

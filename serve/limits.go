@@ -11,7 +11,7 @@ import (
 // takes its value from [DefaultLimits].
 type Limits struct {
 	Body           int64 // bytes in one request, after decompression
-	Values         int   // of one request: batch × (steps × the widest layer + the state)
+	Values         int   // of one request: batch × (a sequence's largest layer, with all its steps, + the state)
 	Batch          int   // sequences that are joined into one backend call; 1 turns batching off
 	Queue          int   // unanswered requests for each model
 	RequestMemory  int64 // bytes for all unanswered requests

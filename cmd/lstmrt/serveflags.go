@@ -62,7 +62,7 @@ func (f *AccessFlags) token() (string, error) {
 // LimitFlags are [serve.Limits].
 type LimitFlags struct {
 	MaxBody         byteSize      `group:"Limits" default:"16MiB" help:"The size of one request."`
-	MaxValues       int           `group:"Limits" default:"16777216" help:"The values of one request: batch × (steps × the widest layer + the state)."`
+	MaxValues       int           `group:"Limits" default:"16777216" help:"The values of one request: batch × (its largest layer, with all its steps, + the state)."`
 	MaxBatch        int           `group:"Limits" default:"256" help:"The sequences that are joined into one backend call; 1 turns batching off."`
 	MaxQueue        int           `group:"Limits" default:"1024" help:"The unanswered requests for each model."`
 	RequestMemory   byteSize      `group:"Limits" default:"1GiB" help:"The memory for all unanswered requests."`
