@@ -82,7 +82,7 @@ def check_batch(client: Client, model: str, given: Arrays, want: Arrays) -> None
     compression = {
         "http": {"request_compression_algorithm": "deflate", "response_compression_algorithm": "gzip"},
         "json": {"request_compression_algorithm": "gzip"},
-        "grpc": {"compression_algorithm": "gzip"},
+        "grpc": {"compression_algorithm": "deflate"},
     }.get(client.way, {})
     for result in client.send(model, given, [])(), client.send(model, given, list(want), **compression)():
         for name, array in want.items():
