@@ -3648,3 +3648,4582 @@ skip192:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
+
+// func runRoundedAVX2(j *struct{})
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
+TEXT ·runRoundedAVX2(SB), $552-8
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     j+0(FP), AX
+	LEAQ     168(SP), CX
+	ANDQ     $-64, CX
+	MOVQ     CX, 72(SP)
+	MOVQ     $+128, 80(SP)
+	MOVBQZX  job_backward+0(AX), CX
+	MOVQ     CX, 32(SP)
+	MOVQ     $+0, 8(SP)
+
+step193:
+	CMPB job_rounded+0(AX), $0x00
+	JNE  skip194
+	LEAQ job_x+0(AX), CX
+
+term195:
+	MOVQ  term_depth+0(CX), DX
+	TESTQ DX, DX
+	JEQ   skip196
+	CMPQ  term_rounding+0(CX), $+0
+	JEQ   skip197
+	MOVQ  $+0, 24(SP)
+
+round198:
+	MOVQ         8(SP), DX
+	MOVQ         term_view+view_data+0(CX), BX
+	IMULQ        term_view+view_step+0(CX), DX
+	ADDQ         term_view+view_at+0(CX), DX
+	LEAQ         (BX)(DX*4), BX
+	MOVQ         term_view+view_offsets+0(CX), DX
+	MOVQ         24(SP), SI
+	LEAQ         (DX)(SI*8), DX
+	MOVQ         (DX), DX
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS f0da24260<>+0(SB), Y0
+	VMOVAPS      Y0, Y0
+	MOVQ         BX, DX
+	MOVQ         term_rounding+0(CX), SI
+	MOVQ         rounding_factors+0(SI), SI
+	MOVQ         term_depth+0(CX), DI
+
+vector200:
+	CMPQ        DI, $+8
+	JLT         tail199
+	VMOVUPS     (DX), Y1
+	VMULPS      (SI), Y1, Y1
+	VFMADD231PS Y1, Y1, Y0
+	ADDQ        $+32, DX
+	ADDQ        $+32, SI
+	SUBQ        $+8, DI
+	JMP         vector200
+
+tail199:
+	TESTQ       DI, DI
+	JEQ         skip201
+	MOVQ        DI, R8
+	LEAQ        ramp<>+32(SB), DI
+	NEGQ        R8
+	VMOVUPS     (DI)(R8*4), Y1
+	VMASKMOVPS  (DX), Y1, Y1
+	VMULPS      (SI), Y1, Y1
+	VFMADD231PS Y1, Y1, Y0
+
+skip201:
+	VPERM2F128   $0x01, Y0, Y0, Y1
+	VADDPS       Y1, Y0, Y0
+	VPERMILPS    $0x4e, Y0, Y1
+	VADDPS       Y1, Y0, Y0
+	VPERMILPS    $0xb1, Y0, Y1
+	VADDPS       Y1, Y0, Y0
+	VSQRTPS      Y0, Y0
+	VBROADCASTSS f46fffe00<>+0(SB), Y1
+	VDIVPS       Y0, Y1, Y1
+	MOVQ         job_room+0(AX), DX
+	MOVQ         24(SP), SI
+	MOVQ         room_rounded+grid_row+0(DX), DI
+	SHLQ         $0x02, DI
+	IMULQ        DI, SI
+	ADDQ         room_rounded+grid_data+0(DX), SI
+	MOVQ         term_rounding+0(CX), DX
+	MOVQ         rounding_scaleAt+0(DX), DX
+	LEAQ         (SI)(DX*4), SI
+	MOVQ         term_rounding+0(CX), DX
+	MOVQ         rounding_words+0(DX), DX
+	NEGQ         DX
+	LEAQ         4(SI)(DX*4), DX
+	MOVQ         term_rounding+0(CX), DI
+	MOVQ         rounding_factors+0(DI), DI
+	MOVQ         term_depth+0(CX), R8
+
+vector203:
+	CMPQ         R8, $+8
+	JLT          tail202
+	VMOVUPS      (BX), Y2
+	VMULPS       (DI), Y2, Y2
+	VMULPS       Y1, Y2, Y2
+	VCVTPS2DQ    Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKSSDW    X3, X2, X3
+	VMOVDQU      X3, (DX)
+	ADDQ         $+16, DX
+	ADDQ         $+32, BX
+	ADDQ         $+32, DI
+	SUBQ         $+8, R8
+	JMP          vector203
+
+tail202:
+	TESTQ        R8, R8
+	JEQ          skip204
+	MOVQ         R8, R9
+	LEAQ         ramp<>+32(SB), R8
+	NEGQ         R9
+	VMOVUPS      (R8)(R9*4), Y2
+	VMASKMOVPS   (BX), Y2, Y2
+	VMULPS       (DI), Y2, Y2
+	VMULPS       Y1, Y2, Y1
+	VCVTPS2DQ    Y1, Y1
+	VEXTRACTI128 $0x01, Y1, X2
+	VPACKSSDW    X2, X1, X2
+	VMOVDQU      X2, (DX)
+	ADDQ         $+16, DX
+
+skip204:
+	VBROADCASTSS f00000000<>+0(SB), Y1
+	VFMADD231PS  Y1, Y0, Y0
+	VMOVSS       X0, (SI)
+	MOVQ         24(SP), DX
+	ADDQ         $+1, DX
+	MOVQ         DX, 24(SP)
+	CMPQ         DX, job_rows+0(AX)
+	JLT          round198
+
+skip197:
+skip196:
+	LEAQ term__size+0(CX), CX
+	LEAQ job_h+0(AX), DX
+	CMPQ CX, DX
+	JLS  term195
+
+skip194:
+	MOVQ $+0, 16(SP)
+
+panel205:
+	MOVQ    16(SP), CX
+	MOVQ    job_panels+0(AX), DX
+	DECQ    DX
+	SUBQ    CX, DX
+	CMPQ    32(SP), $+0
+	CMOVQNE DX, CX
+	ADDQ    job_firstPanel+0(AX), CX
+	SHLQ    $0x05, CX
+	MOVQ    CX, 40(SP)
+	MOVQ    job_columns+0(AX), DX
+	SUBQ    CX, DX
+	MOVQ    $+32, CX
+	CMPQ    DX, CX
+	CMOVQGT CX, DX
+	MOVQ    DX, 48(SP)
+	MOVQ    $+0, 24(SP)
+
+tile206:
+	MOVQ    job_rows+0(AX), CX
+	SUBQ    24(SP), CX
+	CMPQ    CX, $+3
+	JLE     skip207
+	INCQ    CX
+	SHRQ    $0x01, CX
+	MOVQ    $+3, DX
+	CMPQ    CX, DX
+	CMOVQGT DX, CX
+
+skip207:
+	MOVQ    CX, 64(SP)
+	MOVQ    $+32, CX
+	MOVQ    $-32, DX
+	MOVQ    $+0, BX
+	CMPQ    32(SP), $+0
+	CMOVQNE DX, CX
+	MOVQ    24(SP), DX
+	CMPQ    DX, $+0
+	MOVQ    $+8, SI
+	CMOVQGT SI, BX
+	CMPQ    DX, $+3
+	MOVQ    $+16, SI
+	CMOVQGT SI, BX
+	CMPQ    DX, $+6
+	MOVQ    $+24, SI
+	CMOVQGT SI, BX
+	ADDQ    BX, CX
+	CMPQ    DX, $+9
+	MOVQ    $+0, DX
+	CMOVQGT DX, CX
+	ADDQ    40(SP), CX
+	MOVQ    CX, 56(SP)
+	CMPQ    job_cell+0(AX), $+0
+	JNE     skip208
+	MOVQ    8(SP), CX
+	MOVQ    job_sums+grid_data+0(AX), DX
+	IMULQ   job_sums+grid_step+0(AX), CX
+	ADDQ    job_sums+grid_at+0(AX), CX
+	LEAQ    (DX)(CX*4), DX
+	MOVQ    job_sums+grid_row+0(AX), CX
+	MOVQ    24(SP), BX
+	IMULQ   CX, BX
+	ADDQ    40(SP), BX
+	LEAQ    (DX)(BX*4), DX
+	SHLQ    $0x02, CX
+	MOVQ    DX, 72(SP)
+	MOVQ    CX, 80(SP)
+
+skip208:
+	MOVQ  8(SP), CX
+	MOVQ  job_start+grid_data+0(AX), DX
+	IMULQ job_start+grid_step+0(AX), CX
+	ADDQ  job_start+grid_at+0(AX), CX
+	LEAQ  (DX)(CX*4), DX
+	MOVQ  job_start+grid_row+0(AX), CX
+	MOVQ  24(SP), BX
+	IMULQ CX, BX
+	ADDQ  40(SP), BX
+	LEAQ  (DX)(BX*4), DX
+	SHLQ  $0x02, CX
+	CMPQ  48(SP), $+24
+	JLE   skip210
+	CMPQ  64(SP), $+1
+	JNE   skip211
+
+	// Tile of 1 by 4 vectors.
+	VBROADCASTSS f80000000<>+0(SB), Y0
+	VMOVUPS      (DX), Y1
+	VMOVUPS      32(DX), Y2
+	VMOVUPS      64(DX), Y3
+	VMOVUPS      96(DX), Y4
+	VMOVAPS      Y0, Y5
+	VMOVAPS      Y0, Y6
+	VMOVAPS      Y0, Y7
+	VMOVAPS      Y0, Y0
+	LEAQ         job_x+0(AX), CX
+
+term212:
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip213
+	CMPQ    term_rounding+0(CX), $+0
+	JEQ     skip215
+	VADDPS  Y5, Y1, Y1
+	VADDPS  Y6, Y2, Y2
+	VADDPS  Y7, Y3, Y3
+	VADDPS  Y0, Y4, Y4
+	MOVQ    72(SP), DX
+	MOVQ    80(SP), BX
+	VMOVUPS Y1, (DX)
+	VMOVUPS Y2, 32(DX)
+	VMOVUPS Y3, 64(DX)
+	VMOVUPS Y4, 96(DX)
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y0, Y0, Y0
+	MOVQ    job_room+0(AX), DX
+	MOVQ    24(SP), BX
+	MOVQ    room_rounded+grid_row+0(DX), SI
+	SHLQ    $0x02, SI
+	IMULQ   SI, BX
+	ADDQ    room_rounded+grid_data+0(DX), BX
+	MOVQ    term_rounding+0(CX), DX
+	MOVQ    rounding_scaleAt+0(DX), DX
+	LEAQ    (BX)(DX*4), BX
+	MOVQ    term_rounding+0(CX), DX
+	MOVQ    rounding_words+0(DX), DX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	DECQ    DX
+	NEGQ    DX
+	MOVQ    $+1, DI
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R8
+	CMOVQNE R8, DI
+
+odd217:
+	TESTQ        DI, DX
+	JEQ          added216Odd
+	VBROADCASTSS (BX)(DX*4), Y8
+	VPMADDWD     (SI), Y8, Y9
+	VPADDD       Y9, Y1, Y1
+	VPMADDWD     32(SI), Y8, Y9
+	VPADDD       Y9, Y2, Y2
+	VPMADDWD     64(SI), Y8, Y9
+	VPADDD       Y9, Y3, Y3
+	VPMADDWD     96(SI), Y8, Y8
+	VPADDD       Y8, Y4, Y4
+	ADDQ         $+128, SI
+	ADDQ         $+1, DX
+	JEQ          added216
+	JMP          odd217
+
+added216Odd:
+	CMPB job_distant+0(AX), $0x00
+	JEQ  skip219
+
+depth220:
+	VBROADCASTSS (BX)(DX*4), Y8
+	VPMADDWD     (SI), Y8, Y9
+	VPADDD       Y9, Y1, Y1
+	VPMADDWD     32(SI), Y8, Y9
+	VPADDD       Y9, Y2, Y2
+	VPMADDWD     64(SI), Y8, Y9
+	VPADDD       Y9, Y3, Y3
+	VPMADDWD     96(SI), Y8, Y8
+	VPADDD       Y8, Y4, Y4
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	VBROADCASTSS 4(BX)(DX*4), Y8
+	VPMADDWD     128(SI), Y8, Y9
+	VPADDD       Y9, Y5, Y5
+	VPMADDWD     160(SI), Y8, Y9
+	VPADDD       Y9, Y6, Y6
+	VPMADDWD     192(SI), Y8, Y9
+	VPADDD       Y9, Y7, Y7
+	VPMADDWD     224(SI), Y8, Y8
+	VPADDD       Y8, Y0, Y0
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	ADDQ         $+256, SI
+	ADDQ         $+2, DX
+	JNE          depth220
+	JMP          done218
+
+skip219:
+depth221:
+	VBROADCASTSS (BX)(DX*4), Y8
+	VPMADDWD     (SI), Y8, Y9
+	VPADDD       Y9, Y1, Y1
+	VPMADDWD     32(SI), Y8, Y9
+	VPADDD       Y9, Y2, Y2
+	VPMADDWD     64(SI), Y8, Y9
+	VPADDD       Y9, Y3, Y3
+	VPMADDWD     96(SI), Y8, Y8
+	VPADDD       Y8, Y4, Y4
+	VBROADCASTSS 4(BX)(DX*4), Y8
+	VPMADDWD     128(SI), Y8, Y9
+	VPADDD       Y9, Y5, Y5
+	VPMADDWD     160(SI), Y8, Y9
+	VPADDD       Y9, Y6, Y6
+	VPMADDWD     192(SI), Y8, Y9
+	VPADDD       Y9, Y7, Y7
+	VPMADDWD     224(SI), Y8, Y8
+	VPADDD       Y8, Y0, Y0
+	ADDQ         $+256, SI
+	ADDQ         $+2, DX
+	JNE          depth221
+
+done218:
+added216:
+	VPADDD       Y5, Y1, Y1
+	VPADDD       Y6, Y2, Y2
+	VPADDD       Y7, Y3, Y3
+	VPADDD       Y0, Y4, Y4
+	MOVQ         72(SP), DX
+	MOVQ         80(SP), DI
+	VBROADCASTSS (BX), Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       (SI), Y1, Y1
+	VFMADD213PS  (DX), Y0, Y1
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       32(SI), Y2, Y2
+	VFMADD213PS  32(DX), Y0, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       64(SI), Y3, Y3
+	VFMADD213PS  64(DX), Y0, Y3
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       96(SI), Y4, Y4
+	VFMADD213PS  96(DX), Y0, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y0, Y0, Y0
+	JMP          done214
+
+skip215:
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+1, DI
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R8
+	CMOVQNE R8, DI
+
+odd223:
+	TESTQ        DI, DX
+	JEQ          added222Odd
+	VBROADCASTSS (BX)(DX*4), Y8
+	VFMADD231PS  (SI), Y8, Y1
+	VFMADD231PS  32(SI), Y8, Y2
+	VFMADD231PS  64(SI), Y8, Y3
+	VFMADD231PS  96(SI), Y8, Y4
+	ADDQ         $+128, SI
+	ADDQ         $+1, DX
+	JEQ          added222
+	JMP          odd223
+
+added222Odd:
+	CMPB job_distant+0(AX), $0x00
+	JEQ  skip225
+
+depth226:
+	VBROADCASTSS (BX)(DX*4), Y8
+	VFMADD231PS  (SI), Y8, Y1
+	VFMADD231PS  32(SI), Y8, Y2
+	VFMADD231PS  64(SI), Y8, Y3
+	VFMADD231PS  96(SI), Y8, Y4
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	VBROADCASTSS 4(BX)(DX*4), Y8
+	VFMADD231PS  128(SI), Y8, Y5
+	VFMADD231PS  160(SI), Y8, Y6
+	VFMADD231PS  192(SI), Y8, Y7
+	VFMADD231PS  224(SI), Y8, Y0
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	ADDQ         $+256, SI
+	ADDQ         $+2, DX
+	JNE          depth226
+	JMP          done224
+
+skip225:
+depth227:
+	VBROADCASTSS (BX)(DX*4), Y8
+	VFMADD231PS  (SI), Y8, Y1
+	VFMADD231PS  32(SI), Y8, Y2
+	VFMADD231PS  64(SI), Y8, Y3
+	VFMADD231PS  96(SI), Y8, Y4
+	VBROADCASTSS 4(BX)(DX*4), Y8
+	VFMADD231PS  128(SI), Y8, Y5
+	VFMADD231PS  160(SI), Y8, Y6
+	VFMADD231PS  192(SI), Y8, Y7
+	VFMADD231PS  224(SI), Y8, Y0
+	ADDQ         $+256, SI
+	ADDQ         $+2, DX
+	JNE          depth227
+
+done224:
+added222:
+done214:
+skip213:
+	LEAQ    term__size+0(CX), CX
+	LEAQ    job_h+0(AX), DX
+	CMPQ    CX, DX
+	JLS     term212
+	VADDPS  Y5, Y1, Y1
+	VADDPS  Y6, Y2, Y2
+	VADDPS  Y7, Y3, Y3
+	VADDPS  Y0, Y4, Y4
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y2, 32(CX)
+	VMOVUPS Y3, 64(CX)
+	VMOVUPS Y4, 96(CX)
+	JMP     multiplied209
+
+skip211:
+	CMPQ 64(SP), $+2
+	JNE  skip228
+
+	// Tile of 2 by 4 vectors.
+	VMOVUPS (DX), Y0
+	VMOVUPS 32(DX), Y1
+	VMOVUPS 64(DX), Y2
+	VMOVUPS 96(DX), Y3
+	ADDQ    CX, DX
+	VMOVUPS (DX), Y4
+	VMOVUPS 32(DX), Y5
+	VMOVUPS 64(DX), Y6
+	VMOVUPS 96(DX), Y7
+	LEAQ    job_x+0(AX), CX
+
+term229:
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip230
+	CMPQ    term_rounding+0(CX), $+0
+	JEQ     skip232
+	MOVQ    72(SP), DX
+	MOVQ    80(SP), BX
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	VMOVUPS Y2, 64(DX)
+	VMOVUPS Y3, 96(DX)
+	ADDQ    BX, DX
+	VMOVUPS Y4, (DX)
+	VMOVUPS Y5, 32(DX)
+	VMOVUPS Y6, 64(DX)
+	VMOVUPS Y7, 96(DX)
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	MOVQ    job_room+0(AX), DX
+	MOVQ    24(SP), BX
+	MOVQ    room_rounded+grid_row+0(DX), SI
+	SHLQ    $0x02, SI
+	IMULQ   SI, BX
+	ADDQ    room_rounded+grid_data+0(DX), BX
+	MOVQ    term_rounding+0(CX), DX
+	MOVQ    rounding_scaleAt+0(DX), DX
+	LEAQ    (BX)(DX*4), BX
+	LEAQ    (BX)(SI*1), DX
+	MOVQ    term_rounding+0(CX), SI
+	MOVQ    rounding_words+0(SI), SI
+	MOVQ    40(SP), DI
+	IMULQ   SI, DI
+	SHLQ    $0x02, DI
+	ADDQ    term_weights+0(CX), DI
+	DECQ    SI
+	NEGQ    SI
+
+depth234:
+	VBROADCASTSS (BX)(SI*4), Y8
+	VBROADCASTSS (DX)(SI*4), Y9
+	VMOVUPS      (DI), Y10
+	VPMADDWD     Y10, Y8, Y11
+	VPADDD       Y11, Y0, Y0
+	VPMADDWD     Y10, Y9, Y10
+	VPADDD       Y10, Y4, Y4
+	VMOVUPS      32(DI), Y10
+	VPMADDWD     Y10, Y8, Y11
+	VPADDD       Y11, Y1, Y1
+	VPMADDWD     Y10, Y9, Y10
+	VPADDD       Y10, Y5, Y5
+	VMOVUPS      64(DI), Y10
+	VPMADDWD     Y10, Y8, Y11
+	VPADDD       Y11, Y2, Y2
+	VPMADDWD     Y10, Y9, Y10
+	VPADDD       Y10, Y6, Y6
+	VMOVUPS      96(DI), Y10
+	VPMADDWD     Y10, Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VPMADDWD     Y10, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	ADDQ         $+128, DI
+	ADDQ         $+1, SI
+	JNE          depth234
+	MOVQ         72(SP), SI
+	MOVQ         80(SP), R8
+	VBROADCASTSS (BX), Y8
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       (DI), Y0, Y0
+	VFMADD213PS  (SI), Y8, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       32(DI), Y1, Y1
+	VFMADD213PS  32(SI), Y8, Y1
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       64(DI), Y2, Y2
+	VFMADD213PS  64(SI), Y8, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       96(DI), Y3, Y3
+	VFMADD213PS  96(SI), Y8, Y3
+	ADDQ         R8, SI
+	VBROADCASTSS (DX), Y8
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       (DI), Y4, Y4
+	VFMADD213PS  (SI), Y8, Y4
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       32(DI), Y5, Y5
+	VFMADD213PS  32(SI), Y8, Y5
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       64(DI), Y6, Y6
+	VFMADD213PS  64(SI), Y8, Y6
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       96(DI), Y7, Y7
+	VFMADD213PS  96(SI), Y8, Y7
+	JMP          done231
+
+skip232:
+	MOVQ  8(SP), BX
+	MOVQ  term_view+view_data+0(CX), SI
+	IMULQ term_view+view_step+0(CX), BX
+	ADDQ  term_view+view_at+0(CX), BX
+	LEAQ  (SI)(BX*4), SI
+	MOVQ  term_view+view_offsets+0(CX), BX
+	MOVQ  24(SP), DI
+	LEAQ  (BX)(DI*8), BX
+	LEAQ  (SI)(DX*4), SI
+	MOVQ  (BX), DI
+	LEAQ  (SI)(DI*4), DI
+	MOVQ  8(BX), BX
+	LEAQ  (SI)(BX*4), BX
+	MOVQ  40(SP), SI
+	IMULQ DX, SI
+	SHLQ  $0x02, SI
+	ADDQ  term_weights+0(CX), SI
+	NEGQ  DX
+
+depth236:
+	VBROADCASTSS (DI)(DX*4), Y8
+	VBROADCASTSS (BX)(DX*4), Y9
+	VMOVUPS      (SI), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y4
+	VMOVUPS      32(SI), Y10
+	VFMADD231PS  Y10, Y8, Y1
+	VFMADD231PS  Y10, Y9, Y5
+	VMOVUPS      64(SI), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y6
+	VMOVUPS      96(SI), Y10
+	VFMADD231PS  Y10, Y8, Y3
+	VFMADD231PS  Y10, Y9, Y7
+	ADDQ         $+128, SI
+	ADDQ         $+1, DX
+	JNE          depth236
+
+done231:
+skip230:
+	LEAQ    term__size+0(CX), CX
+	LEAQ    job_h+0(AX), DX
+	CMPQ    CX, DX
+	JLS     term229
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y4, (CX)
+	VMOVUPS Y5, 32(CX)
+	VMOVUPS Y6, 64(CX)
+	VMOVUPS Y7, 96(CX)
+	JMP     multiplied209
+
+skip228:
+	CMPQ 64(SP), $+3
+	JNE  skip237
+
+	// Tile of 3 by 4 vectors.
+	VMOVUPS (DX), Y0
+	VMOVUPS 32(DX), Y1
+	VMOVUPS 64(DX), Y2
+	VMOVUPS 96(DX), Y3
+	ADDQ    CX, DX
+	VMOVUPS (DX), Y4
+	VMOVUPS 32(DX), Y5
+	VMOVUPS 64(DX), Y6
+	VMOVUPS 96(DX), Y7
+	ADDQ    CX, DX
+	VMOVUPS (DX), Y8
+	VMOVUPS 32(DX), Y9
+	VMOVUPS 64(DX), Y10
+	VMOVUPS 96(DX), Y11
+	TESTQ   CX, CX
+	JEQ     skip238
+	MOVQ    $+3, BX
+
+below239:
+	ADDQ       CX, DX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	DECQ       BX
+	JNE        below239
+
+skip238:
+	LEAQ job_x+0(AX), CX
+
+term240:
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip241
+	CMPQ    term_rounding+0(CX), $+0
+	JEQ     skip243
+	MOVQ    72(SP), DX
+	MOVQ    80(SP), BX
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	VMOVUPS Y2, 64(DX)
+	VMOVUPS Y3, 96(DX)
+	ADDQ    BX, DX
+	VMOVUPS Y4, (DX)
+	VMOVUPS Y5, 32(DX)
+	VMOVUPS Y6, 64(DX)
+	VMOVUPS Y7, 96(DX)
+	ADDQ    BX, DX
+	VMOVUPS Y8, (DX)
+	VMOVUPS Y9, 32(DX)
+	VMOVUPS Y10, 64(DX)
+	VMOVUPS Y11, 96(DX)
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+	MOVQ    job_room+0(AX), DX
+	MOVQ    24(SP), BX
+	MOVQ    room_rounded+grid_row+0(DX), SI
+	SHLQ    $0x02, SI
+	IMULQ   SI, BX
+	ADDQ    room_rounded+grid_data+0(DX), BX
+	MOVQ    term_rounding+0(CX), DX
+	MOVQ    rounding_scaleAt+0(DX), DX
+	LEAQ    (BX)(DX*4), BX
+	LEAQ    (BX)(SI*1), DX
+	LEAQ    (DX)(SI*1), SI
+	MOVQ    term_rounding+0(CX), DI
+	MOVQ    rounding_words+0(DI), DI
+	MOVQ    40(SP), R8
+	IMULQ   DI, R8
+	SHLQ    $0x02, R8
+	ADDQ    term_weights+0(CX), R8
+	MOVQ    56(SP), R9
+	IMULQ   DI, R9
+	SHLQ    $0x02, R9
+	ADDQ    term_weights+0(CX), R9
+	DECQ    DI
+	NEGQ    DI
+
+depth245:
+	VBROADCASTSS (BX)(DI*4), Y12
+	VBROADCASTSS (DX)(DI*4), Y13
+	VBROADCASTSS (SI)(DI*4), Y14
+	VPMADDWD     (R8), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     (R8), Y13, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     (R8), Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     32(R8), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     32(R8), Y13, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDWD     32(R8), Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VPMADDWD     64(R8), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     64(R8), Y13, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     64(R8), Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     96(R8), Y12, Y12
+	VPADDD       Y12, Y3, Y3
+	VPMADDWD     96(R8), Y13, Y12
+	VPADDD       Y12, Y7, Y7
+	VPMADDWD     96(R8), Y14, Y12
+	VPADDD       Y12, Y11, Y11
+	PREFETCHT0   2048(R8)
+	PREFETCHT0   2112(R8)
+	PREFETCHT1   (R9)
+	ADDQ         $+32, R9
+	ADDQ         $+128, R8
+	ADDQ         $+1, DI
+	JNE          depth245
+	MOVQ         72(SP), DI
+	MOVQ         80(SP), R9
+	VBROADCASTSS (BX), Y12
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       (R8), Y0, Y0
+	VFMADD213PS  (DI), Y12, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       32(R8), Y1, Y1
+	VFMADD213PS  32(DI), Y12, Y1
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       64(R8), Y2, Y2
+	VFMADD213PS  64(DI), Y12, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       96(R8), Y3, Y3
+	VFMADD213PS  96(DI), Y12, Y3
+	ADDQ         R9, DI
+	VBROADCASTSS (DX), Y12
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       (R8), Y4, Y4
+	VFMADD213PS  (DI), Y12, Y4
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       32(R8), Y5, Y5
+	VFMADD213PS  32(DI), Y12, Y5
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       64(R8), Y6, Y6
+	VFMADD213PS  64(DI), Y12, Y6
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       96(R8), Y7, Y7
+	VFMADD213PS  96(DI), Y12, Y7
+	ADDQ         R9, DI
+	VBROADCASTSS (SI), Y12
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       (R8), Y8, Y8
+	VFMADD213PS  (DI), Y12, Y8
+	VCVTDQ2PS    Y9, Y9
+	VMULPS       32(R8), Y9, Y9
+	VFMADD213PS  32(DI), Y12, Y9
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       64(R8), Y10, Y10
+	VFMADD213PS  64(DI), Y12, Y10
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       96(R8), Y11, Y11
+	VFMADD213PS  96(DI), Y12, Y11
+	JMP          done242
+
+skip243:
+	MOVQ  8(SP), BX
+	MOVQ  term_view+view_data+0(CX), SI
+	IMULQ term_view+view_step+0(CX), BX
+	ADDQ  term_view+view_at+0(CX), BX
+	LEAQ  (SI)(BX*4), SI
+	MOVQ  term_view+view_offsets+0(CX), BX
+	MOVQ  24(SP), DI
+	LEAQ  (BX)(DI*8), BX
+	LEAQ  (SI)(DX*4), SI
+	MOVQ  (BX), DI
+	LEAQ  (SI)(DI*4), DI
+	MOVQ  8(BX), R8
+	LEAQ  (SI)(R8*4), R8
+	MOVQ  16(BX), BX
+	LEAQ  (SI)(BX*4), BX
+	MOVQ  40(SP), SI
+	IMULQ DX, SI
+	SHLQ  $0x02, SI
+	ADDQ  term_weights+0(CX), SI
+	MOVQ  56(SP), R9
+	IMULQ DX, R9
+	SHLQ  $0x02, R9
+	ADDQ  term_weights+0(CX), R9
+	NEGQ  DX
+
+depth247:
+	VBROADCASTSS (DI)(DX*4), Y12
+	VBROADCASTSS (R8)(DX*4), Y13
+	VBROADCASTSS (BX)(DX*4), Y14
+	VMOVUPS      (SI), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y8
+	VMOVUPS      32(SI), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y9
+	VMOVUPS      64(SI), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VFMADD231PS  Y15, Y14, Y10
+	VMOVUPS      96(SI), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y11
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT1   (R9)
+	ADDQ         $+32, R9
+	ADDQ         $+128, SI
+	ADDQ         $+1, DX
+	JNE          depth247
+
+done242:
+skip241:
+	LEAQ    term__size+0(CX), CX
+	LEAQ    job_h+0(AX), DX
+	CMPQ    CX, DX
+	JLS     term240
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y4, (CX)
+	VMOVUPS Y5, 32(CX)
+	VMOVUPS Y6, 64(CX)
+	VMOVUPS Y7, 96(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y8, (CX)
+	VMOVUPS Y9, 32(CX)
+	VMOVUPS Y10, 64(CX)
+	VMOVUPS Y11, 96(CX)
+	JMP     multiplied209
+
+skip237:
+skip210:
+	CMPQ 48(SP), $+16
+	JLE  skip248
+	CMPQ 64(SP), $+1
+	JNE  skip249
+
+	// Tile of 1 by 3 vectors.
+	VBROADCASTSS f80000000<>+0(SB), Y0
+	VMOVUPS      (DX), Y1
+	VMOVUPS      32(DX), Y2
+	VMOVUPS      64(DX), Y3
+	VMOVAPS      Y0, Y4
+	VMOVAPS      Y0, Y5
+	VMOVAPS      Y0, Y6
+	VMOVAPS      Y0, Y7
+	VMOVAPS      Y0, Y8
+	VMOVAPS      Y0, Y9
+	VMOVAPS      Y0, Y10
+	VMOVAPS      Y0, Y11
+	VMOVAPS      Y0, Y0
+	LEAQ         job_x+0(AX), CX
+
+term250:
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip251
+	CMPQ    term_rounding+0(CX), $+0
+	JEQ     skip253
+	VADDPS  Y7, Y1, Y1
+	VADDPS  Y8, Y2, Y2
+	VADDPS  Y9, Y3, Y3
+	VADDPS  Y10, Y4, Y4
+	VADDPS  Y11, Y5, Y5
+	VADDPS  Y0, Y6, Y6
+	VADDPS  Y4, Y1, Y1
+	VADDPS  Y5, Y2, Y2
+	VADDPS  Y6, Y3, Y3
+	MOVQ    72(SP), DX
+	MOVQ    80(SP), BX
+	VMOVUPS Y1, (DX)
+	VMOVUPS Y2, 32(DX)
+	VMOVUPS Y3, 64(DX)
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+	VXORPS  Y0, Y0, Y0
+	MOVQ    job_room+0(AX), DX
+	MOVQ    24(SP), BX
+	MOVQ    room_rounded+grid_row+0(DX), SI
+	SHLQ    $0x02, SI
+	IMULQ   SI, BX
+	ADDQ    room_rounded+grid_data+0(DX), BX
+	MOVQ    term_rounding+0(CX), DX
+	MOVQ    rounding_scaleAt+0(DX), DX
+	LEAQ    (BX)(DX*4), BX
+	MOVQ    term_rounding+0(CX), DX
+	MOVQ    rounding_words+0(DX), DX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	DECQ    DX
+	NEGQ    DX
+	MOVQ    $+3, DI
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R8
+	CMOVQNE R8, DI
+
+odd255:
+	TESTQ        DI, DX
+	JEQ          added254Odd
+	VBROADCASTSS (BX)(DX*4), Y12
+	VPMADDWD     (SI), Y12, Y13
+	VPADDD       Y13, Y1, Y1
+	VPMADDWD     32(SI), Y12, Y13
+	VPADDD       Y13, Y2, Y2
+	VPMADDWD     64(SI), Y12, Y12
+	VPADDD       Y12, Y3, Y3
+	ADDQ         $+96, SI
+	ADDQ         $+1, DX
+	JEQ          added254
+	JMP          odd255
+
+added254Odd:
+depth256:
+	VBROADCASTSS (BX)(DX*4), Y12
+	VPMADDWD     (SI), Y12, Y13
+	VPADDD       Y13, Y1, Y1
+	VPMADDWD     32(SI), Y12, Y13
+	VPADDD       Y13, Y2, Y2
+	VPMADDWD     64(SI), Y12, Y12
+	VPADDD       Y12, Y3, Y3
+	VBROADCASTSS 4(BX)(DX*4), Y12
+	VPMADDWD     96(SI), Y12, Y13
+	VPADDD       Y13, Y4, Y4
+	VPMADDWD     128(SI), Y12, Y13
+	VPADDD       Y13, Y5, Y5
+	VPMADDWD     160(SI), Y12, Y12
+	VPADDD       Y12, Y6, Y6
+	VBROADCASTSS 8(BX)(DX*4), Y12
+	VPMADDWD     192(SI), Y12, Y13
+	VPADDD       Y13, Y7, Y7
+	VPMADDWD     224(SI), Y12, Y13
+	VPADDD       Y13, Y8, Y8
+	VPMADDWD     256(SI), Y12, Y12
+	VPADDD       Y12, Y9, Y9
+	VBROADCASTSS 12(BX)(DX*4), Y12
+	VPMADDWD     288(SI), Y12, Y13
+	VPADDD       Y13, Y10, Y10
+	VPMADDWD     320(SI), Y12, Y13
+	VPADDD       Y13, Y11, Y11
+	VPMADDWD     352(SI), Y12, Y12
+	VPADDD       Y12, Y0, Y0
+	ADDQ         $+384, SI
+	ADDQ         $+4, DX
+	JNE          depth256
+
+added254:
+	VPADDD       Y7, Y1, Y1
+	VPADDD       Y8, Y2, Y2
+	VPADDD       Y9, Y3, Y3
+	VPADDD       Y10, Y4, Y4
+	VPADDD       Y11, Y5, Y5
+	VPADDD       Y0, Y6, Y6
+	VPADDD       Y4, Y1, Y1
+	VPADDD       Y5, Y2, Y2
+	VPADDD       Y6, Y3, Y3
+	MOVQ         72(SP), DX
+	MOVQ         80(SP), DI
+	VBROADCASTSS (BX), Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       (SI), Y1, Y1
+	VFMADD213PS  (DX), Y0, Y1
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       32(SI), Y2, Y2
+	VFMADD213PS  32(DX), Y0, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       64(SI), Y3, Y3
+	VFMADD213PS  64(DX), Y0, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VXORPS       Y11, Y11, Y11
+	VXORPS       Y0, Y0, Y0
+	JMP          done252
+
+skip253:
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+3, DI
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R8
+	CMOVQNE R8, DI
+
+odd258:
+	TESTQ        DI, DX
+	JEQ          added257Odd
+	VBROADCASTSS (BX)(DX*4), Y12
+	VFMADD231PS  (SI), Y12, Y1
+	VFMADD231PS  32(SI), Y12, Y2
+	VFMADD231PS  64(SI), Y12, Y3
+	ADDQ         $+96, SI
+	ADDQ         $+1, DX
+	JEQ          added257
+	JMP          odd258
+
+added257Odd:
+depth259:
+	VBROADCASTSS (BX)(DX*4), Y12
+	VFMADD231PS  (SI), Y12, Y1
+	VFMADD231PS  32(SI), Y12, Y2
+	VFMADD231PS  64(SI), Y12, Y3
+	VBROADCASTSS 4(BX)(DX*4), Y12
+	VFMADD231PS  96(SI), Y12, Y4
+	VFMADD231PS  128(SI), Y12, Y5
+	VFMADD231PS  160(SI), Y12, Y6
+	VBROADCASTSS 8(BX)(DX*4), Y12
+	VFMADD231PS  192(SI), Y12, Y7
+	VFMADD231PS  224(SI), Y12, Y8
+	VFMADD231PS  256(SI), Y12, Y9
+	VBROADCASTSS 12(BX)(DX*4), Y12
+	VFMADD231PS  288(SI), Y12, Y10
+	VFMADD231PS  320(SI), Y12, Y11
+	VFMADD231PS  352(SI), Y12, Y0
+	ADDQ         $+384, SI
+	ADDQ         $+4, DX
+	JNE          depth259
+
+added257:
+done252:
+skip251:
+	LEAQ    term__size+0(CX), CX
+	LEAQ    job_h+0(AX), DX
+	CMPQ    CX, DX
+	JLS     term250
+	VADDPS  Y7, Y1, Y1
+	VADDPS  Y8, Y2, Y2
+	VADDPS  Y9, Y3, Y3
+	VADDPS  Y10, Y4, Y4
+	VADDPS  Y11, Y5, Y5
+	VADDPS  Y0, Y6, Y6
+	VADDPS  Y4, Y1, Y1
+	VADDPS  Y5, Y2, Y2
+	VADDPS  Y6, Y3, Y3
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y2, 32(CX)
+	VMOVUPS Y3, 64(CX)
+	JMP     multiplied209
+
+skip249:
+	CMPQ 64(SP), $+2
+	JNE  skip260
+
+	// Tile of 2 by 3 vectors.
+	VBROADCASTSS f80000000<>+0(SB), Y0
+	VMOVUPS      (DX), Y1
+	VMOVUPS      32(DX), Y2
+	VMOVUPS      64(DX), Y3
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Y4
+	VMOVUPS      32(DX), Y5
+	VMOVUPS      64(DX), Y6
+	VMOVAPS      Y0, Y7
+	VMOVAPS      Y0, Y8
+	VMOVAPS      Y0, Y9
+	VMOVAPS      Y0, Y10
+	VMOVAPS      Y0, Y11
+	VMOVAPS      Y0, Y0
+	LEAQ         job_x+0(AX), CX
+
+term261:
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip262
+	CMPQ    term_rounding+0(CX), $+0
+	JEQ     skip264
+	VADDPS  Y7, Y1, Y1
+	VADDPS  Y8, Y2, Y2
+	VADDPS  Y9, Y3, Y3
+	VADDPS  Y10, Y4, Y4
+	VADDPS  Y11, Y5, Y5
+	VADDPS  Y0, Y6, Y6
+	MOVQ    72(SP), DX
+	MOVQ    80(SP), BX
+	VMOVUPS Y1, (DX)
+	VMOVUPS Y2, 32(DX)
+	VMOVUPS Y3, 64(DX)
+	ADDQ    BX, DX
+	VMOVUPS Y4, (DX)
+	VMOVUPS Y5, 32(DX)
+	VMOVUPS Y6, 64(DX)
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+	VXORPS  Y0, Y0, Y0
+	MOVQ    job_room+0(AX), DX
+	MOVQ    24(SP), BX
+	MOVQ    room_rounded+grid_row+0(DX), SI
+	SHLQ    $0x02, SI
+	IMULQ   SI, BX
+	ADDQ    room_rounded+grid_data+0(DX), BX
+	MOVQ    term_rounding+0(CX), DX
+	MOVQ    rounding_scaleAt+0(DX), DX
+	LEAQ    (BX)(DX*4), BX
+	LEAQ    (BX)(SI*1), DX
+	MOVQ    term_rounding+0(CX), SI
+	MOVQ    rounding_words+0(SI), SI
+	MOVQ    40(SP), DI
+	IMULQ   SI, DI
+	SHLQ    $0x02, DI
+	ADDQ    term_weights+0(CX), DI
+	DECQ    SI
+	NEGQ    SI
+	MOVQ    $+1, R8
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R9
+	CMOVQNE R9, R8
+
+odd266:
+	TESTQ        R8, SI
+	JEQ          added265Odd
+	VBROADCASTSS (BX)(SI*4), Y12
+	VBROADCASTSS (DX)(SI*4), Y13
+	VMOVUPS      (DI), Y14
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     Y14, Y13, Y14
+	VPADDD       Y14, Y4, Y4
+	VMOVUPS      32(DI), Y14
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y14, Y13, Y14
+	VPADDD       Y14, Y5, Y5
+	VMOVUPS      64(DI), Y14
+	VPMADDWD     Y14, Y12, Y12
+	VPADDD       Y12, Y3, Y3
+	VPMADDWD     Y14, Y13, Y12
+	VPADDD       Y12, Y6, Y6
+	ADDQ         $+96, DI
+	ADDQ         $+1, SI
+	JEQ          added265
+	JMP          odd266
+
+added265Odd:
+depth267:
+	VBROADCASTSS (BX)(SI*4), Y12
+	VBROADCASTSS (DX)(SI*4), Y13
+	VMOVUPS      (DI), Y14
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     Y14, Y13, Y14
+	VPADDD       Y14, Y4, Y4
+	VMOVUPS      32(DI), Y14
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y14, Y13, Y14
+	VPADDD       Y14, Y5, Y5
+	VMOVUPS      64(DI), Y14
+	VPMADDWD     Y14, Y12, Y12
+	VPADDD       Y12, Y3, Y3
+	VPMADDWD     Y14, Y13, Y12
+	VPADDD       Y12, Y6, Y6
+	VBROADCASTSS 4(BX)(SI*4), Y12
+	VBROADCASTSS 4(DX)(SI*4), Y13
+	VMOVUPS      96(DI), Y14
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y7, Y7
+	VPMADDWD     Y14, Y13, Y14
+	VPADDD       Y14, Y10, Y10
+	VMOVUPS      128(DI), Y14
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y14, Y13, Y14
+	VPADDD       Y14, Y11, Y11
+	VMOVUPS      160(DI), Y14
+	VPMADDWD     Y14, Y12, Y12
+	VPADDD       Y12, Y9, Y9
+	VPMADDWD     Y14, Y13, Y12
+	VPADDD       Y12, Y0, Y0
+	ADDQ         $+192, DI
+	ADDQ         $+2, SI
+	JNE          depth267
+
+added265:
+	VPADDD       Y7, Y1, Y1
+	VPADDD       Y8, Y2, Y2
+	VPADDD       Y9, Y3, Y3
+	VPADDD       Y10, Y4, Y4
+	VPADDD       Y11, Y5, Y5
+	VPADDD       Y0, Y6, Y6
+	MOVQ         72(SP), SI
+	MOVQ         80(SP), R8
+	VBROADCASTSS (BX), Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       (DI), Y1, Y1
+	VFMADD213PS  (SI), Y0, Y1
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       32(DI), Y2, Y2
+	VFMADD213PS  32(SI), Y0, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       64(DI), Y3, Y3
+	VFMADD213PS  64(SI), Y0, Y3
+	ADDQ         R8, SI
+	VBROADCASTSS (DX), Y0
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       (DI), Y4, Y4
+	VFMADD213PS  (SI), Y0, Y4
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       32(DI), Y5, Y5
+	VFMADD213PS  32(SI), Y0, Y5
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       64(DI), Y6, Y6
+	VFMADD213PS  64(SI), Y0, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VXORPS       Y11, Y11, Y11
+	VXORPS       Y0, Y0, Y0
+	JMP          done263
+
+skip264:
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+1, R8
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R9
+	CMOVQNE R9, R8
+
+odd269:
+	TESTQ        R8, DX
+	JEQ          added268Odd
+	VBROADCASTSS (DI)(DX*4), Y12
+	VBROADCASTSS (BX)(DX*4), Y13
+	VMOVUPS      (SI), Y14
+	VFMADD231PS  Y14, Y12, Y1
+	VFMADD231PS  Y14, Y13, Y4
+	VMOVUPS      32(SI), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y5
+	VMOVUPS      64(SI), Y14
+	VFMADD231PS  Y14, Y12, Y3
+	VFMADD231PS  Y14, Y13, Y6
+	ADDQ         $+96, SI
+	ADDQ         $+1, DX
+	JEQ          added268
+	JMP          odd269
+
+added268Odd:
+depth270:
+	VBROADCASTSS (DI)(DX*4), Y12
+	VBROADCASTSS (BX)(DX*4), Y13
+	VMOVUPS      (SI), Y14
+	VFMADD231PS  Y14, Y12, Y1
+	VFMADD231PS  Y14, Y13, Y4
+	VMOVUPS      32(SI), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y5
+	VMOVUPS      64(SI), Y14
+	VFMADD231PS  Y14, Y12, Y3
+	VFMADD231PS  Y14, Y13, Y6
+	VBROADCASTSS 4(DI)(DX*4), Y12
+	VBROADCASTSS 4(BX)(DX*4), Y13
+	VMOVUPS      96(SI), Y14
+	VFMADD231PS  Y14, Y12, Y7
+	VFMADD231PS  Y14, Y13, Y10
+	VMOVUPS      128(SI), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y11
+	VMOVUPS      160(SI), Y14
+	VFMADD231PS  Y14, Y12, Y9
+	VFMADD231PS  Y14, Y13, Y0
+	ADDQ         $+192, SI
+	ADDQ         $+2, DX
+	JNE          depth270
+
+added268:
+done263:
+skip262:
+	LEAQ    term__size+0(CX), CX
+	LEAQ    job_h+0(AX), DX
+	CMPQ    CX, DX
+	JLS     term261
+	VADDPS  Y7, Y1, Y1
+	VADDPS  Y8, Y2, Y2
+	VADDPS  Y9, Y3, Y3
+	VADDPS  Y10, Y4, Y4
+	VADDPS  Y11, Y5, Y5
+	VADDPS  Y0, Y6, Y6
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y2, 32(CX)
+	VMOVUPS Y3, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y4, (CX)
+	VMOVUPS Y5, 32(CX)
+	VMOVUPS Y6, 64(CX)
+	JMP     multiplied209
+
+skip260:
+	CMPQ 64(SP), $+3
+	JNE  skip271
+
+	// Tile of 3 by 3 vectors.
+	VMOVUPS (DX), Y0
+	VMOVUPS 32(DX), Y1
+	VMOVUPS 64(DX), Y2
+	ADDQ    CX, DX
+	VMOVUPS (DX), Y3
+	VMOVUPS 32(DX), Y4
+	VMOVUPS 64(DX), Y5
+	ADDQ    CX, DX
+	VMOVUPS (DX), Y6
+	VMOVUPS 32(DX), Y7
+	VMOVUPS 64(DX), Y8
+	LEAQ    job_x+0(AX), CX
+
+term272:
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip273
+	CMPQ    term_rounding+0(CX), $+0
+	JEQ     skip275
+	MOVQ    72(SP), DX
+	MOVQ    80(SP), BX
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	VMOVUPS Y2, 64(DX)
+	ADDQ    BX, DX
+	VMOVUPS Y3, (DX)
+	VMOVUPS Y4, 32(DX)
+	VMOVUPS Y5, 64(DX)
+	ADDQ    BX, DX
+	VMOVUPS Y6, (DX)
+	VMOVUPS Y7, 32(DX)
+	VMOVUPS Y8, 64(DX)
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	MOVQ    job_room+0(AX), DX
+	MOVQ    24(SP), BX
+	MOVQ    room_rounded+grid_row+0(DX), SI
+	SHLQ    $0x02, SI
+	IMULQ   SI, BX
+	ADDQ    room_rounded+grid_data+0(DX), BX
+	MOVQ    term_rounding+0(CX), DX
+	MOVQ    rounding_scaleAt+0(DX), DX
+	LEAQ    (BX)(DX*4), BX
+	LEAQ    (BX)(SI*1), DX
+	LEAQ    (DX)(SI*1), SI
+	MOVQ    term_rounding+0(CX), DI
+	MOVQ    rounding_words+0(DI), DI
+	MOVQ    40(SP), R8
+	IMULQ   DI, R8
+	SHLQ    $0x02, R8
+	ADDQ    term_weights+0(CX), R8
+	DECQ    DI
+	NEGQ    DI
+
+depth277:
+	VBROADCASTSS (BX)(DI*4), Y9
+	VBROADCASTSS (DX)(DI*4), Y10
+	VBROADCASTSS (SI)(DI*4), Y11
+	VPMADDWD     (R8), Y9, Y12
+	VPADDD       Y12, Y0, Y0
+	VPMADDWD     (R8), Y10, Y12
+	VPADDD       Y12, Y3, Y3
+	VPMADDWD     (R8), Y11, Y12
+	VPADDD       Y12, Y6, Y6
+	VPMADDWD     32(R8), Y9, Y12
+	VPADDD       Y12, Y1, Y1
+	VPMADDWD     32(R8), Y10, Y12
+	VPADDD       Y12, Y4, Y4
+	VPMADDWD     32(R8), Y11, Y12
+	VPADDD       Y12, Y7, Y7
+	VPMADDWD     64(R8), Y9, Y9
+	VPADDD       Y9, Y2, Y2
+	VPMADDWD     64(R8), Y10, Y9
+	VPADDD       Y9, Y5, Y5
+	VPMADDWD     64(R8), Y11, Y9
+	VPADDD       Y9, Y8, Y8
+	ADDQ         $+96, R8
+	ADDQ         $+1, DI
+	JNE          depth277
+	MOVQ         72(SP), DI
+	MOVQ         80(SP), R9
+	VBROADCASTSS (BX), Y9
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       (R8), Y0, Y0
+	VFMADD213PS  (DI), Y9, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       32(R8), Y1, Y1
+	VFMADD213PS  32(DI), Y9, Y1
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       64(R8), Y2, Y2
+	VFMADD213PS  64(DI), Y9, Y2
+	ADDQ         R9, DI
+	VBROADCASTSS (DX), Y9
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       (R8), Y3, Y3
+	VFMADD213PS  (DI), Y9, Y3
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       32(R8), Y4, Y4
+	VFMADD213PS  32(DI), Y9, Y4
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       64(R8), Y5, Y5
+	VFMADD213PS  64(DI), Y9, Y5
+	ADDQ         R9, DI
+	VBROADCASTSS (SI), Y9
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       (R8), Y6, Y6
+	VFMADD213PS  (DI), Y9, Y6
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       32(R8), Y7, Y7
+	VFMADD213PS  32(DI), Y9, Y7
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       64(R8), Y8, Y8
+	VFMADD213PS  64(DI), Y9, Y8
+	JMP          done274
+
+skip275:
+	MOVQ  8(SP), BX
+	MOVQ  term_view+view_data+0(CX), SI
+	IMULQ term_view+view_step+0(CX), BX
+	ADDQ  term_view+view_at+0(CX), BX
+	LEAQ  (SI)(BX*4), SI
+	MOVQ  term_view+view_offsets+0(CX), BX
+	MOVQ  24(SP), DI
+	LEAQ  (BX)(DI*8), BX
+	LEAQ  (SI)(DX*4), SI
+	MOVQ  (BX), DI
+	LEAQ  (SI)(DI*4), DI
+	MOVQ  8(BX), R8
+	LEAQ  (SI)(R8*4), R8
+	MOVQ  16(BX), BX
+	LEAQ  (SI)(BX*4), BX
+	MOVQ  40(SP), SI
+	IMULQ DX, SI
+	SHLQ  $0x02, SI
+	ADDQ  term_weights+0(CX), SI
+	NEGQ  DX
+
+depth279:
+	VBROADCASTSS (DI)(DX*4), Y9
+	VBROADCASTSS (R8)(DX*4), Y10
+	VBROADCASTSS (BX)(DX*4), Y11
+	VMOVUPS      (SI), Y12
+	VFMADD231PS  Y12, Y9, Y0
+	VFMADD231PS  Y12, Y10, Y3
+	VFMADD231PS  Y12, Y11, Y6
+	VMOVUPS      32(SI), Y12
+	VFMADD231PS  Y12, Y9, Y1
+	VFMADD231PS  Y12, Y10, Y4
+	VFMADD231PS  Y12, Y11, Y7
+	VMOVUPS      64(SI), Y12
+	VFMADD231PS  Y12, Y9, Y2
+	VFMADD231PS  Y12, Y10, Y5
+	VFMADD231PS  Y12, Y11, Y8
+	ADDQ         $+96, SI
+	ADDQ         $+1, DX
+	JNE          depth279
+
+done274:
+skip273:
+	LEAQ    term__size+0(CX), CX
+	LEAQ    job_h+0(AX), DX
+	CMPQ    CX, DX
+	JLS     term272
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y3, (CX)
+	VMOVUPS Y4, 32(CX)
+	VMOVUPS Y5, 64(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y6, (CX)
+	VMOVUPS Y7, 32(CX)
+	VMOVUPS Y8, 64(CX)
+	JMP     multiplied209
+
+skip271:
+skip248:
+	CMPQ 48(SP), $+8
+	JLE  skip280
+	CMPQ 64(SP), $+1
+	JNE  skip281
+
+	// Tile of 1 by 2 vectors.
+	VBROADCASTSS f80000000<>+0(SB), Y0
+	VMOVUPS      (DX), Y1
+	VMOVUPS      32(DX), Y2
+	VMOVAPS      Y0, Y3
+	VMOVAPS      Y0, Y4
+	VMOVAPS      Y0, Y5
+	VMOVAPS      Y0, Y6
+	VMOVAPS      Y0, Y7
+	VMOVAPS      Y0, Y0
+	LEAQ         job_x+0(AX), CX
+
+term282:
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip283
+	CMPQ    term_rounding+0(CX), $+0
+	JEQ     skip285
+	VADDPS  Y5, Y1, Y1
+	VADDPS  Y6, Y2, Y2
+	VADDPS  Y7, Y3, Y3
+	VADDPS  Y0, Y4, Y4
+	VADDPS  Y3, Y1, Y1
+	VADDPS  Y4, Y2, Y2
+	MOVQ    72(SP), DX
+	MOVQ    80(SP), BX
+	VMOVUPS Y1, (DX)
+	VMOVUPS Y2, 32(DX)
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y0, Y0, Y0
+	MOVQ    job_room+0(AX), DX
+	MOVQ    24(SP), BX
+	MOVQ    room_rounded+grid_row+0(DX), SI
+	SHLQ    $0x02, SI
+	IMULQ   SI, BX
+	ADDQ    room_rounded+grid_data+0(DX), BX
+	MOVQ    term_rounding+0(CX), DX
+	MOVQ    rounding_scaleAt+0(DX), DX
+	LEAQ    (BX)(DX*4), BX
+	MOVQ    term_rounding+0(CX), DX
+	MOVQ    rounding_words+0(DX), DX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	DECQ    DX
+	NEGQ    DX
+	MOVQ    $+3, DI
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R8
+	CMOVQNE R8, DI
+
+odd287:
+	TESTQ        DI, DX
+	JEQ          added286Odd
+	VBROADCASTSS (BX)(DX*4), Y8
+	VPMADDWD     (SI), Y8, Y9
+	VPADDD       Y9, Y1, Y1
+	VPMADDWD     32(SI), Y8, Y8
+	VPADDD       Y8, Y2, Y2
+	ADDQ         $+64, SI
+	ADDQ         $+1, DX
+	JEQ          added286
+	JMP          odd287
+
+added286Odd:
+depth288:
+	VBROADCASTSS (BX)(DX*4), Y8
+	VPMADDWD     (SI), Y8, Y9
+	VPADDD       Y9, Y1, Y1
+	VPMADDWD     32(SI), Y8, Y8
+	VPADDD       Y8, Y2, Y2
+	VBROADCASTSS 4(BX)(DX*4), Y8
+	VPMADDWD     64(SI), Y8, Y9
+	VPADDD       Y9, Y3, Y3
+	VPMADDWD     96(SI), Y8, Y8
+	VPADDD       Y8, Y4, Y4
+	VBROADCASTSS 8(BX)(DX*4), Y8
+	VPMADDWD     128(SI), Y8, Y9
+	VPADDD       Y9, Y5, Y5
+	VPMADDWD     160(SI), Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	VBROADCASTSS 12(BX)(DX*4), Y8
+	VPMADDWD     192(SI), Y8, Y9
+	VPADDD       Y9, Y7, Y7
+	VPMADDWD     224(SI), Y8, Y8
+	VPADDD       Y8, Y0, Y0
+	ADDQ         $+256, SI
+	ADDQ         $+4, DX
+	JNE          depth288
+
+added286:
+	VPADDD       Y5, Y1, Y1
+	VPADDD       Y6, Y2, Y2
+	VPADDD       Y7, Y3, Y3
+	VPADDD       Y0, Y4, Y4
+	VPADDD       Y3, Y1, Y1
+	VPADDD       Y4, Y2, Y2
+	MOVQ         72(SP), DX
+	MOVQ         80(SP), DI
+	VBROADCASTSS (BX), Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       (SI), Y1, Y1
+	VFMADD213PS  (DX), Y0, Y1
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       32(SI), Y2, Y2
+	VFMADD213PS  32(DX), Y0, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y0, Y0, Y0
+	JMP          done284
+
+skip285:
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+3, DI
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R8
+	CMOVQNE R8, DI
+
+odd290:
+	TESTQ        DI, DX
+	JEQ          added289Odd
+	VBROADCASTSS (BX)(DX*4), Y8
+	VFMADD231PS  (SI), Y8, Y1
+	VFMADD231PS  32(SI), Y8, Y2
+	ADDQ         $+64, SI
+	ADDQ         $+1, DX
+	JEQ          added289
+	JMP          odd290
+
+added289Odd:
+depth291:
+	VBROADCASTSS (BX)(DX*4), Y8
+	VFMADD231PS  (SI), Y8, Y1
+	VFMADD231PS  32(SI), Y8, Y2
+	VBROADCASTSS 4(BX)(DX*4), Y8
+	VFMADD231PS  64(SI), Y8, Y3
+	VFMADD231PS  96(SI), Y8, Y4
+	VBROADCASTSS 8(BX)(DX*4), Y8
+	VFMADD231PS  128(SI), Y8, Y5
+	VFMADD231PS  160(SI), Y8, Y6
+	VBROADCASTSS 12(BX)(DX*4), Y8
+	VFMADD231PS  192(SI), Y8, Y7
+	VFMADD231PS  224(SI), Y8, Y0
+	ADDQ         $+256, SI
+	ADDQ         $+4, DX
+	JNE          depth291
+
+added289:
+done284:
+skip283:
+	LEAQ    term__size+0(CX), CX
+	LEAQ    job_h+0(AX), DX
+	CMPQ    CX, DX
+	JLS     term282
+	VADDPS  Y5, Y1, Y1
+	VADDPS  Y6, Y2, Y2
+	VADDPS  Y7, Y3, Y3
+	VADDPS  Y0, Y4, Y4
+	VADDPS  Y3, Y1, Y1
+	VADDPS  Y4, Y2, Y2
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y2, 32(CX)
+	JMP     multiplied209
+
+skip281:
+	CMPQ 64(SP), $+2
+	JNE  skip292
+
+	// Tile of 2 by 2 vectors.
+	VBROADCASTSS f80000000<>+0(SB), Y0
+	VMOVUPS      (DX), Y1
+	VMOVUPS      32(DX), Y2
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Y3
+	VMOVUPS      32(DX), Y4
+	VMOVAPS      Y0, Y5
+	VMOVAPS      Y0, Y6
+	VMOVAPS      Y0, Y7
+	VMOVAPS      Y0, Y0
+	LEAQ         job_x+0(AX), CX
+
+term293:
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip294
+	CMPQ    term_rounding+0(CX), $+0
+	JEQ     skip296
+	VADDPS  Y5, Y1, Y1
+	VADDPS  Y6, Y2, Y2
+	VADDPS  Y7, Y3, Y3
+	VADDPS  Y0, Y4, Y4
+	MOVQ    72(SP), DX
+	MOVQ    80(SP), BX
+	VMOVUPS Y1, (DX)
+	VMOVUPS Y2, 32(DX)
+	ADDQ    BX, DX
+	VMOVUPS Y3, (DX)
+	VMOVUPS Y4, 32(DX)
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y0, Y0, Y0
+	MOVQ    job_room+0(AX), DX
+	MOVQ    24(SP), BX
+	MOVQ    room_rounded+grid_row+0(DX), SI
+	SHLQ    $0x02, SI
+	IMULQ   SI, BX
+	ADDQ    room_rounded+grid_data+0(DX), BX
+	MOVQ    term_rounding+0(CX), DX
+	MOVQ    rounding_scaleAt+0(DX), DX
+	LEAQ    (BX)(DX*4), BX
+	LEAQ    (BX)(SI*1), DX
+	MOVQ    term_rounding+0(CX), SI
+	MOVQ    rounding_words+0(SI), SI
+	MOVQ    40(SP), DI
+	IMULQ   SI, DI
+	SHLQ    $0x02, DI
+	ADDQ    term_weights+0(CX), DI
+	DECQ    SI
+	NEGQ    SI
+	MOVQ    $+1, R8
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R9
+	CMOVQNE R9, R8
+
+odd298:
+	TESTQ        R8, SI
+	JEQ          added297Odd
+	VBROADCASTSS (BX)(SI*4), Y8
+	VBROADCASTSS (DX)(SI*4), Y9
+	VMOVUPS      (DI), Y10
+	VPMADDWD     Y10, Y8, Y11
+	VPADDD       Y11, Y1, Y1
+	VPMADDWD     Y10, Y9, Y10
+	VPADDD       Y10, Y3, Y3
+	VMOVUPS      32(DI), Y10
+	VPMADDWD     Y10, Y8, Y8
+	VPADDD       Y8, Y2, Y2
+	VPMADDWD     Y10, Y9, Y8
+	VPADDD       Y8, Y4, Y4
+	ADDQ         $+64, DI
+	ADDQ         $+1, SI
+	JEQ          added297
+	JMP          odd298
+
+added297Odd:
+depth299:
+	VBROADCASTSS (BX)(SI*4), Y8
+	VBROADCASTSS (DX)(SI*4), Y9
+	VMOVUPS      (DI), Y10
+	VPMADDWD     Y10, Y8, Y11
+	VPADDD       Y11, Y1, Y1
+	VPMADDWD     Y10, Y9, Y10
+	VPADDD       Y10, Y3, Y3
+	VMOVUPS      32(DI), Y10
+	VPMADDWD     Y10, Y8, Y8
+	VPADDD       Y8, Y2, Y2
+	VPMADDWD     Y10, Y9, Y8
+	VPADDD       Y8, Y4, Y4
+	VBROADCASTSS 4(BX)(SI*4), Y8
+	VBROADCASTSS 4(DX)(SI*4), Y9
+	VMOVUPS      64(DI), Y10
+	VPMADDWD     Y10, Y8, Y11
+	VPADDD       Y11, Y5, Y5
+	VPMADDWD     Y10, Y9, Y10
+	VPADDD       Y10, Y7, Y7
+	VMOVUPS      96(DI), Y10
+	VPMADDWD     Y10, Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	VPMADDWD     Y10, Y9, Y8
+	VPADDD       Y8, Y0, Y0
+	ADDQ         $+128, DI
+	ADDQ         $+2, SI
+	JNE          depth299
+
+added297:
+	VPADDD       Y5, Y1, Y1
+	VPADDD       Y6, Y2, Y2
+	VPADDD       Y7, Y3, Y3
+	VPADDD       Y0, Y4, Y4
+	MOVQ         72(SP), SI
+	MOVQ         80(SP), R8
+	VBROADCASTSS (BX), Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       (DI), Y1, Y1
+	VFMADD213PS  (SI), Y0, Y1
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       32(DI), Y2, Y2
+	VFMADD213PS  32(SI), Y0, Y2
+	ADDQ         R8, SI
+	VBROADCASTSS (DX), Y0
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       (DI), Y3, Y3
+	VFMADD213PS  (SI), Y0, Y3
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       32(DI), Y4, Y4
+	VFMADD213PS  32(SI), Y0, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y0, Y0, Y0
+	JMP          done295
+
+skip296:
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+1, R8
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R9
+	CMOVQNE R9, R8
+
+odd301:
+	TESTQ        R8, DX
+	JEQ          added300Odd
+	VBROADCASTSS (DI)(DX*4), Y8
+	VBROADCASTSS (BX)(DX*4), Y9
+	VMOVUPS      (SI), Y10
+	VFMADD231PS  Y10, Y8, Y1
+	VFMADD231PS  Y10, Y9, Y3
+	VMOVUPS      32(SI), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y4
+	ADDQ         $+64, SI
+	ADDQ         $+1, DX
+	JEQ          added300
+	JMP          odd301
+
+added300Odd:
+depth302:
+	VBROADCASTSS (DI)(DX*4), Y8
+	VBROADCASTSS (BX)(DX*4), Y9
+	VMOVUPS      (SI), Y10
+	VFMADD231PS  Y10, Y8, Y1
+	VFMADD231PS  Y10, Y9, Y3
+	VMOVUPS      32(SI), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y4
+	VBROADCASTSS 4(DI)(DX*4), Y8
+	VBROADCASTSS 4(BX)(DX*4), Y9
+	VMOVUPS      64(SI), Y10
+	VFMADD231PS  Y10, Y8, Y5
+	VFMADD231PS  Y10, Y9, Y7
+	VMOVUPS      96(SI), Y10
+	VFMADD231PS  Y10, Y8, Y6
+	VFMADD231PS  Y10, Y9, Y0
+	ADDQ         $+128, SI
+	ADDQ         $+2, DX
+	JNE          depth302
+
+added300:
+done295:
+skip294:
+	LEAQ    term__size+0(CX), CX
+	LEAQ    job_h+0(AX), DX
+	CMPQ    CX, DX
+	JLS     term293
+	VADDPS  Y5, Y1, Y1
+	VADDPS  Y6, Y2, Y2
+	VADDPS  Y7, Y3, Y3
+	VADDPS  Y0, Y4, Y4
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y2, 32(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y3, (CX)
+	VMOVUPS Y4, 32(CX)
+	JMP     multiplied209
+
+skip292:
+	CMPQ 64(SP), $+3
+	JNE  skip303
+
+	// Tile of 3 by 2 vectors.
+	VBROADCASTSS f80000000<>+0(SB), Y0
+	VMOVUPS      (DX), Y1
+	VMOVUPS      32(DX), Y2
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Y3
+	VMOVUPS      32(DX), Y4
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Y5
+	VMOVUPS      32(DX), Y6
+	VMOVAPS      Y0, Y7
+	VMOVAPS      Y0, Y8
+	VMOVAPS      Y0, Y9
+	VMOVAPS      Y0, Y10
+	VMOVAPS      Y0, Y11
+	VMOVAPS      Y0, Y0
+	LEAQ         job_x+0(AX), CX
+
+term304:
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip305
+	CMPQ    term_rounding+0(CX), $+0
+	JEQ     skip307
+	VADDPS  Y7, Y1, Y1
+	VADDPS  Y8, Y2, Y2
+	VADDPS  Y9, Y3, Y3
+	VADDPS  Y10, Y4, Y4
+	VADDPS  Y11, Y5, Y5
+	VADDPS  Y0, Y6, Y6
+	MOVQ    72(SP), DX
+	MOVQ    80(SP), BX
+	VMOVUPS Y1, (DX)
+	VMOVUPS Y2, 32(DX)
+	ADDQ    BX, DX
+	VMOVUPS Y3, (DX)
+	VMOVUPS Y4, 32(DX)
+	ADDQ    BX, DX
+	VMOVUPS Y5, (DX)
+	VMOVUPS Y6, 32(DX)
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+	VXORPS  Y0, Y0, Y0
+	MOVQ    job_room+0(AX), DX
+	MOVQ    24(SP), BX
+	MOVQ    room_rounded+grid_row+0(DX), SI
+	SHLQ    $0x02, SI
+	IMULQ   SI, BX
+	ADDQ    room_rounded+grid_data+0(DX), BX
+	MOVQ    term_rounding+0(CX), DX
+	MOVQ    rounding_scaleAt+0(DX), DX
+	LEAQ    (BX)(DX*4), BX
+	LEAQ    (BX)(SI*1), DX
+	LEAQ    (DX)(SI*1), SI
+	MOVQ    term_rounding+0(CX), DI
+	MOVQ    rounding_words+0(DI), DI
+	MOVQ    40(SP), R8
+	IMULQ   DI, R8
+	SHLQ    $0x02, R8
+	ADDQ    term_weights+0(CX), R8
+	DECQ    DI
+	NEGQ    DI
+	MOVQ    $+1, R9
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R10
+	CMOVQNE R10, R9
+
+odd309:
+	TESTQ        R9, DI
+	JEQ          added308Odd
+	VBROADCASTSS (BX)(DI*4), Y12
+	VBROADCASTSS (DX)(DI*4), Y13
+	VBROADCASTSS (SI)(DI*4), Y14
+	VPMADDWD     (R8), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     (R8), Y13, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     (R8), Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDWD     32(R8), Y12, Y12
+	VPADDD       Y12, Y2, Y2
+	VPMADDWD     32(R8), Y13, Y12
+	VPADDD       Y12, Y4, Y4
+	VPMADDWD     32(R8), Y14, Y12
+	VPADDD       Y12, Y6, Y6
+	ADDQ         $+64, R8
+	ADDQ         $+1, DI
+	JEQ          added308
+	JMP          odd309
+
+added308Odd:
+depth310:
+	VBROADCASTSS (BX)(DI*4), Y12
+	VBROADCASTSS (DX)(DI*4), Y13
+	VBROADCASTSS (SI)(DI*4), Y14
+	VPMADDWD     (R8), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     (R8), Y13, Y15
+	VPADDD       Y15, Y3, Y3
+	VPMADDWD     (R8), Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDWD     32(R8), Y12, Y12
+	VPADDD       Y12, Y2, Y2
+	VPMADDWD     32(R8), Y13, Y12
+	VPADDD       Y12, Y4, Y4
+	VPMADDWD     32(R8), Y14, Y12
+	VPADDD       Y12, Y6, Y6
+	VBROADCASTSS 4(BX)(DI*4), Y12
+	VBROADCASTSS 4(DX)(DI*4), Y13
+	VBROADCASTSS 4(SI)(DI*4), Y14
+	VPMADDWD     64(R8), Y12, Y15
+	VPADDD       Y15, Y7, Y7
+	VPMADDWD     64(R8), Y13, Y15
+	VPADDD       Y15, Y9, Y9
+	VPMADDWD     64(R8), Y14, Y15
+	VPADDD       Y15, Y11, Y11
+	VPMADDWD     96(R8), Y12, Y12
+	VPADDD       Y12, Y8, Y8
+	VPMADDWD     96(R8), Y13, Y12
+	VPADDD       Y12, Y10, Y10
+	VPMADDWD     96(R8), Y14, Y12
+	VPADDD       Y12, Y0, Y0
+	ADDQ         $+128, R8
+	ADDQ         $+2, DI
+	JNE          depth310
+
+added308:
+	VPADDD       Y7, Y1, Y1
+	VPADDD       Y8, Y2, Y2
+	VPADDD       Y9, Y3, Y3
+	VPADDD       Y10, Y4, Y4
+	VPADDD       Y11, Y5, Y5
+	VPADDD       Y0, Y6, Y6
+	MOVQ         72(SP), DI
+	MOVQ         80(SP), R9
+	VBROADCASTSS (BX), Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       (R8), Y1, Y1
+	VFMADD213PS  (DI), Y0, Y1
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       32(R8), Y2, Y2
+	VFMADD213PS  32(DI), Y0, Y2
+	ADDQ         R9, DI
+	VBROADCASTSS (DX), Y0
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       (R8), Y3, Y3
+	VFMADD213PS  (DI), Y0, Y3
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       32(R8), Y4, Y4
+	VFMADD213PS  32(DI), Y0, Y4
+	ADDQ         R9, DI
+	VBROADCASTSS (SI), Y0
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       (R8), Y5, Y5
+	VFMADD213PS  (DI), Y0, Y5
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       32(R8), Y6, Y6
+	VFMADD213PS  32(DI), Y0, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VXORPS       Y11, Y11, Y11
+	VXORPS       Y0, Y0, Y0
+	JMP          done306
+
+skip307:
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), R8
+	LEAQ    (SI)(R8*4), R8
+	MOVQ    16(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+1, R9
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R10
+	CMOVQNE R10, R9
+
+odd312:
+	TESTQ        R9, DX
+	JEQ          added311Odd
+	VBROADCASTSS (DI)(DX*4), Y12
+	VBROADCASTSS (R8)(DX*4), Y13
+	VBROADCASTSS (BX)(DX*4), Y14
+	VMOVUPS      (SI), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y3
+	VFMADD231PS  Y15, Y14, Y5
+	VMOVUPS      32(SI), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y6
+	ADDQ         $+64, SI
+	ADDQ         $+1, DX
+	JEQ          added311
+	JMP          odd312
+
+added311Odd:
+depth313:
+	VBROADCASTSS (DI)(DX*4), Y12
+	VBROADCASTSS (R8)(DX*4), Y13
+	VBROADCASTSS (BX)(DX*4), Y14
+	VMOVUPS      (SI), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y3
+	VFMADD231PS  Y15, Y14, Y5
+	VMOVUPS      32(SI), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y6
+	VBROADCASTSS 4(DI)(DX*4), Y12
+	VBROADCASTSS 4(R8)(DX*4), Y13
+	VBROADCASTSS 4(BX)(DX*4), Y14
+	VMOVUPS      64(SI), Y15
+	VFMADD231PS  Y15, Y12, Y7
+	VFMADD231PS  Y15, Y13, Y9
+	VFMADD231PS  Y15, Y14, Y11
+	VMOVUPS      96(SI), Y15
+	VFMADD231PS  Y15, Y12, Y8
+	VFMADD231PS  Y15, Y13, Y10
+	VFMADD231PS  Y15, Y14, Y0
+	ADDQ         $+128, SI
+	ADDQ         $+2, DX
+	JNE          depth313
+
+added311:
+done306:
+skip305:
+	LEAQ    term__size+0(CX), CX
+	LEAQ    job_h+0(AX), DX
+	CMPQ    CX, DX
+	JLS     term304
+	VADDPS  Y7, Y1, Y1
+	VADDPS  Y8, Y2, Y2
+	VADDPS  Y9, Y3, Y3
+	VADDPS  Y10, Y4, Y4
+	VADDPS  Y11, Y5, Y5
+	VADDPS  Y0, Y6, Y6
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
+	VMOVUPS Y1, (CX)
+	VMOVUPS Y2, 32(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y3, (CX)
+	VMOVUPS Y4, 32(CX)
+	ADDQ    DX, CX
+	VMOVUPS Y5, (CX)
+	VMOVUPS Y6, 32(CX)
+	JMP     multiplied209
+
+skip303:
+skip280:
+	CMPQ 48(SP), $+0
+	JLE  skip314
+	CMPQ 64(SP), $+1
+	JNE  skip315
+
+	// Tile of 1 by 1 vectors.
+	VBROADCASTSS f80000000<>+0(SB), Y0
+	VMOVUPS      (DX), Y1
+	VMOVAPS      Y0, Y2
+	VMOVAPS      Y0, Y3
+	VMOVAPS      Y0, Y0
+	LEAQ         job_x+0(AX), CX
+
+term316:
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip317
+	CMPQ    term_rounding+0(CX), $+0
+	JEQ     skip319
+	VADDPS  Y3, Y1, Y1
+	VADDPS  Y0, Y2, Y2
+	VADDPS  Y2, Y1, Y1
+	MOVQ    72(SP), DX
+	MOVQ    80(SP), BX
+	VMOVUPS Y1, (DX)
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y0, Y0, Y0
+	MOVQ    job_room+0(AX), DX
+	MOVQ    24(SP), BX
+	MOVQ    room_rounded+grid_row+0(DX), SI
+	SHLQ    $0x02, SI
+	IMULQ   SI, BX
+	ADDQ    room_rounded+grid_data+0(DX), BX
+	MOVQ    term_rounding+0(CX), DX
+	MOVQ    rounding_scaleAt+0(DX), DX
+	LEAQ    (BX)(DX*4), BX
+	MOVQ    term_rounding+0(CX), DX
+	MOVQ    rounding_words+0(DX), DX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	DECQ    DX
+	NEGQ    DX
+	MOVQ    $+3, DI
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R8
+	CMOVQNE R8, DI
+
+odd321:
+	TESTQ        DI, DX
+	JEQ          added320Odd
+	VBROADCASTSS (BX)(DX*4), Y4
+	VPMADDWD     (SI), Y4, Y4
+	VPADDD       Y4, Y1, Y1
+	ADDQ         $+32, SI
+	ADDQ         $+1, DX
+	JEQ          added320
+	JMP          odd321
+
+added320Odd:
+depth322:
+	VBROADCASTSS (BX)(DX*4), Y4
+	VPMADDWD     (SI), Y4, Y4
+	VPADDD       Y4, Y1, Y1
+	VBROADCASTSS 4(BX)(DX*4), Y4
+	VPMADDWD     32(SI), Y4, Y4
+	VPADDD       Y4, Y2, Y2
+	VBROADCASTSS 8(BX)(DX*4), Y4
+	VPMADDWD     64(SI), Y4, Y4
+	VPADDD       Y4, Y3, Y3
+	VBROADCASTSS 12(BX)(DX*4), Y4
+	VPMADDWD     96(SI), Y4, Y4
+	VPADDD       Y4, Y0, Y0
+	ADDQ         $+128, SI
+	ADDQ         $+4, DX
+	JNE          depth322
+
+added320:
+	VPADDD       Y3, Y1, Y1
+	VPADDD       Y0, Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	MOVQ         72(SP), DX
+	MOVQ         80(SP), DI
+	VBROADCASTSS (BX), Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       (SI), Y1, Y1
+	VFMADD213PS  (DX), Y0, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y0, Y0, Y0
+	JMP          done318
+
+skip319:
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+3, DI
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R8
+	CMOVQNE R8, DI
+
+odd324:
+	TESTQ        DI, DX
+	JEQ          added323Odd
+	VBROADCASTSS (BX)(DX*4), Y4
+	VFMADD231PS  (SI), Y4, Y1
+	ADDQ         $+32, SI
+	ADDQ         $+1, DX
+	JEQ          added323
+	JMP          odd324
+
+added323Odd:
+depth325:
+	VBROADCASTSS (BX)(DX*4), Y4
+	VFMADD231PS  (SI), Y4, Y1
+	VBROADCASTSS 4(BX)(DX*4), Y4
+	VFMADD231PS  32(SI), Y4, Y2
+	VBROADCASTSS 8(BX)(DX*4), Y4
+	VFMADD231PS  64(SI), Y4, Y3
+	VBROADCASTSS 12(BX)(DX*4), Y4
+	VFMADD231PS  96(SI), Y4, Y0
+	ADDQ         $+128, SI
+	ADDQ         $+4, DX
+	JNE          depth325
+
+added323:
+done318:
+skip317:
+	LEAQ    term__size+0(CX), CX
+	LEAQ    job_h+0(AX), DX
+	CMPQ    CX, DX
+	JLS     term316
+	VADDPS  Y3, Y1, Y1
+	VADDPS  Y0, Y2, Y2
+	VADDPS  Y2, Y1, Y1
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
+	VMOVUPS Y1, (CX)
+	JMP     multiplied209
+
+skip315:
+	CMPQ 64(SP), $+2
+	JNE  skip326
+
+	// Tile of 2 by 1 vectors.
+	VBROADCASTSS f80000000<>+0(SB), Y0
+	VMOVUPS      (DX), Y1
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Y2
+	VMOVAPS      Y0, Y3
+	VMOVAPS      Y0, Y4
+	VMOVAPS      Y0, Y5
+	VMOVAPS      Y0, Y6
+	VMOVAPS      Y0, Y7
+	VMOVAPS      Y0, Y0
+	LEAQ         job_x+0(AX), CX
+
+term327:
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip328
+	CMPQ    term_rounding+0(CX), $+0
+	JEQ     skip330
+	VADDPS  Y5, Y1, Y1
+	VADDPS  Y6, Y2, Y2
+	VADDPS  Y7, Y3, Y3
+	VADDPS  Y0, Y4, Y4
+	VADDPS  Y3, Y1, Y1
+	VADDPS  Y4, Y2, Y2
+	MOVQ    72(SP), DX
+	MOVQ    80(SP), BX
+	VMOVUPS Y1, (DX)
+	ADDQ    BX, DX
+	VMOVUPS Y2, (DX)
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y0, Y0, Y0
+	MOVQ    job_room+0(AX), DX
+	MOVQ    24(SP), BX
+	MOVQ    room_rounded+grid_row+0(DX), SI
+	SHLQ    $0x02, SI
+	IMULQ   SI, BX
+	ADDQ    room_rounded+grid_data+0(DX), BX
+	MOVQ    term_rounding+0(CX), DX
+	MOVQ    rounding_scaleAt+0(DX), DX
+	LEAQ    (BX)(DX*4), BX
+	LEAQ    (BX)(SI*1), DX
+	MOVQ    term_rounding+0(CX), SI
+	MOVQ    rounding_words+0(SI), SI
+	MOVQ    40(SP), DI
+	IMULQ   SI, DI
+	SHLQ    $0x02, DI
+	ADDQ    term_weights+0(CX), DI
+	DECQ    SI
+	NEGQ    SI
+	MOVQ    $+3, R8
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R9
+	CMOVQNE R9, R8
+
+odd332:
+	TESTQ        R8, SI
+	JEQ          added331Odd
+	VBROADCASTSS (BX)(SI*4), Y8
+	VBROADCASTSS (DX)(SI*4), Y9
+	VMOVUPS      (DI), Y10
+	VPMADDWD     Y10, Y8, Y8
+	VPADDD       Y8, Y1, Y1
+	VPMADDWD     Y10, Y9, Y8
+	VPADDD       Y8, Y2, Y2
+	ADDQ         $+32, DI
+	ADDQ         $+1, SI
+	JEQ          added331
+	JMP          odd332
+
+added331Odd:
+depth333:
+	VBROADCASTSS (BX)(SI*4), Y8
+	VBROADCASTSS (DX)(SI*4), Y9
+	VMOVUPS      (DI), Y10
+	VPMADDWD     Y10, Y8, Y8
+	VPADDD       Y8, Y1, Y1
+	VPMADDWD     Y10, Y9, Y8
+	VPADDD       Y8, Y2, Y2
+	VBROADCASTSS 4(BX)(SI*4), Y8
+	VBROADCASTSS 4(DX)(SI*4), Y9
+	VMOVUPS      32(DI), Y10
+	VPMADDWD     Y10, Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VPMADDWD     Y10, Y9, Y8
+	VPADDD       Y8, Y4, Y4
+	VBROADCASTSS 8(BX)(SI*4), Y8
+	VBROADCASTSS 8(DX)(SI*4), Y9
+	VMOVUPS      64(DI), Y10
+	VPMADDWD     Y10, Y8, Y8
+	VPADDD       Y8, Y5, Y5
+	VPMADDWD     Y10, Y9, Y8
+	VPADDD       Y8, Y6, Y6
+	VBROADCASTSS 12(BX)(SI*4), Y8
+	VBROADCASTSS 12(DX)(SI*4), Y9
+	VMOVUPS      96(DI), Y10
+	VPMADDWD     Y10, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VPMADDWD     Y10, Y9, Y8
+	VPADDD       Y8, Y0, Y0
+	ADDQ         $+128, DI
+	ADDQ         $+4, SI
+	JNE          depth333
+
+added331:
+	VPADDD       Y5, Y1, Y1
+	VPADDD       Y6, Y2, Y2
+	VPADDD       Y7, Y3, Y3
+	VPADDD       Y0, Y4, Y4
+	VPADDD       Y3, Y1, Y1
+	VPADDD       Y4, Y2, Y2
+	MOVQ         72(SP), SI
+	MOVQ         80(SP), R8
+	VBROADCASTSS (BX), Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       (DI), Y1, Y1
+	VFMADD213PS  (SI), Y0, Y1
+	ADDQ         R8, SI
+	VBROADCASTSS (DX), Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       (DI), Y2, Y2
+	VFMADD213PS  (SI), Y0, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y0, Y0, Y0
+	JMP          done329
+
+skip330:
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+3, R8
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R9
+	CMOVQNE R9, R8
+
+odd335:
+	TESTQ        R8, DX
+	JEQ          added334Odd
+	VBROADCASTSS (DI)(DX*4), Y8
+	VBROADCASTSS (BX)(DX*4), Y9
+	VMOVUPS      (SI), Y10
+	VFMADD231PS  Y10, Y8, Y1
+	VFMADD231PS  Y10, Y9, Y2
+	ADDQ         $+32, SI
+	ADDQ         $+1, DX
+	JEQ          added334
+	JMP          odd335
+
+added334Odd:
+depth336:
+	VBROADCASTSS (DI)(DX*4), Y8
+	VBROADCASTSS (BX)(DX*4), Y9
+	VMOVUPS      (SI), Y10
+	VFMADD231PS  Y10, Y8, Y1
+	VFMADD231PS  Y10, Y9, Y2
+	VBROADCASTSS 4(DI)(DX*4), Y8
+	VBROADCASTSS 4(BX)(DX*4), Y9
+	VMOVUPS      32(SI), Y10
+	VFMADD231PS  Y10, Y8, Y3
+	VFMADD231PS  Y10, Y9, Y4
+	VBROADCASTSS 8(DI)(DX*4), Y8
+	VBROADCASTSS 8(BX)(DX*4), Y9
+	VMOVUPS      64(SI), Y10
+	VFMADD231PS  Y10, Y8, Y5
+	VFMADD231PS  Y10, Y9, Y6
+	VBROADCASTSS 12(DI)(DX*4), Y8
+	VBROADCASTSS 12(BX)(DX*4), Y9
+	VMOVUPS      96(SI), Y10
+	VFMADD231PS  Y10, Y8, Y7
+	VFMADD231PS  Y10, Y9, Y0
+	ADDQ         $+128, SI
+	ADDQ         $+4, DX
+	JNE          depth336
+
+added334:
+done329:
+skip328:
+	LEAQ    term__size+0(CX), CX
+	LEAQ    job_h+0(AX), DX
+	CMPQ    CX, DX
+	JLS     term327
+	VADDPS  Y5, Y1, Y1
+	VADDPS  Y6, Y2, Y2
+	VADDPS  Y7, Y3, Y3
+	VADDPS  Y0, Y4, Y4
+	VADDPS  Y3, Y1, Y1
+	VADDPS  Y4, Y2, Y2
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
+	VMOVUPS Y1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y2, (CX)
+	JMP     multiplied209
+
+skip326:
+	CMPQ 64(SP), $+3
+	JNE  skip337
+
+	// Tile of 3 by 1 vectors.
+	VBROADCASTSS f80000000<>+0(SB), Y0
+	VMOVUPS      (DX), Y1
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Y2
+	ADDQ         CX, DX
+	VMOVUPS      (DX), Y3
+	VMOVAPS      Y0, Y4
+	VMOVAPS      Y0, Y5
+	VMOVAPS      Y0, Y6
+	VMOVAPS      Y0, Y7
+	VMOVAPS      Y0, Y8
+	VMOVAPS      Y0, Y9
+	VMOVAPS      Y0, Y10
+	VMOVAPS      Y0, Y11
+	VMOVAPS      Y0, Y0
+	LEAQ         job_x+0(AX), CX
+
+term338:
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip339
+	CMPQ    term_rounding+0(CX), $+0
+	JEQ     skip341
+	VADDPS  Y7, Y1, Y1
+	VADDPS  Y8, Y2, Y2
+	VADDPS  Y9, Y3, Y3
+	VADDPS  Y10, Y4, Y4
+	VADDPS  Y11, Y5, Y5
+	VADDPS  Y0, Y6, Y6
+	VADDPS  Y4, Y1, Y1
+	VADDPS  Y5, Y2, Y2
+	VADDPS  Y6, Y3, Y3
+	MOVQ    72(SP), DX
+	MOVQ    80(SP), BX
+	VMOVUPS Y1, (DX)
+	ADDQ    BX, DX
+	VMOVUPS Y2, (DX)
+	ADDQ    BX, DX
+	VMOVUPS Y3, (DX)
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+	VXORPS  Y0, Y0, Y0
+	MOVQ    job_room+0(AX), DX
+	MOVQ    24(SP), BX
+	MOVQ    room_rounded+grid_row+0(DX), SI
+	SHLQ    $0x02, SI
+	IMULQ   SI, BX
+	ADDQ    room_rounded+grid_data+0(DX), BX
+	MOVQ    term_rounding+0(CX), DX
+	MOVQ    rounding_scaleAt+0(DX), DX
+	LEAQ    (BX)(DX*4), BX
+	LEAQ    (BX)(SI*1), DX
+	LEAQ    (DX)(SI*1), SI
+	MOVQ    term_rounding+0(CX), DI
+	MOVQ    rounding_words+0(DI), DI
+	MOVQ    40(SP), R8
+	IMULQ   DI, R8
+	SHLQ    $0x02, R8
+	ADDQ    term_weights+0(CX), R8
+	DECQ    DI
+	NEGQ    DI
+	MOVQ    $+3, R9
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R10
+	CMOVQNE R10, R9
+
+odd343:
+	TESTQ        R9, DI
+	JEQ          added342Odd
+	VBROADCASTSS (BX)(DI*4), Y12
+	VBROADCASTSS (DX)(DI*4), Y13
+	VBROADCASTSS (SI)(DI*4), Y14
+	VPMADDWD     (R8), Y12, Y12
+	VPADDD       Y12, Y1, Y1
+	VPMADDWD     (R8), Y13, Y12
+	VPADDD       Y12, Y2, Y2
+	VPMADDWD     (R8), Y14, Y12
+	VPADDD       Y12, Y3, Y3
+	ADDQ         $+32, R8
+	ADDQ         $+1, DI
+	JEQ          added342
+	JMP          odd343
+
+added342Odd:
+depth344:
+	VBROADCASTSS (BX)(DI*4), Y12
+	VBROADCASTSS (DX)(DI*4), Y13
+	VBROADCASTSS (SI)(DI*4), Y14
+	VPMADDWD     (R8), Y12, Y12
+	VPADDD       Y12, Y1, Y1
+	VPMADDWD     (R8), Y13, Y12
+	VPADDD       Y12, Y2, Y2
+	VPMADDWD     (R8), Y14, Y12
+	VPADDD       Y12, Y3, Y3
+	VBROADCASTSS 4(BX)(DI*4), Y12
+	VBROADCASTSS 4(DX)(DI*4), Y13
+	VBROADCASTSS 4(SI)(DI*4), Y14
+	VPMADDWD     32(R8), Y12, Y12
+	VPADDD       Y12, Y4, Y4
+	VPMADDWD     32(R8), Y13, Y12
+	VPADDD       Y12, Y5, Y5
+	VPMADDWD     32(R8), Y14, Y12
+	VPADDD       Y12, Y6, Y6
+	VBROADCASTSS 8(BX)(DI*4), Y12
+	VBROADCASTSS 8(DX)(DI*4), Y13
+	VBROADCASTSS 8(SI)(DI*4), Y14
+	VPMADDWD     64(R8), Y12, Y12
+	VPADDD       Y12, Y7, Y7
+	VPMADDWD     64(R8), Y13, Y12
+	VPADDD       Y12, Y8, Y8
+	VPMADDWD     64(R8), Y14, Y12
+	VPADDD       Y12, Y9, Y9
+	VBROADCASTSS 12(BX)(DI*4), Y12
+	VBROADCASTSS 12(DX)(DI*4), Y13
+	VBROADCASTSS 12(SI)(DI*4), Y14
+	VPMADDWD     96(R8), Y12, Y12
+	VPADDD       Y12, Y10, Y10
+	VPMADDWD     96(R8), Y13, Y12
+	VPADDD       Y12, Y11, Y11
+	VPMADDWD     96(R8), Y14, Y12
+	VPADDD       Y12, Y0, Y0
+	ADDQ         $+128, R8
+	ADDQ         $+4, DI
+	JNE          depth344
+
+added342:
+	VPADDD       Y7, Y1, Y1
+	VPADDD       Y8, Y2, Y2
+	VPADDD       Y9, Y3, Y3
+	VPADDD       Y10, Y4, Y4
+	VPADDD       Y11, Y5, Y5
+	VPADDD       Y0, Y6, Y6
+	VPADDD       Y4, Y1, Y1
+	VPADDD       Y5, Y2, Y2
+	VPADDD       Y6, Y3, Y3
+	MOVQ         72(SP), DI
+	MOVQ         80(SP), R9
+	VBROADCASTSS (BX), Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       (R8), Y1, Y1
+	VFMADD213PS  (DI), Y0, Y1
+	ADDQ         R9, DI
+	VBROADCASTSS (DX), Y0
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       (R8), Y2, Y2
+	VFMADD213PS  (DI), Y0, Y2
+	ADDQ         R9, DI
+	VBROADCASTSS (SI), Y0
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       (R8), Y3, Y3
+	VFMADD213PS  (DI), Y0, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VXORPS       Y11, Y11, Y11
+	VXORPS       Y0, Y0, Y0
+	JMP          done340
+
+skip341:
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), R8
+	LEAQ    (SI)(R8*4), R8
+	MOVQ    16(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	NEGQ    DX
+	MOVQ    $+3, R9
+	CMPB    job_ordered+0(AX), $0x00
+	MOVQ    $-1, R10
+	CMOVQNE R10, R9
+
+odd346:
+	TESTQ        R9, DX
+	JEQ          added345Odd
+	VBROADCASTSS (DI)(DX*4), Y12
+	VBROADCASTSS (R8)(DX*4), Y13
+	VBROADCASTSS (BX)(DX*4), Y14
+	VMOVUPS      (SI), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y2
+	VFMADD231PS  Y15, Y14, Y3
+	ADDQ         $+32, SI
+	ADDQ         $+1, DX
+	JEQ          added345
+	JMP          odd346
+
+added345Odd:
+depth347:
+	VBROADCASTSS (DI)(DX*4), Y12
+	VBROADCASTSS (R8)(DX*4), Y13
+	VBROADCASTSS (BX)(DX*4), Y14
+	VMOVUPS      (SI), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y2
+	VFMADD231PS  Y15, Y14, Y3
+	VBROADCASTSS 4(DI)(DX*4), Y12
+	VBROADCASTSS 4(R8)(DX*4), Y13
+	VBROADCASTSS 4(BX)(DX*4), Y14
+	VMOVUPS      32(SI), Y15
+	VFMADD231PS  Y15, Y12, Y4
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y6
+	VBROADCASTSS 8(DI)(DX*4), Y12
+	VBROADCASTSS 8(R8)(DX*4), Y13
+	VBROADCASTSS 8(BX)(DX*4), Y14
+	VMOVUPS      64(SI), Y15
+	VFMADD231PS  Y15, Y12, Y7
+	VFMADD231PS  Y15, Y13, Y8
+	VFMADD231PS  Y15, Y14, Y9
+	VBROADCASTSS 12(DI)(DX*4), Y12
+	VBROADCASTSS 12(R8)(DX*4), Y13
+	VBROADCASTSS 12(BX)(DX*4), Y14
+	VMOVUPS      96(SI), Y15
+	VFMADD231PS  Y15, Y12, Y10
+	VFMADD231PS  Y15, Y13, Y11
+	VFMADD231PS  Y15, Y14, Y0
+	ADDQ         $+128, SI
+	ADDQ         $+4, DX
+	JNE          depth347
+
+added345:
+done340:
+skip339:
+	LEAQ    term__size+0(CX), CX
+	LEAQ    job_h+0(AX), DX
+	CMPQ    CX, DX
+	JLS     term338
+	VADDPS  Y7, Y1, Y1
+	VADDPS  Y8, Y2, Y2
+	VADDPS  Y9, Y3, Y3
+	VADDPS  Y10, Y4, Y4
+	VADDPS  Y11, Y5, Y5
+	VADDPS  Y0, Y6, Y6
+	VADDPS  Y4, Y1, Y1
+	VADDPS  Y5, Y2, Y2
+	VADDPS  Y6, Y3, Y3
+	MOVQ    72(SP), CX
+	MOVQ    80(SP), DX
+	VMOVUPS Y1, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y2, (CX)
+	ADDQ    DX, CX
+	VMOVUPS Y3, (CX)
+	JMP     multiplied209
+
+skip337:
+skip314:
+multiplied209:
+	CMPQ job_cell+0(AX), $+0
+	JEQ  skip348
+	CMPQ job_slopes+0(AX), $+0
+	JNE  skip350
+
+	// The cell.
+	MOVQ    72(SP), CX
+	MOVQ    48(SP), DX
+	MOVQ    job_cell+0(AX), BX
+	MOVQ    40(SP), SI
+	SHRQ    $0x02, SI
+	SHRQ    $0x02, DX
+	MOVQ    DX, R8
+	LEAQ    ramp<>+32(SB), DI
+	NEGQ    R8
+	VMOVUPS (DI)(R8*4), Y0
+	MOVQ    8(SP), DI
+	MOVQ    job_c+view_data+0(AX), R8
+	IMULQ   job_c+view_step+0(AX), DI
+	ADDQ    job_c+view_at+0(AX), DI
+	LEAQ    (R8)(DI*4), R8
+	MOVQ    job_c+view_offsets+0(AX), DI
+	MOVQ    24(SP), R9
+	LEAQ    (DI)(R9*8), DI
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    8(SP), R9
+	MOVQ    job_out+view_data+0(AX), R10
+	IMULQ   job_out+view_step+0(AX), R9
+	ADDQ    job_out+view_at+0(AX), R9
+	LEAQ    (R10)(R9*4), R10
+	MOVQ    job_out+view_offsets+0(AX), R9
+	MOVQ    24(SP), R11
+	LEAQ    (R9)(R11*8), R9
+	LEAQ    (R10)(SI*4), R10
+	MOVQ    64(SP), SI
+
+row351:
+	MOVQ    (DI), R11
+	ADDQ    $+8, DI
+	CMPQ    DX, $+8
+	JNE     skip353
+	VMOVUPS (R8)(R11*4), Y1
+	JMP     done352
+
+skip353:
+	VMASKMOVPS (R8)(R11*4), Y0, Y1
+
+done352:
+	CMPB         gating_standard+0(BX), $0x00
+	JEQ          skip355
+	VMOVUPS      (CX)(DX*4), Y2
+	VBROADCASTSS fc1200000<>+0(SB), Y3
+	VBROADCASTSS f41200000<>+0(SB), Y4
+	VMAXPS       Y2, Y3, Y2
+	VMINPS       Y2, Y4, Y2
+	VBROADCASTSS f4038aa3b<>+0(SB), Y3
+	VBROADCASTSS f4b40007f<>+0(SB), Y4
+	VMOVAPS      Y4, Y5
+	VFMADD231PS  Y3, Y2, Y5
+	VSUBPS       Y4, Y5, Y4
+	VFMSUB213PS  Y4, Y3, Y2
+	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS f3aaf6433<>+0(SB), Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3d6357f7<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3e75fd26<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3f317218<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VMULPS       Y5, Y2, Y2
+	VBROADCASTSS f3f800000<>+0(SB), Y4
+	VSUBPS       Y4, Y5, Y4
+	VFMADD231PS  Y3, Y2, Y4
+	VBROADCASTSS f40000000<>+0(SB), Y2
+	VADDPS       Y2, Y4, Y2
+	VMOVUPS      (CX), Y3
+	VBROADCASTSS fc2b00000<>+0(SB), Y5
+	VBROADCASTSS f42b00000<>+0(SB), Y6
+	VMAXPS       Y3, Y5, Y3
+	VMINPS       Y3, Y6, Y3
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y5
+	VBROADCASTSS f4b40007f<>+0(SB), Y6
+	VMOVAPS      Y6, Y7
+	VFMADD231PS  Y5, Y3, Y7
+	VSUBPS       Y6, Y7, Y6
+	VFMSUB213PS  Y6, Y5, Y3
+	VPSLLD       $0x17, Y7, Y7
+	VBROADCASTSS f3aaf6433<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS f3d6357f7<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS f3e75fd26<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS f3f317218<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VMULPS       Y7, Y3, Y3
+	VBROADCASTSS f3f800000<>+0(SB), Y6
+	VADDPS       Y6, Y7, Y6
+	VFMADD231PS  Y5, Y3, Y6
+	VMULPS       Y6, Y2, Y2
+	VDIVPS       Y2, Y4, Y2
+	VMOVUPS      (CX)(DX*8), Y3
+	VBROADCASTSS fc2b00000<>+0(SB), Y4
+	VBROADCASTSS f42b00000<>+0(SB), Y5
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y4
+	VBROADCASTSS f4b40007f<>+0(SB), Y5
+	VMOVAPS      Y5, Y6
+	VFMADD231PS  Y4, Y3, Y6
+	VSUBPS       Y5, Y6, Y5
+	VFMSUB213PS  Y5, Y4, Y3
+	VPSLLD       $0x17, Y6, Y6
+	VBROADCASTSS f3aaf6433<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3d6357f7<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3e75fd26<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3f317218<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VMULPS       Y6, Y3, Y3
+	VBROADCASTSS f3f800000<>+0(SB), Y5
+	VADDPS       Y5, Y6, Y5
+	VFMADD231PS  Y4, Y3, Y5
+	VDIVPS       Y5, Y1, Y1
+	VADDPS       Y2, Y1, Y1
+	VBROADCASTSS fc1200000<>+0(SB), Y2
+	VBROADCASTSS f41200000<>+0(SB), Y3
+	VMAXPS       Y1, Y2, Y2
+	VMINPS       Y2, Y3, Y2
+	VBROADCASTSS f4038aa3b<>+0(SB), Y3
+	VBROADCASTSS f4b40007f<>+0(SB), Y4
+	VMOVAPS      Y4, Y5
+	VFMADD231PS  Y3, Y2, Y5
+	VSUBPS       Y4, Y5, Y4
+	VFMSUB213PS  Y4, Y3, Y2
+	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS f3aaf6433<>+0(SB), Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3d6357f7<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3e75fd26<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3f317218<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VMULPS       Y5, Y2, Y2
+	VBROADCASTSS f3f800000<>+0(SB), Y4
+	VSUBPS       Y4, Y5, Y4
+	VFMADD231PS  Y3, Y2, Y4
+	VBROADCASTSS f40000000<>+0(SB), Y2
+	VADDPS       Y2, Y4, Y2
+	LEAQ         (CX)(DX*8), R12
+	VMOVUPS      (R12)(DX*4), Y3
+	VBROADCASTSS fc2b00000<>+0(SB), Y5
+	VBROADCASTSS f42b00000<>+0(SB), Y6
+	VMAXPS       Y3, Y5, Y3
+	VMINPS       Y3, Y6, Y3
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y5
+	VBROADCASTSS f4b40007f<>+0(SB), Y6
+	VMOVAPS      Y6, Y7
+	VFMADD231PS  Y5, Y3, Y7
+	VSUBPS       Y6, Y7, Y6
+	VFMSUB213PS  Y6, Y5, Y3
+	VPSLLD       $0x17, Y7, Y7
+	VBROADCASTSS f3aaf6433<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS f3d6357f7<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS f3e75fd26<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VBROADCASTSS f3f317218<>+0(SB), Y6
+	VFMADD213PS  Y6, Y3, Y5
+	VMULPS       Y7, Y3, Y3
+	VBROADCASTSS f3f800000<>+0(SB), Y6
+	VADDPS       Y6, Y7, Y6
+	VFMADD231PS  Y5, Y3, Y6
+	VMULPS       Y6, Y2, Y2
+	VDIVPS       Y2, Y4, Y2
+	JMP          done354
+
+skip355:
+	VMOVUPS     (CX), Y2
+	MOVQ        gating_peepholes+0(BX), R12
+	TESTQ       R12, R12
+	JEQ         skip356
+	MOVQ        40(SP), R13
+	LEAQ        (R12)(R13*4), R12
+	VFMADD231PS (R12), Y1, Y2
+
+skip356:
+	VBROADCASTSS gating_gateClip+0(BX), Y3
+	VBROADCASTSS f80000000<>+0(SB), Y4
+	VXORPS       Y4, Y3, Y4
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y3, Y2
+	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
+	JEQ          skip358
+	VBROADCASTSS fc2b00000<>+0(SB), Y3
+	VBROADCASTSS f42b00000<>+0(SB), Y4
+	VMAXPS       Y2, Y3, Y2
+	VMINPS       Y2, Y4, Y2
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y3
+	VBROADCASTSS f4b40007f<>+0(SB), Y4
+	VMOVAPS      Y4, Y5
+	VFMADD231PS  Y3, Y2, Y5
+	VSUBPS       Y4, Y5, Y4
+	VFMSUB213PS  Y4, Y3, Y2
+	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS f3aaf6433<>+0(SB), Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3d6357f7<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3e75fd26<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3f317218<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VMULPS       Y5, Y2, Y2
+	VBROADCASTSS f3f800000<>+0(SB), Y4
+	VADDPS       Y4, Y5, Y4
+	VFMADD231PS  Y3, Y2, Y4
+	VBROADCASTSS f3f800000<>+0(SB), Y2
+	VDIVPS       Y4, Y2, Y2
+	JMP          done357
+
+skip358:
+	CMPB         gating_gate+activation_tanh+0(BX), $0x00
+	JEQ          skip360
+	VBROADCASTSS fc1200000<>+0(SB), Y3
+	VBROADCASTSS f41200000<>+0(SB), Y4
+	VMAXPS       Y2, Y3, Y2
+	VMINPS       Y2, Y4, Y2
+	VBROADCASTSS f4038aa3b<>+0(SB), Y3
+	VBROADCASTSS f4b40007f<>+0(SB), Y4
+	VMOVAPS      Y4, Y5
+	VFMADD231PS  Y3, Y2, Y5
+	VSUBPS       Y4, Y5, Y4
+	VFMSUB213PS  Y4, Y3, Y2
+	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS f3aaf6433<>+0(SB), Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3d6357f7<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3e75fd26<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3f317218<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VMULPS       Y5, Y2, Y2
+	VBROADCASTSS f3f800000<>+0(SB), Y4
+	VSUBPS       Y4, Y5, Y4
+	VFMADD231PS  Y3, Y2, Y4
+	VBROADCASTSS f40000000<>+0(SB), Y2
+	VADDPS       Y2, Y4, Y2
+	VDIVPS       Y2, Y4, Y2
+	JMP          done359
+
+skip360:
+	VBROADCASTSS gating_gate+activation_beta+0(BX), Y3
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y4
+	VFMADD231PS  Y4, Y2, Y3
+	VBROADCASTSS gating_gate+activation_low+0(BX), Y2
+	VBROADCASTSS gating_gate+activation_high+0(BX), Y4
+	VMAXPS       Y3, Y2, Y2
+	VMINPS       Y2, Y4, Y2
+
+done359:
+done357:
+	VMOVUPS      (CX)(DX*4), Y3
+	VBROADCASTSS gating_gateClip+0(BX), Y4
+	VBROADCASTSS f80000000<>+0(SB), Y5
+	VXORPS       Y5, Y4, Y5
+	VMAXPS       Y3, Y5, Y3
+	VMINPS       Y3, Y4, Y3
+	CMPB         gating_candidate+activation_sigmoid+0(BX), $0x00
+	JEQ          skip362
+	VBROADCASTSS fc2b00000<>+0(SB), Y4
+	VBROADCASTSS f42b00000<>+0(SB), Y5
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y4
+	VBROADCASTSS f4b40007f<>+0(SB), Y5
+	VMOVAPS      Y5, Y6
+	VFMADD231PS  Y4, Y3, Y6
+	VSUBPS       Y5, Y6, Y5
+	VFMSUB213PS  Y5, Y4, Y3
+	VPSLLD       $0x17, Y6, Y6
+	VBROADCASTSS f3aaf6433<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3d6357f7<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3e75fd26<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3f317218<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VMULPS       Y6, Y3, Y3
+	VBROADCASTSS f3f800000<>+0(SB), Y5
+	VADDPS       Y5, Y6, Y5
+	VFMADD231PS  Y4, Y3, Y5
+	VBROADCASTSS f3f800000<>+0(SB), Y3
+	VDIVPS       Y5, Y3, Y3
+	JMP          done361
+
+skip362:
+	CMPB         gating_candidate+activation_tanh+0(BX), $0x00
+	JEQ          skip364
+	VBROADCASTSS fc1200000<>+0(SB), Y4
+	VBROADCASTSS f41200000<>+0(SB), Y5
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	VBROADCASTSS f4038aa3b<>+0(SB), Y4
+	VBROADCASTSS f4b40007f<>+0(SB), Y5
+	VMOVAPS      Y5, Y6
+	VFMADD231PS  Y4, Y3, Y6
+	VSUBPS       Y5, Y6, Y5
+	VFMSUB213PS  Y5, Y4, Y3
+	VPSLLD       $0x17, Y6, Y6
+	VBROADCASTSS f3aaf6433<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3d6357f7<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3e75fd26<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3f317218<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VMULPS       Y6, Y3, Y3
+	VBROADCASTSS f3f800000<>+0(SB), Y5
+	VSUBPS       Y5, Y6, Y5
+	VFMADD231PS  Y4, Y3, Y5
+	VBROADCASTSS f40000000<>+0(SB), Y3
+	VADDPS       Y3, Y5, Y3
+	VDIVPS       Y3, Y5, Y3
+	JMP          done363
+
+skip364:
+	VBROADCASTSS gating_candidate+activation_beta+0(BX), Y4
+	VBROADCASTSS gating_candidate+activation_alpha+0(BX), Y5
+	VFMADD231PS  Y5, Y3, Y4
+	VBROADCASTSS gating_candidate+activation_low+0(BX), Y3
+	VBROADCASTSS gating_candidate+activation_high+0(BX), Y5
+	VMAXPS       Y4, Y3, Y3
+	VMINPS       Y3, Y5, Y3
+
+done363:
+done361:
+	VMULPS      Y2, Y3, Y2
+	VMOVUPS     (CX)(DX*8), Y3
+	MOVQ        gating_peepholes+0(BX), R12
+	TESTQ       R12, R12
+	JEQ         skip365
+	MOVQ        40(SP), R13
+	LEAQ        (R12)(R13*4), R12
+	VFMADD231PS (R12)(DX*8), Y1, Y3
+
+skip365:
+	VBROADCASTSS gating_gateClip+0(BX), Y4
+	VBROADCASTSS f80000000<>+0(SB), Y5
+	VXORPS       Y5, Y4, Y5
+	VMAXPS       Y3, Y5, Y3
+	VMINPS       Y3, Y4, Y3
+	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
+	JEQ          skip367
+	VBROADCASTSS fc2b00000<>+0(SB), Y4
+	VBROADCASTSS f42b00000<>+0(SB), Y5
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y4
+	VBROADCASTSS f4b40007f<>+0(SB), Y5
+	VMOVAPS      Y5, Y6
+	VFMADD231PS  Y4, Y3, Y6
+	VSUBPS       Y5, Y6, Y5
+	VFMSUB213PS  Y5, Y4, Y3
+	VPSLLD       $0x17, Y6, Y6
+	VBROADCASTSS f3aaf6433<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3d6357f7<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3e75fd26<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3f317218<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VMULPS       Y6, Y3, Y3
+	VBROADCASTSS f3f800000<>+0(SB), Y5
+	VADDPS       Y5, Y6, Y5
+	VFMADD231PS  Y4, Y3, Y5
+	VBROADCASTSS f3f800000<>+0(SB), Y3
+	VDIVPS       Y5, Y3, Y3
+	JMP          done366
+
+skip367:
+	CMPB         gating_gate+activation_tanh+0(BX), $0x00
+	JEQ          skip369
+	VBROADCASTSS fc1200000<>+0(SB), Y4
+	VBROADCASTSS f41200000<>+0(SB), Y5
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	VBROADCASTSS f4038aa3b<>+0(SB), Y4
+	VBROADCASTSS f4b40007f<>+0(SB), Y5
+	VMOVAPS      Y5, Y6
+	VFMADD231PS  Y4, Y3, Y6
+	VSUBPS       Y5, Y6, Y5
+	VFMSUB213PS  Y5, Y4, Y3
+	VPSLLD       $0x17, Y6, Y6
+	VBROADCASTSS f3aaf6433<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3d6357f7<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3e75fd26<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3f317218<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VMULPS       Y6, Y3, Y3
+	VBROADCASTSS f3f800000<>+0(SB), Y5
+	VSUBPS       Y5, Y6, Y5
+	VFMADD231PS  Y4, Y3, Y5
+	VBROADCASTSS f40000000<>+0(SB), Y3
+	VADDPS       Y3, Y5, Y3
+	VDIVPS       Y3, Y5, Y3
+	JMP          done368
+
+skip369:
+	VBROADCASTSS gating_gate+activation_beta+0(BX), Y4
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y5
+	VFMADD231PS  Y5, Y3, Y4
+	VBROADCASTSS gating_gate+activation_low+0(BX), Y3
+	VBROADCASTSS gating_gate+activation_high+0(BX), Y5
+	VMAXPS       Y4, Y3, Y3
+	VMINPS       Y3, Y5, Y3
+
+done368:
+done366:
+	VFMADD213PS  Y2, Y3, Y1
+	VBROADCASTSS gating_cellClip+0(BX), Y2
+	VBROADCASTSS f80000000<>+0(SB), Y3
+	VXORPS       Y3, Y2, Y3
+	VMAXPS       Y1, Y3, Y1
+	VMINPS       Y1, Y2, Y1
+	LEAQ         (CX)(DX*8), R12
+	VMOVUPS      (R12)(DX*4), Y2
+	MOVQ         gating_peepholes+0(BX), R12
+	TESTQ        R12, R12
+	JEQ          skip370
+	MOVQ         40(SP), R13
+	LEAQ         (R12)(R13*4), R12
+	LEAQ         (R12)(DX*8), R12
+	VFMADD231PS  (R12)(DX*4), Y1, Y2
+
+skip370:
+	VBROADCASTSS gating_gateClip+0(BX), Y3
+	VBROADCASTSS f80000000<>+0(SB), Y4
+	VXORPS       Y4, Y3, Y4
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y3, Y2
+	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
+	JEQ          skip372
+	VBROADCASTSS fc2b00000<>+0(SB), Y3
+	VBROADCASTSS f42b00000<>+0(SB), Y4
+	VMAXPS       Y2, Y3, Y2
+	VMINPS       Y2, Y4, Y2
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y3
+	VBROADCASTSS f4b40007f<>+0(SB), Y4
+	VMOVAPS      Y4, Y5
+	VFMADD231PS  Y3, Y2, Y5
+	VSUBPS       Y4, Y5, Y4
+	VFMSUB213PS  Y4, Y3, Y2
+	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS f3aaf6433<>+0(SB), Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3d6357f7<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3e75fd26<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3f317218<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VMULPS       Y5, Y2, Y2
+	VBROADCASTSS f3f800000<>+0(SB), Y4
+	VADDPS       Y4, Y5, Y4
+	VFMADD231PS  Y3, Y2, Y4
+	VBROADCASTSS f3f800000<>+0(SB), Y2
+	VDIVPS       Y4, Y2, Y2
+	JMP          done371
+
+skip372:
+	CMPB         gating_gate+activation_tanh+0(BX), $0x00
+	JEQ          skip374
+	VBROADCASTSS fc1200000<>+0(SB), Y3
+	VBROADCASTSS f41200000<>+0(SB), Y4
+	VMAXPS       Y2, Y3, Y2
+	VMINPS       Y2, Y4, Y2
+	VBROADCASTSS f4038aa3b<>+0(SB), Y3
+	VBROADCASTSS f4b40007f<>+0(SB), Y4
+	VMOVAPS      Y4, Y5
+	VFMADD231PS  Y3, Y2, Y5
+	VSUBPS       Y4, Y5, Y4
+	VFMSUB213PS  Y4, Y3, Y2
+	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS f3aaf6433<>+0(SB), Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3d6357f7<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3e75fd26<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3f317218<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VMULPS       Y5, Y2, Y2
+	VBROADCASTSS f3f800000<>+0(SB), Y4
+	VSUBPS       Y4, Y5, Y4
+	VFMADD231PS  Y3, Y2, Y4
+	VBROADCASTSS f40000000<>+0(SB), Y2
+	VADDPS       Y2, Y4, Y2
+	VDIVPS       Y2, Y4, Y2
+	JMP          done373
+
+skip374:
+	VBROADCASTSS gating_gate+activation_beta+0(BX), Y3
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y4
+	VFMADD231PS  Y4, Y2, Y3
+	VBROADCASTSS gating_gate+activation_low+0(BX), Y2
+	VBROADCASTSS gating_gate+activation_high+0(BX), Y4
+	VMAXPS       Y3, Y2, Y2
+	VMINPS       Y2, Y4, Y2
+
+done373:
+done371:
+	CMPB         gating_output+activation_sigmoid+0(BX), $0x00
+	JEQ          skip376
+	VBROADCASTSS fc2b00000<>+0(SB), Y3
+	VBROADCASTSS f42b00000<>+0(SB), Y4
+	VMAXPS       Y1, Y3, Y3
+	VMINPS       Y3, Y4, Y3
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y4
+	VBROADCASTSS f4b40007f<>+0(SB), Y5
+	VMOVAPS      Y5, Y6
+	VFMADD231PS  Y4, Y3, Y6
+	VSUBPS       Y5, Y6, Y5
+	VFMSUB213PS  Y5, Y4, Y3
+	VPSLLD       $0x17, Y6, Y6
+	VBROADCASTSS f3aaf6433<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3d6357f7<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3e75fd26<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3f317218<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VMULPS       Y6, Y3, Y3
+	VBROADCASTSS f3f800000<>+0(SB), Y5
+	VADDPS       Y5, Y6, Y5
+	VFMADD231PS  Y4, Y3, Y5
+	VBROADCASTSS f3f800000<>+0(SB), Y3
+	VDIVPS       Y5, Y3, Y3
+	JMP          done375
+
+skip376:
+	CMPB         gating_output+activation_tanh+0(BX), $0x00
+	JEQ          skip378
+	VBROADCASTSS fc1200000<>+0(SB), Y3
+	VBROADCASTSS f41200000<>+0(SB), Y4
+	VMAXPS       Y1, Y3, Y3
+	VMINPS       Y3, Y4, Y3
+	VBROADCASTSS f4038aa3b<>+0(SB), Y4
+	VBROADCASTSS f4b40007f<>+0(SB), Y5
+	VMOVAPS      Y5, Y6
+	VFMADD231PS  Y4, Y3, Y6
+	VSUBPS       Y5, Y6, Y5
+	VFMSUB213PS  Y5, Y4, Y3
+	VPSLLD       $0x17, Y6, Y6
+	VBROADCASTSS f3aaf6433<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3d6357f7<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3e75fd26<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3f317218<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VMULPS       Y6, Y3, Y3
+	VBROADCASTSS f3f800000<>+0(SB), Y5
+	VSUBPS       Y5, Y6, Y5
+	VFMADD231PS  Y4, Y3, Y5
+	VBROADCASTSS f40000000<>+0(SB), Y3
+	VADDPS       Y3, Y5, Y3
+	VDIVPS       Y3, Y5, Y3
+	JMP          done377
+
+skip378:
+	VBROADCASTSS gating_output+activation_beta+0(BX), Y3
+	VBROADCASTSS gating_output+activation_alpha+0(BX), Y4
+	VFMADD231PS  Y4, Y1, Y3
+	VBROADCASTSS gating_output+activation_low+0(BX), Y5
+	VBROADCASTSS gating_output+activation_high+0(BX), Y4
+	VMAXPS       Y3, Y5, Y3
+	VMINPS       Y3, Y4, Y3
+
+done377:
+done375:
+	VMULPS Y2, Y3, Y2
+
+done354:
+	MOVQ    (R9), R12
+	ADDQ    $+8, R9
+	CMPQ    DX, $+8
+	JNE     skip380
+	VMOVUPS Y2, (R10)(R12*4)
+	VMOVUPS Y1, (R8)(R11*4)
+	JMP     done379
+
+skip380:
+	VMASKMOVPS Y2, Y0, (R10)(R12*4)
+	VMASKMOVPS Y1, Y0, (R8)(R11*4)
+
+done379:
+	ADDQ $+128, CX
+	DECQ SI
+	JNE  row351
+	JMP  done349
+
+skip350:
+	// The cell.
+	MOVQ    72(SP), CX
+	MOVQ    48(SP), DX
+	MOVQ    job_cell+0(AX), BX
+	MOVQ    40(SP), SI
+	SHRQ    $0x02, SI
+	SHRQ    $0x02, DX
+	MOVQ    DX, R8
+	LEAQ    ramp<>+32(SB), DI
+	NEGQ    R8
+	VMOVUPS (DI)(R8*4), Y0
+	MOVQ    job_slopes+0(AX), DI
+	MOVQ    8(SP), R8
+	MOVQ    view_data+0(DI), R9
+	IMULQ   view_step+0(DI), R8
+	ADDQ    view_at+0(DI), R8
+	LEAQ    (R9)(R8*4), R9
+	MOVQ    view_offsets+0(DI), DI
+	MOVQ    24(SP), R8
+	LEAQ    (DI)(R8*8), DI
+	LEAQ    (R9)(SI*4), R9
+	MOVQ    R9, 88(SP)
+	MOVQ    DI, 96(SP)
+	MOVQ    8(SP), DI
+	MOVQ    job_c+view_data+0(AX), R8
+	IMULQ   job_c+view_step+0(AX), DI
+	ADDQ    job_c+view_at+0(AX), DI
+	LEAQ    (R8)(DI*4), R8
+	MOVQ    job_c+view_offsets+0(AX), DI
+	MOVQ    24(SP), R9
+	LEAQ    (DI)(R9*8), DI
+	LEAQ    (R8)(SI*4), R8
+	MOVQ    8(SP), R9
+	MOVQ    job_out+view_data+0(AX), R10
+	IMULQ   job_out+view_step+0(AX), R9
+	ADDQ    job_out+view_at+0(AX), R9
+	LEAQ    (R10)(R9*4), R10
+	MOVQ    job_out+view_offsets+0(AX), R9
+	MOVQ    24(SP), R11
+	LEAQ    (R9)(R11*8), R9
+	LEAQ    (R10)(SI*4), R10
+	MOVQ    64(SP), SI
+
+row381:
+	MOVQ    (DI), R11
+	ADDQ    $+8, DI
+	CMPQ    DX, $+8
+	JNE     skip383
+	VMOVUPS (R8)(R11*4), Y1
+	JMP     done382
+
+skip383:
+	VMASKMOVPS (R8)(R11*4), Y0, Y1
+
+done382:
+	CMPB         gating_standard+0(BX), $0x00
+	JEQ          skip385
+	VMOVUPS      (CX), Y2
+	VBROADCASTSS fc2b00000<>+0(SB), Y3
+	VBROADCASTSS f42b00000<>+0(SB), Y4
+	VMAXPS       Y2, Y3, Y2
+	VMINPS       Y2, Y4, Y2
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y3
+	VBROADCASTSS f4b40007f<>+0(SB), Y4
+	VMOVAPS      Y4, Y5
+	VFMADD231PS  Y3, Y2, Y5
+	VSUBPS       Y4, Y5, Y4
+	VFMSUB213PS  Y4, Y3, Y2
+	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS f3aaf6433<>+0(SB), Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3d6357f7<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3e75fd26<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3f317218<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VMULPS       Y5, Y2, Y2
+	VBROADCASTSS f3f800000<>+0(SB), Y4
+	VADDPS       Y4, Y5, Y4
+	VFMADD231PS  Y3, Y2, Y4
+	VBROADCASTSS f3f800000<>+0(SB), Y2
+	VDIVPS       Y4, Y2, Y2
+	VMOVAPS      Y2, Y3
+	VFNMADD231PS Y2, Y2, Y3
+	VMOVUPS      (CX)(DX*4), Y4
+	VBROADCASTSS fc1200000<>+0(SB), Y5
+	VBROADCASTSS f41200000<>+0(SB), Y6
+	VMAXPS       Y4, Y5, Y4
+	VMINPS       Y4, Y6, Y4
+	VBROADCASTSS f4038aa3b<>+0(SB), Y5
+	VBROADCASTSS f4b40007f<>+0(SB), Y6
+	VMOVAPS      Y6, Y7
+	VFMADD231PS  Y5, Y4, Y7
+	VSUBPS       Y6, Y7, Y6
+	VFMSUB213PS  Y6, Y5, Y4
+	VPSLLD       $0x17, Y7, Y7
+	VBROADCASTSS f3aaf6433<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS f3d6357f7<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS f3e75fd26<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VBROADCASTSS f3f317218<>+0(SB), Y6
+	VFMADD213PS  Y6, Y4, Y5
+	VMULPS       Y7, Y4, Y4
+	VBROADCASTSS f3f800000<>+0(SB), Y6
+	VSUBPS       Y6, Y7, Y6
+	VFMADD231PS  Y5, Y4, Y6
+	VBROADCASTSS f40000000<>+0(SB), Y4
+	VADDPS       Y4, Y6, Y4
+	VDIVPS       Y4, Y6, Y4
+	VBROADCASTSS f3f800000<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VFNMADD231PS Y4, Y4, Y5
+	VMULPS       Y4, Y3, Y3
+	VMULPS       Y2, Y5, Y5
+	VMULPS       Y2, Y4, Y2
+	VMOVUPS      (CX)(DX*8), Y4
+	VBROADCASTSS fc2b00000<>+0(SB), Y6
+	VBROADCASTSS f42b00000<>+0(SB), Y7
+	VMAXPS       Y4, Y6, Y4
+	VMINPS       Y4, Y7, Y4
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y6
+	VBROADCASTSS f4b40007f<>+0(SB), Y7
+	VMOVAPS      Y7, Y8
+	VFMADD231PS  Y6, Y4, Y8
+	VSUBPS       Y7, Y8, Y7
+	VFMSUB213PS  Y7, Y6, Y4
+	VPSLLD       $0x17, Y8, Y8
+	VBROADCASTSS f3aaf6433<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y6
+	VBROADCASTSS f3d6357f7<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y6
+	VBROADCASTSS f3e75fd26<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y6
+	VBROADCASTSS f3f317218<>+0(SB), Y7
+	VFMADD213PS  Y7, Y4, Y6
+	VMULPS       Y8, Y4, Y4
+	VBROADCASTSS f3f800000<>+0(SB), Y7
+	VADDPS       Y7, Y8, Y7
+	VFMADD231PS  Y6, Y4, Y7
+	VBROADCASTSS f3f800000<>+0(SB), Y4
+	VDIVPS       Y7, Y4, Y4
+	VMOVAPS      Y4, Y6
+	VFNMADD231PS Y4, Y4, Y6
+	VMULPS       Y1, Y6, Y6
+	VFMADD213PS  Y2, Y4, Y1
+	MOVQ         96(SP), R12
+	MOVQ         (R12), R12
+	SHLQ         $0x02, R12
+	ADDQ         88(SP), R12
+	MOVQ         job_columns+0(AX), R13
+	CMPQ         DX, $+8
+	JNE          skip387
+	VMOVUPS      Y3, (R12)
+	ADDQ         R13, R12
+	VMOVUPS      Y5, (R12)
+	ADDQ         R13, R12
+	VMOVUPS      Y6, (R12)
+	ADDQ         R13, R12
+	ADDQ         R13, R12
+	VMOVUPS      Y4, (R12)
+	JMP          done386
+
+skip387:
+	VMASKMOVPS Y3, Y0, (R12)
+	ADDQ       R13, R12
+	VMASKMOVPS Y5, Y0, (R12)
+	ADDQ       R13, R12
+	VMASKMOVPS Y6, Y0, (R12)
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	VMASKMOVPS Y4, Y0, (R12)
+
+done386:
+	LEAQ         (CX)(DX*8), R12
+	VMOVUPS      (R12)(DX*4), Y2
+	VBROADCASTSS fc2b00000<>+0(SB), Y3
+	VBROADCASTSS f42b00000<>+0(SB), Y4
+	VMAXPS       Y2, Y3, Y2
+	VMINPS       Y2, Y4, Y2
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y3
+	VBROADCASTSS f4b40007f<>+0(SB), Y4
+	VMOVAPS      Y4, Y5
+	VFMADD231PS  Y3, Y2, Y5
+	VSUBPS       Y4, Y5, Y4
+	VFMSUB213PS  Y4, Y3, Y2
+	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS f3aaf6433<>+0(SB), Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3d6357f7<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3e75fd26<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VBROADCASTSS f3f317218<>+0(SB), Y4
+	VFMADD213PS  Y4, Y2, Y3
+	VMULPS       Y5, Y2, Y2
+	VBROADCASTSS f3f800000<>+0(SB), Y4
+	VADDPS       Y4, Y5, Y4
+	VFMADD231PS  Y3, Y2, Y4
+	VBROADCASTSS f3f800000<>+0(SB), Y2
+	VDIVPS       Y4, Y2, Y3
+	VMOVAPS      Y3, Y4
+	VFNMADD231PS Y3, Y3, Y4
+	VBROADCASTSS fc1200000<>+0(SB), Y2
+	VBROADCASTSS f41200000<>+0(SB), Y5
+	VMAXPS       Y1, Y2, Y2
+	VMINPS       Y2, Y5, Y2
+	VBROADCASTSS f4038aa3b<>+0(SB), Y5
+	VBROADCASTSS f4b40007f<>+0(SB), Y6
+	VMOVAPS      Y6, Y7
+	VFMADD231PS  Y5, Y2, Y7
+	VSUBPS       Y6, Y7, Y6
+	VFMSUB213PS  Y6, Y5, Y2
+	VPSLLD       $0x17, Y7, Y7
+	VBROADCASTSS f3aaf6433<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS f3d6357f7<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS f3e75fd26<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS f3f317218<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VMULPS       Y7, Y2, Y2
+	VBROADCASTSS f3f800000<>+0(SB), Y6
+	VSUBPS       Y6, Y7, Y6
+	VFMADD231PS  Y5, Y2, Y6
+	VBROADCASTSS f40000000<>+0(SB), Y2
+	VADDPS       Y2, Y6, Y2
+	VDIVPS       Y2, Y6, Y5
+	VBROADCASTSS f3f800000<>+0(SB), Y2
+	VMOVAPS      Y2, Y6
+	VFNMADD231PS Y5, Y5, Y6
+	VMULPS       Y3, Y5, Y2
+	VMULPS       Y5, Y4, Y4
+	VMULPS       Y3, Y6, Y6
+	MOVQ         96(SP), R12
+	MOVQ         (R12), R12
+	SHLQ         $0x02, R12
+	ADDQ         88(SP), R12
+	MOVQ         job_columns+0(AX), R13
+	CMPQ         DX, $+8
+	JNE          skip389
+	ADDQ         R13, R12
+	ADDQ         R13, R12
+	ADDQ         R13, R12
+	VMOVUPS      Y4, (R12)
+	ADDQ         R13, R12
+	ADDQ         R13, R12
+	VMOVUPS      Y6, (R12)
+	JMP          done388
+
+skip389:
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	VMASKMOVPS Y4, Y0, (R12)
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	VMASKMOVPS Y6, Y0, (R12)
+
+done388:
+	ADDQ $+8, 96(SP)
+	JMP  done384
+
+skip385:
+	VMOVUPS     (CX), Y3
+	MOVQ        gating_peepholes+0(BX), R12
+	TESTQ       R12, R12
+	JEQ         skip390
+	MOVQ        40(SP), R13
+	LEAQ        (R12)(R13*4), R12
+	VFMADD231PS (R12), Y1, Y3
+
+skip390:
+	VBROADCASTSS gating_gateClip+0(BX), Y2
+	VBROADCASTSS f80000000<>+0(SB), Y4
+	VXORPS       Y4, Y2, Y4
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y2, Y3
+	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
+	JEQ          skip392
+	VBROADCASTSS fc2b00000<>+0(SB), Y2
+	VBROADCASTSS f42b00000<>+0(SB), Y4
+	VMAXPS       Y3, Y2, Y2
+	VMINPS       Y2, Y4, Y2
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y4
+	VBROADCASTSS f4b40007f<>+0(SB), Y5
+	VMOVAPS      Y5, Y6
+	VFMADD231PS  Y4, Y2, Y6
+	VSUBPS       Y5, Y6, Y5
+	VFMSUB213PS  Y5, Y4, Y2
+	VPSLLD       $0x17, Y6, Y6
+	VBROADCASTSS f3aaf6433<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS f3d6357f7<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS f3e75fd26<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS f3f317218<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VMULPS       Y6, Y2, Y2
+	VBROADCASTSS f3f800000<>+0(SB), Y5
+	VADDPS       Y5, Y6, Y5
+	VFMADD231PS  Y4, Y2, Y5
+	VBROADCASTSS f3f800000<>+0(SB), Y2
+	VDIVPS       Y5, Y2, Y4
+	VMOVAPS      Y4, Y2
+	VFNMADD231PS Y4, Y4, Y2
+	JMP          done391
+
+skip392:
+	CMPB         gating_gate+activation_tanh+0(BX), $0x00
+	JEQ          skip394
+	VBROADCASTSS fc1200000<>+0(SB), Y2
+	VBROADCASTSS f41200000<>+0(SB), Y4
+	VMAXPS       Y3, Y2, Y2
+	VMINPS       Y2, Y4, Y2
+	VBROADCASTSS f4038aa3b<>+0(SB), Y4
+	VBROADCASTSS f4b40007f<>+0(SB), Y5
+	VMOVAPS      Y5, Y6
+	VFMADD231PS  Y4, Y2, Y6
+	VSUBPS       Y5, Y6, Y5
+	VFMSUB213PS  Y5, Y4, Y2
+	VPSLLD       $0x17, Y6, Y6
+	VBROADCASTSS f3aaf6433<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS f3d6357f7<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS f3e75fd26<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VBROADCASTSS f3f317218<>+0(SB), Y5
+	VFMADD213PS  Y5, Y2, Y4
+	VMULPS       Y6, Y2, Y2
+	VBROADCASTSS f3f800000<>+0(SB), Y5
+	VSUBPS       Y5, Y6, Y5
+	VFMADD231PS  Y4, Y2, Y5
+	VBROADCASTSS f40000000<>+0(SB), Y2
+	VADDPS       Y2, Y5, Y2
+	VDIVPS       Y2, Y5, Y4
+	VBROADCASTSS f3f800000<>+0(SB), Y2
+	VMOVAPS      Y2, Y2
+	VFNMADD231PS Y4, Y4, Y2
+	JMP          done393
+
+skip394:
+	VBROADCASTSS gating_gate+activation_beta+0(BX), Y2
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VBROADCASTSS gating_gate+activation_low+0(BX), Y5
+	VBROADCASTSS gating_gate+activation_high+0(BX), Y6
+	VMAXPS       Y2, Y5, Y4
+	VMINPS       Y4, Y6, Y4
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y2
+	VCMPPS       $0x11, Y4, Y5, Y5
+	VCMPPS       $0x11, Y6, Y4, Y6
+	VANDPS       Y5, Y6, Y5
+	VANDPS       Y5, Y2, Y2
+
+done393:
+done391:
+	VBROADCASTSS gating_gateClip+0(BX), Y5
+	VBROADCASTSS f80000000<>+0(SB), Y6
+	VXORPS       Y6, Y5, Y6
+	VCMPPS       $0x11, Y3, Y6, Y6
+	VCMPPS       $0x11, Y5, Y3, Y3
+	VANDPS       Y6, Y3, Y3
+	VANDPS       Y3, Y2, Y2
+	VMOVUPS      (CX)(DX*4), Y5
+	VBROADCASTSS gating_gateClip+0(BX), Y3
+	VBROADCASTSS f80000000<>+0(SB), Y6
+	VXORPS       Y6, Y3, Y6
+	VMAXPS       Y5, Y6, Y5
+	VMINPS       Y5, Y3, Y5
+	CMPB         gating_candidate+activation_sigmoid+0(BX), $0x00
+	JEQ          skip396
+	VBROADCASTSS fc2b00000<>+0(SB), Y3
+	VBROADCASTSS f42b00000<>+0(SB), Y6
+	VMAXPS       Y5, Y3, Y3
+	VMINPS       Y3, Y6, Y3
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y6
+	VBROADCASTSS f4b40007f<>+0(SB), Y7
+	VMOVAPS      Y7, Y8
+	VFMADD231PS  Y6, Y3, Y8
+	VSUBPS       Y7, Y8, Y7
+	VFMSUB213PS  Y7, Y6, Y3
+	VPSLLD       $0x17, Y8, Y8
+	VBROADCASTSS f3aaf6433<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y6
+	VBROADCASTSS f3d6357f7<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y6
+	VBROADCASTSS f3e75fd26<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y6
+	VBROADCASTSS f3f317218<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y6
+	VMULPS       Y8, Y3, Y3
+	VBROADCASTSS f3f800000<>+0(SB), Y7
+	VADDPS       Y7, Y8, Y7
+	VFMADD231PS  Y6, Y3, Y7
+	VBROADCASTSS f3f800000<>+0(SB), Y3
+	VDIVPS       Y7, Y3, Y6
+	VMOVAPS      Y6, Y3
+	VFNMADD231PS Y6, Y6, Y3
+	JMP          done395
+
+skip396:
+	CMPB         gating_candidate+activation_tanh+0(BX), $0x00
+	JEQ          skip398
+	VBROADCASTSS fc1200000<>+0(SB), Y3
+	VBROADCASTSS f41200000<>+0(SB), Y6
+	VMAXPS       Y5, Y3, Y3
+	VMINPS       Y3, Y6, Y3
+	VBROADCASTSS f4038aa3b<>+0(SB), Y6
+	VBROADCASTSS f4b40007f<>+0(SB), Y7
+	VMOVAPS      Y7, Y8
+	VFMADD231PS  Y6, Y3, Y8
+	VSUBPS       Y7, Y8, Y7
+	VFMSUB213PS  Y7, Y6, Y3
+	VPSLLD       $0x17, Y8, Y8
+	VBROADCASTSS f3aaf6433<>+0(SB), Y6
+	VMOVAPS      Y6, Y6
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y6
+	VBROADCASTSS f3d6357f7<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y6
+	VBROADCASTSS f3e75fd26<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y6
+	VBROADCASTSS f3f317218<>+0(SB), Y7
+	VFMADD213PS  Y7, Y3, Y6
+	VMULPS       Y8, Y3, Y3
+	VBROADCASTSS f3f800000<>+0(SB), Y7
+	VSUBPS       Y7, Y8, Y7
+	VFMADD231PS  Y6, Y3, Y7
+	VBROADCASTSS f40000000<>+0(SB), Y3
+	VADDPS       Y3, Y7, Y3
+	VDIVPS       Y3, Y7, Y6
+	VBROADCASTSS f3f800000<>+0(SB), Y3
+	VMOVAPS      Y3, Y3
+	VFNMADD231PS Y6, Y6, Y3
+	JMP          done397
+
+skip398:
+	VBROADCASTSS gating_candidate+activation_beta+0(BX), Y3
+	VBROADCASTSS gating_candidate+activation_alpha+0(BX), Y6
+	VFMADD231PS  Y6, Y5, Y3
+	VBROADCASTSS gating_candidate+activation_low+0(BX), Y7
+	VBROADCASTSS gating_candidate+activation_high+0(BX), Y8
+	VMAXPS       Y3, Y7, Y6
+	VMINPS       Y6, Y8, Y6
+	VBROADCASTSS gating_candidate+activation_alpha+0(BX), Y3
+	VCMPPS       $0x11, Y6, Y7, Y7
+	VCMPPS       $0x11, Y8, Y6, Y8
+	VANDPS       Y7, Y8, Y7
+	VANDPS       Y7, Y3, Y3
+
+done397:
+done395:
+	VBROADCASTSS gating_gateClip+0(BX), Y7
+	VBROADCASTSS f80000000<>+0(SB), Y8
+	VXORPS       Y8, Y7, Y8
+	VCMPPS       $0x11, Y5, Y8, Y8
+	VCMPPS       $0x11, Y7, Y5, Y5
+	VANDPS       Y8, Y5, Y5
+	VANDPS       Y5, Y3, Y3
+	VMULPS       Y6, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VMULPS       Y4, Y6, Y4
+	VMOVUPS      (CX)(DX*8), Y6
+	MOVQ         gating_peepholes+0(BX), R12
+	TESTQ        R12, R12
+	JEQ          skip399
+	MOVQ         40(SP), R13
+	LEAQ         (R12)(R13*4), R12
+	VFMADD231PS  (R12)(DX*8), Y1, Y6
+
+skip399:
+	VBROADCASTSS gating_gateClip+0(BX), Y5
+	VBROADCASTSS f80000000<>+0(SB), Y7
+	VXORPS       Y7, Y5, Y7
+	VMAXPS       Y6, Y7, Y6
+	VMINPS       Y6, Y5, Y6
+	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
+	JEQ          skip401
+	VBROADCASTSS fc2b00000<>+0(SB), Y5
+	VBROADCASTSS f42b00000<>+0(SB), Y7
+	VMAXPS       Y6, Y5, Y5
+	VMINPS       Y5, Y7, Y5
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y7
+	VBROADCASTSS f4b40007f<>+0(SB), Y8
+	VMOVAPS      Y8, Y9
+	VFMADD231PS  Y7, Y5, Y9
+	VSUBPS       Y8, Y9, Y8
+	VFMSUB213PS  Y8, Y7, Y5
+	VPSLLD       $0x17, Y9, Y9
+	VBROADCASTSS f3aaf6433<>+0(SB), Y7
+	VMOVAPS      Y7, Y7
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSS f3d6357f7<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSS f3e75fd26<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSS f3f317218<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VMULPS       Y9, Y5, Y5
+	VBROADCASTSS f3f800000<>+0(SB), Y8
+	VADDPS       Y8, Y9, Y8
+	VFMADD231PS  Y7, Y5, Y8
+	VBROADCASTSS f3f800000<>+0(SB), Y5
+	VDIVPS       Y8, Y5, Y7
+	VMOVAPS      Y7, Y5
+	VFNMADD231PS Y7, Y7, Y5
+	JMP          done400
+
+skip401:
+	CMPB         gating_gate+activation_tanh+0(BX), $0x00
+	JEQ          skip403
+	VBROADCASTSS fc1200000<>+0(SB), Y5
+	VBROADCASTSS f41200000<>+0(SB), Y7
+	VMAXPS       Y6, Y5, Y5
+	VMINPS       Y5, Y7, Y5
+	VBROADCASTSS f4038aa3b<>+0(SB), Y7
+	VBROADCASTSS f4b40007f<>+0(SB), Y8
+	VMOVAPS      Y8, Y9
+	VFMADD231PS  Y7, Y5, Y9
+	VSUBPS       Y8, Y9, Y8
+	VFMSUB213PS  Y8, Y7, Y5
+	VPSLLD       $0x17, Y9, Y9
+	VBROADCASTSS f3aaf6433<>+0(SB), Y7
+	VMOVAPS      Y7, Y7
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSS f3d6357f7<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSS f3e75fd26<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSS f3f317218<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VMULPS       Y9, Y5, Y5
+	VBROADCASTSS f3f800000<>+0(SB), Y8
+	VSUBPS       Y8, Y9, Y8
+	VFMADD231PS  Y7, Y5, Y8
+	VBROADCASTSS f40000000<>+0(SB), Y5
+	VADDPS       Y5, Y8, Y5
+	VDIVPS       Y5, Y8, Y7
+	VBROADCASTSS f3f800000<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VFNMADD231PS Y7, Y7, Y5
+	JMP          done402
+
+skip403:
+	VBROADCASTSS gating_gate+activation_beta+0(BX), Y5
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y7
+	VFMADD231PS  Y7, Y6, Y5
+	VBROADCASTSS gating_gate+activation_low+0(BX), Y8
+	VBROADCASTSS gating_gate+activation_high+0(BX), Y9
+	VMAXPS       Y5, Y8, Y7
+	VMINPS       Y7, Y9, Y7
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y5
+	VCMPPS       $0x11, Y7, Y8, Y8
+	VCMPPS       $0x11, Y9, Y7, Y9
+	VANDPS       Y8, Y9, Y8
+	VANDPS       Y8, Y5, Y5
+
+done402:
+done400:
+	VBROADCASTSS gating_gateClip+0(BX), Y8
+	VBROADCASTSS f80000000<>+0(SB), Y9
+	VXORPS       Y9, Y8, Y9
+	VCMPPS       $0x11, Y6, Y9, Y9
+	VCMPPS       $0x11, Y8, Y6, Y6
+	VANDPS       Y9, Y6, Y6
+	VANDPS       Y6, Y5, Y5
+	VMULPS       Y1, Y5, Y5
+	VFMADD213PS  Y4, Y7, Y1
+	VBROADCASTSS gating_cellClip+0(BX), Y4
+	VBROADCASTSS f80000000<>+0(SB), Y6
+	VXORPS       Y6, Y4, Y6
+	VMAXPS       Y1, Y6, Y1
+	VMINPS       Y1, Y4, Y1
+	VCMPPS       $0x11, Y1, Y6, Y6
+	VCMPPS       $0x11, Y4, Y1, Y4
+	VANDPS       Y6, Y4, Y4
+	VANDPS       Y4, Y2, Y2
+	VANDPS       Y4, Y3, Y3
+	VANDPS       Y4, Y5, Y5
+	VANDPS       Y4, Y7, Y7
+	MOVQ         gating_peepholes+0(BX), R12
+	TESTQ        R12, R12
+	JEQ          skip404
+	MOVQ         40(SP), R13
+	LEAQ         (R12)(R13*4), R12
+	VFMADD231PS  (R12), Y2, Y7
+
+skip404:
+	MOVQ        gating_peepholes+0(BX), R12
+	TESTQ       R12, R12
+	JEQ         skip405
+	MOVQ        40(SP), R13
+	LEAQ        (R12)(R13*4), R12
+	VFMADD231PS (R12)(DX*8), Y5, Y7
+
+skip405:
+	MOVQ    96(SP), R12
+	MOVQ    (R12), R12
+	SHLQ    $0x02, R12
+	ADDQ    88(SP), R12
+	MOVQ    job_columns+0(AX), R13
+	CMPQ    DX, $+8
+	JNE     skip407
+	VMOVUPS Y2, (R12)
+	ADDQ    R13, R12
+	VMOVUPS Y3, (R12)
+	ADDQ    R13, R12
+	VMOVUPS Y5, (R12)
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	VMOVUPS Y7, (R12)
+	JMP     done406
+
+skip407:
+	VMASKMOVPS Y2, Y0, (R12)
+	ADDQ       R13, R12
+	VMASKMOVPS Y3, Y0, (R12)
+	ADDQ       R13, R12
+	VMASKMOVPS Y5, Y0, (R12)
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	VMASKMOVPS Y7, Y0, (R12)
+
+done406:
+	LEAQ        (CX)(DX*8), R12
+	VMOVUPS     (R12)(DX*4), Y2
+	MOVQ        gating_peepholes+0(BX), R12
+	TESTQ       R12, R12
+	JEQ         skip408
+	MOVQ        40(SP), R13
+	LEAQ        (R12)(R13*4), R12
+	LEAQ        (R12)(DX*8), R12
+	VFMADD231PS (R12)(DX*4), Y1, Y2
+
+skip408:
+	VBROADCASTSS gating_gateClip+0(BX), Y3
+	VBROADCASTSS f80000000<>+0(SB), Y4
+	VXORPS       Y4, Y3, Y4
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y3, Y2
+	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
+	JEQ          skip410
+	VBROADCASTSS fc2b00000<>+0(SB), Y3
+	VBROADCASTSS f42b00000<>+0(SB), Y4
+	VMAXPS       Y2, Y3, Y3
+	VMINPS       Y3, Y4, Y3
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y4
+	VBROADCASTSS f4b40007f<>+0(SB), Y5
+	VMOVAPS      Y5, Y6
+	VFMADD231PS  Y4, Y3, Y6
+	VSUBPS       Y5, Y6, Y5
+	VFMSUB213PS  Y5, Y4, Y3
+	VPSLLD       $0x17, Y6, Y6
+	VBROADCASTSS f3aaf6433<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3d6357f7<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3e75fd26<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3f317218<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VMULPS       Y6, Y3, Y3
+	VBROADCASTSS f3f800000<>+0(SB), Y5
+	VADDPS       Y5, Y6, Y5
+	VFMADD231PS  Y4, Y3, Y5
+	VBROADCASTSS f3f800000<>+0(SB), Y3
+	VDIVPS       Y5, Y3, Y4
+	VMOVAPS      Y4, Y3
+	VFNMADD231PS Y4, Y4, Y3
+	JMP          done409
+
+skip410:
+	CMPB         gating_gate+activation_tanh+0(BX), $0x00
+	JEQ          skip412
+	VBROADCASTSS fc1200000<>+0(SB), Y3
+	VBROADCASTSS f41200000<>+0(SB), Y4
+	VMAXPS       Y2, Y3, Y3
+	VMINPS       Y3, Y4, Y3
+	VBROADCASTSS f4038aa3b<>+0(SB), Y4
+	VBROADCASTSS f4b40007f<>+0(SB), Y5
+	VMOVAPS      Y5, Y6
+	VFMADD231PS  Y4, Y3, Y6
+	VSUBPS       Y5, Y6, Y5
+	VFMSUB213PS  Y5, Y4, Y3
+	VPSLLD       $0x17, Y6, Y6
+	VBROADCASTSS f3aaf6433<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3d6357f7<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3e75fd26<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3f317218<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VMULPS       Y6, Y3, Y3
+	VBROADCASTSS f3f800000<>+0(SB), Y5
+	VSUBPS       Y5, Y6, Y5
+	VFMADD231PS  Y4, Y3, Y5
+	VBROADCASTSS f40000000<>+0(SB), Y3
+	VADDPS       Y3, Y5, Y3
+	VDIVPS       Y3, Y5, Y4
+	VBROADCASTSS f3f800000<>+0(SB), Y3
+	VMOVAPS      Y3, Y3
+	VFNMADD231PS Y4, Y4, Y3
+	JMP          done411
+
+skip412:
+	VBROADCASTSS gating_gate+activation_beta+0(BX), Y3
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y4
+	VFMADD231PS  Y4, Y2, Y3
+	VBROADCASTSS gating_gate+activation_low+0(BX), Y5
+	VBROADCASTSS gating_gate+activation_high+0(BX), Y6
+	VMAXPS       Y3, Y5, Y4
+	VMINPS       Y4, Y6, Y4
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y3
+	VCMPPS       $0x11, Y4, Y5, Y5
+	VCMPPS       $0x11, Y6, Y4, Y6
+	VANDPS       Y5, Y6, Y5
+	VANDPS       Y5, Y3, Y3
+
+done411:
+done409:
+	VBROADCASTSS gating_gateClip+0(BX), Y5
+	VBROADCASTSS f80000000<>+0(SB), Y6
+	VXORPS       Y6, Y5, Y6
+	VCMPPS       $0x11, Y2, Y6, Y6
+	VCMPPS       $0x11, Y5, Y2, Y2
+	VANDPS       Y6, Y2, Y2
+	VANDPS       Y2, Y3, Y3
+	CMPB         gating_output+activation_sigmoid+0(BX), $0x00
+	JEQ          skip414
+	VBROADCASTSS fc2b00000<>+0(SB), Y2
+	VBROADCASTSS f42b00000<>+0(SB), Y5
+	VMAXPS       Y1, Y2, Y2
+	VMINPS       Y2, Y5, Y2
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y5
+	VBROADCASTSS f4b40007f<>+0(SB), Y6
+	VMOVAPS      Y6, Y7
+	VFMADD231PS  Y5, Y2, Y7
+	VSUBPS       Y6, Y7, Y6
+	VFMSUB213PS  Y6, Y5, Y2
+	VPSLLD       $0x17, Y7, Y7
+	VBROADCASTSS f3aaf6433<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS f3d6357f7<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS f3e75fd26<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS f3f317218<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VMULPS       Y7, Y2, Y2
+	VBROADCASTSS f3f800000<>+0(SB), Y6
+	VADDPS       Y6, Y7, Y6
+	VFMADD231PS  Y5, Y2, Y6
+	VBROADCASTSS f3f800000<>+0(SB), Y2
+	VDIVPS       Y6, Y2, Y6
+	VMOVAPS      Y6, Y5
+	VFNMADD231PS Y6, Y6, Y5
+	JMP          done413
+
+skip414:
+	CMPB         gating_output+activation_tanh+0(BX), $0x00
+	JEQ          skip416
+	VBROADCASTSS fc1200000<>+0(SB), Y2
+	VBROADCASTSS f41200000<>+0(SB), Y5
+	VMAXPS       Y1, Y2, Y2
+	VMINPS       Y2, Y5, Y2
+	VBROADCASTSS f4038aa3b<>+0(SB), Y5
+	VBROADCASTSS f4b40007f<>+0(SB), Y6
+	VMOVAPS      Y6, Y7
+	VFMADD231PS  Y5, Y2, Y7
+	VSUBPS       Y6, Y7, Y6
+	VFMSUB213PS  Y6, Y5, Y2
+	VPSLLD       $0x17, Y7, Y7
+	VBROADCASTSS f3aaf6433<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS f3d6357f7<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS f3e75fd26<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS f3f317218<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VMULPS       Y7, Y2, Y2
+	VBROADCASTSS f3f800000<>+0(SB), Y6
+	VSUBPS       Y6, Y7, Y6
+	VFMADD231PS  Y5, Y2, Y6
+	VBROADCASTSS f40000000<>+0(SB), Y2
+	VADDPS       Y2, Y6, Y2
+	VDIVPS       Y2, Y6, Y6
+	VBROADCASTSS f3f800000<>+0(SB), Y2
+	VMOVAPS      Y2, Y5
+	VFNMADD231PS Y6, Y6, Y5
+	JMP          done415
+
+skip416:
+	VBROADCASTSS gating_output+activation_beta+0(BX), Y5
+	VBROADCASTSS gating_output+activation_alpha+0(BX), Y2
+	VFMADD231PS  Y2, Y1, Y5
+	VBROADCASTSS gating_output+activation_low+0(BX), Y2
+	VBROADCASTSS gating_output+activation_high+0(BX), Y7
+	VMAXPS       Y5, Y2, Y6
+	VMINPS       Y6, Y7, Y6
+	VBROADCASTSS gating_output+activation_alpha+0(BX), Y5
+	VCMPPS       $0x11, Y6, Y2, Y2
+	VCMPPS       $0x11, Y7, Y6, Y7
+	VANDPS       Y2, Y7, Y2
+	VANDPS       Y2, Y5, Y5
+
+done415:
+done413:
+	VMULPS      Y4, Y6, Y2
+	VMULPS      Y6, Y3, Y3
+	VMULPS      Y4, Y5, Y5
+	MOVQ        gating_peepholes+0(BX), R12
+	TESTQ       R12, R12
+	JEQ         skip417
+	MOVQ        40(SP), R13
+	LEAQ        (R12)(R13*4), R12
+	LEAQ        (R12)(DX*8), R12
+	VFMADD231PS (R12)(DX*4), Y3, Y5
+
+skip417:
+	CMPQ    gating_peepholes+0(BX), $+0
+	JEQ     skip418
+	MOVQ    96(SP), R12
+	MOVQ    (R12), R12
+	SHLQ    $0x02, R12
+	ADDQ    88(SP), R12
+	MOVQ    job_columns+0(AX), R13
+	CMPQ    DX, $+8
+	JNE     skip420
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	VMOVUPS Y1, (R12)
+	JMP     done419
+
+skip420:
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	VMASKMOVPS Y1, Y0, (R12)
+
+done419:
+skip418:
+	MOVQ    96(SP), R12
+	MOVQ    (R12), R12
+	SHLQ    $0x02, R12
+	ADDQ    88(SP), R12
+	MOVQ    job_columns+0(AX), R13
+	CMPQ    DX, $+8
+	JNE     skip422
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	VMOVUPS Y3, (R12)
+	ADDQ    R13, R12
+	ADDQ    R13, R12
+	VMOVUPS Y5, (R12)
+	JMP     done421
+
+skip422:
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	VMASKMOVPS Y3, Y0, (R12)
+	ADDQ       R13, R12
+	ADDQ       R13, R12
+	VMASKMOVPS Y5, Y0, (R12)
+
+done421:
+	ADDQ $+8, 96(SP)
+
+done384:
+	MOVQ    (R9), R12
+	ADDQ    $+8, R9
+	CMPQ    DX, $+8
+	JNE     skip424
+	VMOVUPS Y2, (R10)(R12*4)
+	VMOVUPS Y1, (R8)(R11*4)
+	JMP     done423
+
+skip424:
+	VMASKMOVPS Y2, Y0, (R10)(R12*4)
+	VMASKMOVPS Y1, Y0, (R8)(R11*4)
+
+done423:
+	ADDQ $+128, CX
+	DECQ SI
+	JNE  row381
+
+done349:
+skip348:
+	MOVQ     64(SP), CX
+	MOVQ     24(SP), DX
+	ADDQ     CX, DX
+	MOVQ     DX, 24(SP)
+	CMPQ     DX, job_rows+0(AX)
+	JLT      tile206
+	MOVQ     16(SP), CX
+	ADDQ     $+1, CX
+	MOVQ     CX, 16(SP)
+	CMPQ     CX, job_panels+0(AX)
+	JLT      panel205
+	MOVBQZX  job_alternate+0(AX), CX
+	XORQ     CX, 32(SP)
+	MOVQ     8(SP), CX
+	ADDQ     $+1, CX
+	MOVQ     CX, 8(SP)
+	CMPQ     CX, job_steps+0(AX)
+	JLT      step193
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+DATA f0da24260<>+0(SB)/4, $0x0da24260
+GLOBL f0da24260<>(SB), RODATA|NOPTR, $4
+
+DATA f46fffe00<>+0(SB)/4, $0x46fffe00
+GLOBL f46fffe00<>(SB), RODATA|NOPTR, $4

@@ -21,6 +21,9 @@ type Options struct {
 	Threads int
 	// Kernels is "avx512", "avx2", "neon" or "gonum". Empty means the best of [Available].
 	Kernels string
+	// Int16 has programs and dense layers multiply in 16-bit integers, wherever that
+	// is faster. Trainers ignore it, as do some kernels: see [Backend.Int16].
+	Int16 bool
 }
 
 // A Backend compiles stacks for one set of kernels. It implements [rnn.Backend].
@@ -29,18 +32,20 @@ type Backend struct {
 	threads int
 	procs   int // GOMAXPROCS
 	tuning  tuning
+	rounds  bool // to 16-bit integers
 	// Its programs share the helpers, which one layer of a network leaves awake for the next.
 	crew crew
 }
 
 func newBackend(k kernels, threads, procs int, t tuning) *Backend {
-	return &Backend{k, threads, procs, t, crew{maxRest: t.maxRest}}
+	return &Backend{kernels: k, threads: threads, procs: procs, tuning: t, crew: crew{maxRest: t.maxRest}}
 }
 
 // kernels names a way to do a [job].
 type kernels struct {
-	name  string
-	lanes int // the floats in a vector, and so the units in a panel
+	name     string
+	lanes    int  // the floats in a vector, and so the units in a panel
+	canRound bool // they multiply 16-bit integers
 }
 
 func (k kernels) panelColumns() int { return gates * k.lanes }
@@ -59,7 +64,9 @@ func Available() []string {
 	return names
 }
 
-func availableKernels() []kernels { return append(assemblyKernels(), kernels{"gonum", portableLanes}) }
+func availableKernels() []kernels {
+	return append(assemblyKernels(), kernels{name: "gonum", lanes: portableLanes})
+}
 
 // New returns a backend, or says why the options cannot be met.
 func New(o Options) (*Backend, error) {
@@ -72,8 +79,14 @@ func New(o Options) (*Backend, error) {
 		return nil, fmt.Errorf("this machine and build have no %q kernels; use one of %s", o.Kernels, strings.Join(names, ", "))
 	}
 	procs := runtime.GOMAXPROCS(0)
-	return newBackend(availableKernels()[chosen], min(cmp.Or(o.Threads, procs), procs), procs, defaultTuning), nil
+	b := newBackend(availableKernels()[chosen], min(cmp.Or(o.Threads, procs), procs), procs, defaultTuning)
+	b.rounds = o.Int16 && b.kernels.canRound
+	return b, nil
 }
+
+// Int16 reports whether [Options.Int16] is in effect. It needs the avx2 kernels, or
+// the avx512 ones on a processor with VNNI.
+func (b *Backend) Int16() bool { return b.rounds }
 
 // Kernels names the kernels in use.
 func (b *Backend) Kernels() string { return b.kernels.name }
@@ -83,5 +96,5 @@ func (b *Backend) Compile(stack rnn.Stack) (rnn.Program, error) {
 	if err := stack.Validate(); err != nil {
 		return nil, err
 	}
-	return newProgram(b, stack), nil
+	return newProgram(b, stack, true), nil
 }

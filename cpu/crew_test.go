@@ -103,7 +103,7 @@ func TestNoHelpersWhenTheCoresAreTaken(t *testing.T) {
 func TestCloseEndsTheHelpers(t *testing.T) {
 	before := runtime.NumGoroutine()
 	stack := rnn.Geometry{Input: 8, Hidden: 64, Layers: 1}.Zeros("lstm")
-	p := newProgram(newBackend(availableKernels()[0], 4, 4, smallCaches), stack)
+	p := newProgram(newBackend(availableKernels()[0], 4, 4, smallCaches), stack, false)
 	mustRun(t, p, stack.NewCall(8, 8))
 	if n := len(p.crew.helpers); n != 3 {
 		t.Errorf("the program has %d helpers, want 3", n)

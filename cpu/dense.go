@@ -18,6 +18,7 @@ type Dense struct {
 	backend       *Backend
 	input, output int
 	weights, bias []float32
+	rounding      *rounding // nil for float32
 	then          rnn.Activation
 	ordered       bool // as in a job
 	products      spare.Pool[product]
@@ -28,6 +29,7 @@ func (b *Backend) CompileDense(l *rnn.Dense, then rnn.Activation) *Dense {
 	d := new(Dense)
 	d.init(b, l.Input, l.Output, then)
 	d.pack(l)
+	d.rounding = b.round(&d.weights, whole(l.Kernel, l.Output), 1, 0)
 	return d
 }
 
@@ -102,7 +104,7 @@ type product struct {
 type block struct {
 	offsets []int
 	sums    []float32
-	room    panelRow
+	room    room
 }
 
 // run gives each thread rows of its own, if there are enough to repay its reading
@@ -131,6 +133,7 @@ func (p *product) reserve() {
 		if b := &p.blocks[i]; cap(b.offsets) < rows {
 			makeInts(rows, &b.offsets)
 			b.sums = aligned(rows * gridRow(min(p.output, blockColumns)))
+			b.room.reserve(rows, p.rounding.end())
 		}
 	}
 }
@@ -169,13 +172,13 @@ func (p *product) multiplyRows(b *block, first, rows, from, to int) error {
 	var j job
 	j.x.view.set(p.x.data, b.offsets, 0, 0)
 	j.x.depth, j.steps, j.rows, j.room, j.distant = p.input, 1, rows, &b.room, int64(len(p.weights)) > tuning.l2
-	j.sums.data, j.sums.row, j.ordered = b.sums, gridRow(min(p.output, blockColumns)), p.ordered
-	width := panel * int(min(max(tuning.callWork/(int64(rows)*int64(p.input)*int64(panel)), 1), int64(blockColumns/panel)))
+	j.sums.data, j.sums.row, j.ordered, j.x.rounding = b.sums, gridRow(min(p.output, blockColumns)), p.ordered, p.rounding
+	width := panel * int(min(max(tuning.callWork/(int64(rows)*int64(j.x.words())*int64(panel)), 1), int64(blockColumns/panel)))
 	for ; from < to; from += width {
 		if err := p.ctx.Err(); err != nil {
 			return err
 		}
-		j.x.weights, j.start.data, j.columns = p.weights[from*p.input:], p.bias[from:], min(width, to-from)
+		j.x.weights, j.start.data, j.columns = p.weights[from*j.x.words():], p.bias[from:], min(width, to-from)
 		j.panels = ceilDiv(j.columns, panel)
 		if p.add {
 			j.start = j.sums
@@ -184,6 +187,7 @@ func (p *product) multiplyRows(b *block, first, rows, from, to int) error {
 			}
 		}
 		p.backend.kernels.run(&j)
+		j.rounded = true
 		for r := range rows {
 			copy(p.y.row(first + r)[from:][:j.columns], j.sums.line(0, r))
 		}

@@ -24,36 +24,38 @@ func expected(x []float32, layers ...rnn.Layer) []float32 {
 }
 
 func TestDense(t *testing.T) {
-	eachBackend(t, func(t *testing.T, b *Backend) {
-		rng := rand.New(rand.NewPCG(1, 0))
-		for i, size := range [][3]int{{1, 1, 1}, {3, 7, 17}, {200, 40, 3}, {1, 300, 1100}, {9, 33, 600}, {140, 20, 531}, {20, 500, 5}} {
-			n, l, then := size[0], randomDense(size[1], size[2]), rnntest.Activations[(3+2*i)%len(rnntest.Activations)]
-			x, y := make([]float32, n*l.Input), slices.Repeat([]float32{7}, n*l.Output)
-			rnntest.Fill(rng, x)
-			want := expected(x, l, &rnn.Activate{Size: l.Output, Activation: then})
-			var rows []int
-			for row := range n {
-				if row%5 == 2 {
-					copy(want[row*l.Output:][:l.Output], y)
-				} else {
-					rows = append(rows, row)
-				}
+	eachBackend(t, func(t *testing.T, b *Backend) { checkDense(t, b, rnntest.Tolerance) })
+}
+
+func checkDense(t *testing.T, b *Backend, tolerance float64) {
+	rng := rand.New(rand.NewPCG(1, 0))
+	for i, size := range [][3]int{{1, 1, 1}, {3, 7, 17}, {200, 40, 3}, {1, 300, 1100}, {9, 33, 600}, {140, 20, 531}, {20, 500, 5}} {
+		n, l, then := size[0], randomDense(size[1], size[2]), rnntest.Activations[(3+2*i)%len(rnntest.Activations)]
+		x, y := make([]float32, n*l.Input), slices.Repeat([]float32{7}, n*l.Output)
+		rnntest.Fill(rng, x)
+		want := expected(x, l, &rnn.Activate{Size: l.Output, Activation: then})
+		var rows []int
+		for row := range n {
+			if row%5 == 2 {
+				copy(want[row*l.Output:][:l.Output], y)
+			} else {
+				rows = append(rows, row)
 			}
-			d := b.CompileDense(l, then)
-			run := func() {
-				if err := d.Run(t.Context(), x, y, rows); err != nil {
-					t.Fatal(err)
-				}
-			}
-			if run(); rnn.Distance(y, want) > rnntest.Tolerance {
-				t.Errorf("%v, %v: off by %g", size, then, rnn.Distance(y, want))
-			}
-			if allocations := testing.AllocsPerRun(3, run); allocations > 0 {
-				t.Errorf("%v, %v: %v allocations", size, then, allocations)
-			}
-			_ = d.Close()
 		}
-	})
+		d := b.CompileDense(l, then)
+		run := func() {
+			if err := d.Run(t.Context(), x, y, rows); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if run(); rnn.Distance(y, want) > tolerance {
+			t.Errorf("%v, %v: off by %g", size, then, rnn.Distance(y, want))
+		}
+		if allocations := testing.AllocsPerRun(3, run); allocations > 0 {
+			t.Errorf("%v, %v: %v allocations", size, then, allocations)
+		}
+		_ = d.Close()
+	}
 }
 
 func TestDenseRefusals(t *testing.T) {

@@ -9,12 +9,12 @@ type dispatcher struct {
 	callPanels int // the most for one kernel call
 	shared     job // the step that the threads are working on
 	parts      int
-	rooms      []panelRow // by share
+	rooms      []room // by share
 	shareTask  task
 }
 
 func (d *dispatcher) init(w *workspace, threads int) {
-	d.owner, d.shareTask, d.rooms = w, d.runShare, make([]panelRow, threads)
+	d.owner, d.shareTask, d.rooms = w, d.runShare, make([]room, threads)
 }
 
 // dispatch does a job and moves it past its steps.
@@ -70,6 +70,7 @@ func (d *dispatcher) runPanels(j *job, share int) error {
 		if j.backward {
 			j.firstPanel = first + panels - done - j.panels
 		}
+		j.rounded = done > 0
 		w.kernels.run(j)
 	}
 	j.firstPanel, j.panels = first, panels

@@ -40,7 +40,7 @@ func TestKernelsStayInsideTheirArrays(t *testing.T) {
 					v.Apply(&stack[0].Cells[1])
 				}
 				stack[0].Cells[1].Bias = make([]float32, gates*hidden)
-				p, call := newProgram(newBackend(k, 1, 1, smallCaches), stack.Randomize(1)), stack.RandomCall(1+hidden%5, 3, 1)
+				p, call := newProgram(newBackend(k, 1, 1, smallCaches), stack.Randomize(1), false), stack.RandomCall(1+hidden%5, 3, 1)
 				c := &p.layers[0].cells[1]
 				for _, values := range []*[]float32{
 					&call.X, &call.Y, &call.Final[0].H, &call.Final[0].C, &c.inputWeights, &c.recurrentWeights, &c.bias, &c.peepholes,
@@ -48,6 +48,12 @@ func TestKernelsStayInsideTheirArrays(t *testing.T) {
 					guard(t, values)
 				}
 				rnntest.Check(t, p, stack, call)
+
+				if k.canRound {
+					rounded := newBackend(k, 1, 1, smallCaches)
+					rounded.rounds = true
+					checkRounded(t, rnntest.Compile(t, rounded, stack), stack, call)
+				}
 
 				g := rnntest.RandomGradients(rand.New(rand.NewPCG(1, 1)), stack, call)
 				for _, values := range []*[]float32{&g.X, &g.Y, &g.Initial[0].H, &g.Initial[0].C, &g.Weights[0].Cells[1].Kernel, &g.Weights[0].Cells[1].Bias} {

@@ -22,7 +22,7 @@ type job struct {
 	c, out view
 	slopes *view // nil, except in training; a job beyond 512 bytes is slow to make
 	sums   grid
-	room   *panelRow // scratch, which the assembly does not need
+	room   *room
 
 	steps, rows        int // each at least 1
 	columns            int // of the whole matrices
@@ -34,13 +34,23 @@ type job struct {
 	// Each sum is added up in the order of the depth, whatever its tile. Its last
 	// digits then do not depend on how the work is divided.
 	ordered bool
+	rounded bool // the room already has the rounded rows of the job's only step
 }
 
 // A term is a product of rows and a packed matrix. A depth of zero leaves it out.
 type term struct {
-	view    view
-	weights []float32
-	depth   int
+	view     view
+	weights  []float32
+	depth    int
+	rounding *rounding // nil for float32
+}
+
+// words is what a column of the weights takes.
+func (t *term) words() int {
+	if t.rounding != nil && t.depth > 0 {
+		return t.rounding.words
+	}
+	return t.depth
 }
 
 // A view is rows that lie anywhere in an array and move together from step to
@@ -77,8 +87,11 @@ func (j *job) span(first, panels, lanes int) (from, to int) {
 // weights counts what a row multiplies in one step of all the panels.
 func (j *job) weights() int64 {
 	const cellDepth = 16 // the cell takes about as long as a product this deep
-	return int64(j.x.depth+j.h.depth+cellDepth) * int64(j.columns)
+	return int64(j.x.words()+j.h.words()+cellDepth) * int64(j.columns)
 }
+
+// rounds reports whether a term is in 16-bit integers.
+func (j *job) rounds() bool { return j.x.rounding != nil || j.h.rounding != nil }
 
 // skip moves the job on by some steps.
 func (j *job) skip(steps int) {

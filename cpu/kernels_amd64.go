@@ -9,10 +9,10 @@ const avx512Lanes, avx2Lanes = 16, 8
 func assemblyKernels() []kernels {
 	var found []kernels
 	if cpu.X86.HasAVX512 && cpu.X86.HasAVX512F && cpu.X86.HasAVX512DQ {
-		found = append(found, kernels{"avx512", avx512Lanes})
+		found = append(found, kernels{"avx512", avx512Lanes, cpu.X86.HasAVX512VNNI})
 	}
 	if cpu.X86.HasAVX2 && cpu.X86.HasFMA {
-		found = append(found, kernels{"avx2", avx2Lanes})
+		found = append(found, kernels{"avx2", avx2Lanes, true})
 	}
 	return found
 }
@@ -21,11 +21,17 @@ func assemblyKernels() []kernels {
 func (k kernels) run(j *job) {
 	switch k.lanes {
 	case avx512Lanes:
-		announce(j, k.lanes)
-		runAVX512(j)
+		if announce(j, k.lanes); j.rounds() {
+			runRoundedAVX512(j)
+		} else {
+			runAVX512(j)
+		}
 	case avx2Lanes:
-		announce(j, k.lanes)
-		runAVX2(j)
+		if announce(j, k.lanes); j.rounds() {
+			runRoundedAVX2(j)
+		} else {
+			runAVX2(j)
+		}
 	default:
 		runPortable(j, k.lanes)
 	}
@@ -94,6 +100,14 @@ func runAVX512(j *job)
 
 //go:noescape
 func runAVX2(j *job)
+
+// These two are the same kernel with room for terms in 16-bit integers.
+
+//go:noescape
+func runRoundedAVX512(j *job)
+
+//go:noescape
+func runRoundedAVX2(j *job)
 
 //go:noescape
 func activateAVX512(a *activation, values []float32)

@@ -31,23 +31,29 @@ func scattered(rng *rand.Rand, steps, rows, width int, filler float32) view {
 }
 
 // randomJob draws a job for a cell of the given size. Equal seeds give equal jobs.
-func randomJob(seed uint64, lanes, rows, hidden int) job {
+func randomJob(seed uint64, b *Backend, rows, hidden int) job {
+	lanes := b.kernels.lanes
 	rng := rand.New(rand.NewPCG(seed, 0))
 	stack := rnn.Geometry{Input: 1 + rng.IntN(9), Hidden: hidden, Layers: 1}.Zeros("lstm")
 	for range rng.IntN(4) {
 		rnntest.Variants[rng.IntN(len(rnntest.Variants))].Apply(&stack[0].Cells[0])
 	}
 	c := packCell(&stack.Randomize(seed)[0].Cells[0], lanes)
+	if b.rounds {
+		b.tuning.roundDepth = rng.IntN(12) // so that either term may stay in float32
+		c.round(&stack[0].Cells[0], b)
+	}
 	steps, panels, nan := 1+rng.IntN(3), ceilDiv(hidden, lanes), float32(math.NaN())
 	j := job{
-		x:     term{scattered(rng, steps, rows, c.input, nan), c.inputWeights, c.input * min(rng.IntN(5), 1)},
-		h:     term{scattered(rng, steps, rows, hidden, nan), c.recurrentWeights, hidden * min(rng.IntN(5), 1)},
-		start: grid{data: c.bias}, room: new(panelRow),
+		x:     term{scattered(rng, steps, rows, c.input, nan), c.inputWeights, c.input * min(rng.IntN(5), 1), c.inputRounding},
+		h:     term{scattered(rng, steps, rows, hidden, nan), c.recurrentWeights, hidden * min(rng.IntN(5), 1), c.recurrentRounding},
+		start: grid{data: c.bias}, room: new(room),
 		cell: &c.gating, c: scattered(rng, 1, rows, hidden, sentinel), out: scattered(rng, steps, rows, hidden, sentinel),
 		steps: steps, rows: rows, columns: gates * hidden, firstPanel: rng.IntN(panels) * rng.IntN(2),
 		backward: rng.IntN(2) == 0, alternate: rng.IntN(2) == 0, distant: rng.IntN(2) == 0,
 	}
 	j.c.step, j.panels = 0, max(1, panels-j.firstPanel-rng.IntN(4)/3)
+	j.room.reserve(rows, max(c.inputRounding.end(), c.recurrentRounding.end()))
 	newGrid := func() grid {
 		row := gridRow(j.columns)
 		return grid{slices.Repeat([]float32{sentinel}, gap+steps*rows*row), gap, rows * row, row}
@@ -69,11 +75,16 @@ func randomJob(seed uint64, lanes, rows, hidden int) job {
 func TestAssemblyEqualsItsTwin(t *testing.T) {
 	for _, k := range assemblyKernels() {
 		var seed uint64
+		b := &Backend{kernels: k}
 		for _, rows := range []int{1, 2, 3, 4, 5, 6, 7, 11, 13, 26} {
 			for hidden := 1; hidden <= 3*k.lanes; hidden++ {
-				for range 4 {
+				for i := range 6 {
 					seed++
-					got, want := randomJob(seed, k.lanes, rows, hidden), randomJob(seed, k.lanes, rows, hidden)
+					tolerance := rnntest.Tolerance
+					if b.rounds = k.canRound && i >= 4; b.rounds {
+						tolerance = 2e-4 // the last digit of a norm can decide which way an input is rounded
+					}
+					got, want := randomJob(seed, b, rows, hidden), randomJob(seed, b, rows, hidden)
 					k.run(&got)
 					runPortable(&want, k.lanes)
 					if got.cell == nil {
@@ -86,7 +97,7 @@ func TestAssemblyEqualsItsTwin(t *testing.T) {
 					if got.slopes != nil {
 						d = max(d, rnn.Distance(got.slopes.data, want.slopes.data))
 					}
-					if d > rnntest.Tolerance {
+					if d > tolerance {
 						t.Fatalf("%s, seed %d, %d rows, %d units: off by %g", k.name, seed, rows, hidden, d)
 					}
 				}

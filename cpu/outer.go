@@ -26,7 +26,7 @@ type outer struct {
 type outerRoom struct {
 	transposed, packed []float32
 	offsets            []int
-	room               panelRow
+	room               room
 }
 
 // fewPanels is the least for a thread, since fewer divide unevenly.
@@ -141,7 +141,7 @@ func (o *outer) addPanel(r *outerRoom, outputs matrix, sums []float32) error {
 			return err
 		}
 		j.rows = min(callRows, len(r.offsets)-from)
-		j.x = term{view{data: r.transposed, offsets: r.offsets[from:]}, r.packed, outputs.height}
+		j.x = term{view: view{data: r.transposed, offsets: r.offsets[from:]}, weights: r.packed, depth: outputs.height}
 		j.sums = grid{data: sums, at: from * width, row: width}
 		j.start = j.sums
 		o.kernels.run(&j)

@@ -18,10 +18,11 @@ type cell struct {
 	shape                 shape
 
 	// Each is a series of panels. The projection is nil if there is none.
-	inputWeights, recurrentWeights, projection []float32
-	bias                                       []float32 // one row of panels
-	zeros                                      []float32 // the projection's bias
-	unpacked                                   []float32 // room for the bias or the peepholes
+	inputWeights, recurrentWeights, projection           []float32
+	inputRounding, recurrentRounding, projectionRounding *rounding // nil for float32
+	bias                                                 []float32 // one row of panels
+	zeros                                                []float32 // the projection's bias
+	unpacked                                             []float32 // room for the bias or the peepholes
 
 	gating
 	projectionClip float32 // +Inf for none

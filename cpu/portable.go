@@ -9,23 +9,26 @@ import (
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
-// A panelRow is room for the sums of one row and one panel. It cannot be on the
-// stack, since whatever gonum is given escapes.
-type panelRow [gates * portableLanes]float32
-
 // runPortable does a job with gonum and plain Go. It is also the assembly's
 // definition. It calls Sgemv because Sgemm starts goroutines and allocates.
 func runPortable(j *job, lanes int) {
 	for step := range j.steps {
 		for panel := range j.panels {
 			from, to := j.span(j.firstPanel+panel, 1, lanes)
-			z := j.room[:to-from]
+			z := j.room.sums[:to-from]
 			for row := range j.rows {
 				copy(z, j.start.line(step, row)[from:to])
 				for _, t := range []*term{&j.x, &j.h} {
-					if t.depth > 0 {
-						gonum.Implementation{}.Sgemv(blas.Trans, t.depth, len(z), 1,
-							t.weights[from*t.depth:], padded(len(z), lanes), t.view.row(step, row), 1, 1, z, 1)
+					if t.depth == 0 {
+						continue
+					}
+					x, weights, stride := t.view.row(step, row)[:t.depth], t.weights[from*t.words():], padded(len(z), lanes)
+					if r := t.rounding; r != nil {
+						words := r.in(j.room.rounded.line(0, row))
+						r.roundRow(words, x)
+						r.addProduct(z, words, whole(weights, stride))
+					} else {
+						gonum.Implementation{}.Sgemv(blas.Trans, t.depth, len(z), 1, weights, stride, x, 1, 1, z, 1)
 					}
 				}
 				if j.cell == nil {

@@ -28,12 +28,16 @@ type layer struct {
 	inputOffsets  [2]int // by direction
 }
 
-func newProgram(b *Backend, stack rnn.Stack) *program {
+// newProgram packs a stack. Only with round may it use 16 bits, which training cannot.
+func newProgram(b *Backend, stack rnn.Stack, round bool) *program {
 	p := &program{Backend: b}
 	for _, l := range stack {
 		packed := layer{input: l.InputSize(), output: l.OutputSize()}
 		for d := range l.Cells {
 			c := packCell(&l.Cells[d], b.kernels.lanes)
+			if round {
+				c.round(&l.Cells[d], b)
+			}
 			packed.cells, packed.inputOffsets[d] = append(packed.cells, c), l.InputOffset(d)
 			p.weights, p.widest = p.weights+c.weights(), max(p.widest, c.weights())
 		}

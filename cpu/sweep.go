@@ -26,7 +26,7 @@ func (s *sweep) init(g *group, direction, threads int) {
 
 // reserve makes room for some members, whose lengths add up to steps.
 func (s *sweep) reserve(rows, steps int) {
-	var sums, unprojected, projected, carried int // the widest rows
+	var sums, unprojected, projected, carried, rounded int // the widest rows
 	for _, l := range s.layers {
 		for d := range l.cells {
 			c := &l.cells[d]
@@ -36,6 +36,7 @@ func (s *sweep) reserve(rows, steps int) {
 			if c.projection != nil {
 				unprojected, projected = max(unprojected, gridRow(c.hidden)), max(projected, gridRow(c.output))
 			}
+			rounded = max(rounded, c.inputRounding.end(), c.recurrentRounding.end(), c.projectionRounding.end())
 			if s.tape != nil {
 				carried = max(carried, gridRow(c.output))
 			}
@@ -45,6 +46,9 @@ func (s *sweep) reserve(rows, steps int) {
 	makeInts(rows, &s.xRows, &s.yRows, &s.hRows, &s.cRows, &s.unprojectedRows, &s.slopeRows)
 	makeInts(steps, &s.aheadRows)
 	s.ahead, s.unprojected, s.projected, s.carried = aligned(steps*sums), aligned(rows*unprojected), aligned(rows*projected), aligned(rows*carried)
+	for i := range s.rooms {
+		s.rooms[i].reserve(max(rows, steps), rounded)
+	}
 }
 
 func (s *sweep) run(team *crew) error {
@@ -100,6 +104,7 @@ func (s *sweep) firstStep(c *cell, j *job) {
 	s.stay(&j.c, s.cRows, state.C, c.hidden)
 	s.hRows = j.h.view.offsets
 	j.x.weights, j.h.weights, j.cell = c.inputWeights, c.recurrentWeights, &c.gating
+	j.x.rounding, j.h.rounding = c.inputRounding, c.recurrentRounding
 	j.columns, j.panels = gates*c.hidden, ceilDiv(c.hidden, s.kernels.lanes)
 	j.backward, j.alternate, j.distant = s.backward[s.layer], c.weights() > s.tuning.l1, s.weights > s.tuning.l2
 	if j.ordered = s.tape != nil; j.ordered {
@@ -201,7 +206,7 @@ func (s *sweep) advance(c *cell, j *job) error {
 	if err := s.dispatch(j); err != nil {
 		return err
 	}
-	sums, err := s.multiply(term{j.out, c.projection, c.hidden}, c.output, c.zeros, s.projected)
+	sums, err := s.multiply(term{j.out, c.projection, c.hidden, c.projectionRounding}, c.output, c.zeros, s.projected)
 	for r := range j.rows {
 		h := y.row(0, r)[:c.output]
 		copy(h, sums.line(0, r))

@@ -30,7 +30,7 @@ func (b *Backend) NewTrainer(stack rnn.Stack) (rnn.Trainer, error) {
 	if err := stack.Validate(); err != nil {
 		return nil, err
 	}
-	t := &trainer{workspace: newWorkspace(newProgram(b, stack))}
+	t := &trainer{workspace: newWorkspace(newProgram(b, stack, false))}
 	t.tape, t.packTask = newTape(t.program), t.packShare
 	t.outer.init(b)
 	return t, t.SetWeights(stack)

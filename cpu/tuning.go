@@ -17,6 +17,8 @@ type tuning struct {
 	shareWork int64 // the least that repays handing it to a thread that is awake
 	wakeWork  int64 // the least that repays waking a thread
 
+	roundDepth, roundColumns, roundWeights int // the least of a matrix that is faster in 16 bits
+
 	maxRest time.Duration // the longest that a crew stays out of use
 }
 
@@ -24,6 +26,7 @@ var defaultTuning = tuning{
 	l1: 32 << 10 / 4, l2: 768 << 10 / 4,
 	groupRows: 96, aheadRows: 120, windowRows: 480, outerRows: 512, outerFeatures: 2048,
 	callWork: 4 << 20, shareWork: 500_000, wakeWork: 16 << 20,
+	roundDepth: 32, roundColumns: 48, roundWeights: 6000,
 	maxRest: 250 * time.Millisecond,
 }
 
@@ -35,6 +38,12 @@ func (t *tuning) work(rows int, weights int64) int64 {
 		least = 4
 	}
 	return int64(max(rows, least)) * weights
+}
+
+// repaysRounding reports whether a product in 16 bits saves more than it takes to round
+// its inputs and scale its sums.
+func (t *tuning) repaysRounding(depth, columns int) bool {
+	return depth > 0 && depth >= t.roundDepth && columns >= t.roundColumns && depth*columns >= t.roundWeights
 }
 
 // threadsFor is how many threads, up to a limit, some work can keep busy.

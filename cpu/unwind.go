@@ -18,7 +18,7 @@ func (s *sweep) unwindCell() error {
 	dy.turn(s.lengths[0])
 
 	j := job{
-		x: term{u.slopes, kept.recurrent, gates * c.hidden}, start: grid{data: kept.zeros}, sums: u.dh,
+		x: term{u.slopes, kept.recurrent, gates * c.hidden, nil}, start: grid{data: kept.zeros}, sums: u.dh,
 		steps: 1, columns: c.output, panels: s.kernels.panels(c.output),
 		alternate: true, distant: c.weights() > s.tuning.l2, ordered: true,
 	}
@@ -65,6 +65,6 @@ func (s *sweep) unwindProjection(c *cell, u *unwinding, carried *grid, step int)
 	}
 	u.dy = view{data: kept.zeros, offsets: s.unprojectedRows[:u.rows]}
 	clear(u.dy.offsets)
-	u.dh, err = s.multiply(term{total, kept.projection, c.output}, c.hidden, kept.zeros, s.unprojected)
+	u.dh, err = s.multiply(term{total, kept.projection, c.output, nil}, c.hidden, kept.zeros, s.unprojected)
 	return err
 }

@@ -50,6 +50,7 @@ type generator struct {
 	isa
 	frame
 	job    reg.Register
+	rounds bool // the job kernel takes terms in 16-bit integers too
 	labels int
 	data   map[string]operand.Mem
 	held   map[uint32]reg.Register // constants that are in registers, by their bits

@@ -43,8 +43,8 @@ func (g *generator) function(name, signature string, body func()) {
 }
 
 // jobKernel emits the twin of runPortable.
-func (g *generator) jobKernel() {
-	g.function("run", "func(j *struct{})", func() {
+func (g *generator) jobKernel(name string) {
+	g.function(name, "func(j *struct{})", func() {
 		g.job = g.Load(g.Param("j"), g.GP64())
 		for _, local := range []*operand.Mem{&g.step, &g.visited, &g.row, &g.backward, &g.column, &g.columns, &g.comingColumn, &g.height, &g.target, &g.targetStride, &g.slopes, &g.slopeOffsets} {
 			*local = g.AllocLocal(8)
@@ -63,6 +63,10 @@ func (g *generator) steps() {
 	g.MOVBQZX(field(g.job, "job_backward"), flag)
 	g.MOVQ(flag, g.backward)
 	g.count("step", g.step, field(g.job, "job_steps"), func() operand.Op {
+		if g.rounds {
+			g.CMPB(field(g.job, "job_rounded"), operand.U8(0))
+			g.unless(g.JNE, g.roundRows)
+		}
 		g.count("panel", g.visited, field(g.job, "job_panels"), func() operand.Op {
 			g.choosePanel()
 			g.count("tile", g.row, field(g.job, "job_rows"), func() operand.Op {

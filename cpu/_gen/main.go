@@ -31,12 +31,15 @@ var forbidden = regexp.MustCompile(`\b(Y1[6-9]|Y[23]\d|R15)\b`)
 func write(set isa) error {
 	g := &generator{Context: build.NewContext(), isa: set, data: map[string]operand.Mem{}, held: map[uint32]reg.Register{}}
 	g.ConstraintExpr("!noasm")
-	g.jobKernel()
+	g.jobKernel("run")
 	g.activateKernel()
 	g.rectifyKernel()
 	g.exponentiateKernel()
 	g.unwindKernel()
 	g.adamKernel()
+	if g.rounds = !set.arm; g.rounds {
+		g.jobKernel("runRounded")
+	}
 	file, err := g.Result()
 	if err != nil {
 		return err

@@ -15,7 +15,7 @@ const fmlaByLane = "VFMLALANE"
 // flushToZero is FPCR.FZ, which covers both operands and results.
 const flushToZero = 1 << 24
 
-// An outerProduct is addOuterProduct or its like.
+// An outerProduct adds element k+offset of each row, times one row of weights.
 type outerProduct func(sums [][]reg.Register, rowEnds []reg.Register, k reg.Register, offset int, weights operand.Mem)
 
 // byLane loads the next elements of each row, either one or a whole vector, and returns

@@ -20,7 +20,8 @@ const (
 type tile struct {
 	height, width int
 	// A small tile has several banks of sums, which take turns along the depth.
-	banks [][][]reg.Register // [bank][row][vector]
+	banks    [][][]reg.Register // [bank][row][vector]
+	integers bool               // the sums are those of a rounded term
 }
 
 // large reports whether the tile has load slots to spare for prefetching.
@@ -53,7 +54,7 @@ func (g *generator) startTile(height, width int, from, stride reg.Register) tile
 	for banks < 4 && banks*height*width < chains && 2*banks*height*width <= g.maxHeight*gates {
 		banks *= 2
 	}
-	t := tile{height, width, make([][][]reg.Register, banks)}
+	t := tile{height: height, width: width, banks: make([][][]reg.Register, banks)}
 	var nothing reg.Register
 	if banks > 1 {
 		nothing = g.constant(negativeZero) // unlike +0, adding it changes no sum
@@ -94,14 +95,25 @@ func (g *generator) prefetchRows(rows int, row, stride reg.Register) {
 	})
 }
 
-// addTerms adds the job's two products, which lie side by side.
 func (g *generator) addTerms(t tile) {
+	g.eachTerm(func(term, depth reg.Register) {
+		if !g.rounds {
+			g.addProduct(t, term, depth)
+			return
+		}
+		g.CMPQ(field(term, "term_rounding"), imm(0))
+		g.either(g.JEQ, func() { g.addProduct(t, term, depth) }, func() { g.addRounded(t, term) })
+	})
+}
+
+// eachTerm emits a loop over those of the job's two terms that have a depth. They lie side by side.
+func (g *generator) eachTerm(body func(term, depth reg.Register)) {
 	term := g.GP64()
 	g.LEAQ(field(g.job, "job_x"), term)
 	g.repeat("term", g.JLS, func() {
 		k := g.load(field(term, "term_depth"))
 		g.TESTQ(k, k)
-		g.unless(g.JEQ, func() { g.addProduct(t, term, k) })
+		g.unless(g.JEQ, func() { body(term, k) })
 		last := g.GP64()
 		g.LEAQ(field(term, "term__size"), term)
 		g.LEAQ(field(g.job, "job_h"), last)
@@ -109,7 +121,7 @@ func (g *generator) addTerms(t tile) {
 	})
 }
 
-// addProduct adds one term. k starts as its depth, then counts from -depth to zero.
+// addProduct adds one term, whose depth is k.
 func (g *generator) addProduct(t tile, term, k reg.Register) {
 	origin, offsets := g.viewRows(term, "term_view")
 	g.LEAQ(at(origin, 0).Idx(k, floatSize), origin)
@@ -118,6 +130,13 @@ func (g *generator) addProduct(t tile, term, k reg.Register) {
 		rowEnds[r] = g.load(at(offsets, 8*r))
 		g.LEAQ(at(origin, 0).Idx(rowEnds[r], floatSize), rowEnds[r])
 	}
+	weights, coming := g.panels(t, term, k)
+	g.addDepth(t, rowEnds, k, weights, coming)
+}
+
+// panels returns the address of the tile's weights and, if it prefetches them, of
+// the coming ones. A column has k words.
+func (g *generator) panels(t tile, term, k reg.Register) (weights, coming reg.Register) {
 	packedAt := func(column operand.Mem) reg.Register {
 		address := g.load(column)
 		g.IMULQ(k, address)
@@ -125,15 +144,19 @@ func (g *generator) addProduct(t tile, term, k reg.Register) {
 		g.ADDQ(field(term, "term_weights"), address)
 		return address
 	}
-	weights := packedAt(g.column)
-	var coming reg.Register
+	weights = packedAt(g.column)
 	if t.large() {
 		coming = packedAt(g.comingColumn)
 	}
-	g.NEGQ(k)
+	return weights, coming
+}
 
+// addDepth takes the tile through k words of its rows, and moves the weights past
+// theirs. It counts from -k to zero.
+func (g *generator) addDepth(t tile, rowEnds []reg.Register, k, weights, coming reg.Register) {
+	g.NEGQ(k)
 	advance := func(banks [][][]reg.Register, prefetch bool) {
-		add := g.addOuterProduct
+		add := g.byBroadcast(t)
 		if g.arm {
 			add = g.byLane(rowEnds, k, len(banks))
 		}
@@ -182,41 +205,59 @@ func (g *generator) addProduct(t tile, term, k reg.Register) {
 	g.place(done)
 }
 
-// addOuterProduct adds element k+offset of each row, times one row of weights.
-func (g *generator) addOuterProduct(sums [][]reg.Register, rowEnds []reg.Register, k reg.Register, offset int, weights operand.Mem) {
-	var inputs []reg.Register
-	for _, end := range rowEnds {
-		inputs = append(inputs, g.apply(g.VBROADCASTSS, at(end, offset*floatSize).Idx(k, floatSize)))
+// byBroadcast returns an outer product that broadcasts each input.
+func (g *generator) byBroadcast(t tile) outerProduct {
+	multiplyAdd, loadsOnce := g.VFMADD231PS, t.height > 1
+	if t.integers {
+		// AVX2 needs a register for the products, so its tallest tile has none for the weights.
+		multiplyAdd, loadsOnce = g.addPairs, loadsOnce && (g.evex || t.height < g.maxHeight)
 	}
-	for v := range sums[0] {
-		var w operand.Op = weights.Offset(v * g.vectorSize())
-		if len(inputs) > 1 {
-			w = g.apply(g.VMOVUPS, w)
+	return func(sums [][]reg.Register, rowEnds []reg.Register, k reg.Register, offset int, weights operand.Mem) {
+		var inputs []reg.Register
+		for _, end := range rowEnds {
+			inputs = append(inputs, g.apply(g.VBROADCASTSS, at(end, offset*floatSize).Idx(k, floatSize)))
 		}
-		for r, input := range inputs {
-			g.VFMADD231PS(w, input, sums[r][v])
+		for v := range sums[0] {
+			var w operand.Op = weights.Offset(v * g.vectorSize())
+			if loadsOnce {
+				w = g.apply(g.VMOVUPS, w)
+			}
+			for r, input := range inputs {
+				multiplyAdd(w, input, sums[r][v])
+			}
 		}
 	}
 }
 
 // storeTile adds up the banks and writes the sums to the target.
 func (g *generator) storeTile(t tile) {
+	g.foldBanks(t, g.VADDPS)
+	g.eachTargetRow(t, func(_ int, sums []reg.Register, target reg.Register) {
+		for v, sum := range sums {
+			g.VMOVUPS(sum, at(target, v*g.vectorSize()))
+		}
+	})
+}
+
+// foldBanks adds the other banks to the first.
+func (g *generator) foldBanks(t tile, add func(...operand.Op)) {
 	for n := len(t.banks) / 2; n > 0; n /= 2 {
 		for b, bank := range t.banks[:n] {
 			for r, row := range bank {
 				for v, sum := range row {
-					g.VADDPS(t.banks[b+n][r][v], sum, sum)
+					add(t.banks[b+n][r][v], sum, sum)
 				}
 			}
 		}
 	}
+}
+
+func (g *generator) eachTargetRow(t tile, body func(r int, sums []reg.Register, target reg.Register)) {
 	to, stride := g.load(g.target), g.load(g.targetStride)
 	for r, row := range t.banks[0] {
 		if r > 0 {
 			g.ADDQ(stride, to)
 		}
-		for v, sum := range row {
-			g.VMOVUPS(sum, at(to, v*g.vectorSize()))
-		}
+		body(r, row, to)
 	}
 }

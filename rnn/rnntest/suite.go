@@ -17,6 +17,9 @@ import (
 // Tolerance is how far a float32 result may lie from the reference.
 const Tolerance = 1e-5
 
+// Int16Tolerance is the same for a result whose products were in 16-bit integers.
+const Int16Tolerance = 2e-3
+
 // Run holds a backend to the reference. It must run everything, except that it
 // must refuse the named [Variants] with an [*rnn.UnsupportedError].
 func Run(t *testing.T, backend rnn.Backend, unsupported ...string) {
