@@ -86,7 +86,8 @@ func (m *Model) StateShapes(batch int) (h, c [][]int) {
 
 // A Placement says where a model's LSTMs compute. Kernels names the CPU kernels, and is
 // empty if only the GPU is used. GPU names the card, and is empty if none is used.
-// Reason says why the GPU is not used, or not for every layer.
+// Reason says why the GPU is not used, or not for every layer. Int16 says that the
+// kernels have the precision that [WithPrecision] asked for.
 type Placement = engine.Placement
 
 // Placement says where the model computes and, if that is the CPU, why. With the

@@ -63,6 +63,11 @@ func WithBackend(name string) Option { return func(s *settings) { s.computing.Ba
 // WithThreads limits the threads that one call uses. The default, 0, is GOMAXPROCS.
 func WithThreads(n int) Option { return func(s *settings) { s.computing.Threads = n } }
 
+// WithPrecision picks "float32", the default, or "int16", with which the CPU multiplies
+// in 16-bit integers wherever that is faster; docs/cpu.md gives the error. Training
+// ignores it, the cudnn backend refuses it, and [Model.Placement] says if it is in effect.
+func WithPrecision(name string) Option { return func(s *settings) { s.computing.Precision = name } }
+
 // WithDevice picks a GPU by its index among those that CUDA shows the process.
 func WithDevice(index int) Option { return func(s *settings) { s.computing.GPU.Device = index } }
 

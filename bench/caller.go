@@ -56,7 +56,9 @@ func (c *Caller) Results() (y []float32, final rnn.State) {
 func Hardware(model interface{ Placement() lstmrt.Placement }) string {
 	var parts []string
 	placement := model.Placement()
-	if placement.Kernels != "" {
+	if placement.Int16 {
+		parts = append(parts, placement.Kernels+" kernels in int16")
+	} else if placement.Kernels != "" {
 		parts = append(parts, placement.Kernels+" kernels")
 	}
 	if placement.GPU != "" {

@@ -35,11 +35,11 @@ type Machine struct {
 }
 
 // MachineOf returns the machine under a model that has this many threads, or 0 for
-// all. It is nil if the model uses a GPU, or kernels that have no probe.
+// all. It is nil if the model uses a GPU, int16, or kernels that have no probe.
 func MachineOf(model *lstmrt.Model, threads int) *Machine {
 	placement := model.Placement()
 	p, ok := probes[placement.Kernels]
-	if !ok || placement.GPU != "" {
+	if !ok || placement.GPU != "" || placement.Int16 {
 		return nil
 	}
 	return &Machine{p, min(cmp.Or(threads, math.MaxInt), runtime.GOMAXPROCS(0))}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/lstmrt/lstmrt/bench"
 	"github.com/lstmrt/lstmrt/rnn"
+	"github.com/lstmrt/lstmrt/rnn/rnntest"
 )
 
 // An entrant is a library that is set up to repeat one call.
@@ -47,14 +48,17 @@ func (r Rules) compare(ctx context.Context, shape bench.Shape, libraries []libra
 	contenders, distances := make([]bench.Contender, len(libraries)), make([]float64, len(libraries))
 	var processes []int
 	for i, l := range libraries {
-		judge := exact
+		judge, tolerance := exact, rnntest.Tolerance
+		if i == 0 {
+			tolerance = r.ourTolerance(tolerance)
+		}
 		if l.pads && shape.Ragged {
 			judge = full
 		}
 		e, err := l.open(stack, judge.call, r.Threads)
 		if err == nil {
 			defer e.Close()
-			distances[i], err = judge.verify(e)
+			distances[i], err = judge.verify(e, tolerance)
 		}
 		if err != nil {
 			return bench.Result{}, fmt.Errorf("%s: %w", l.name, err)

@@ -48,6 +48,12 @@ func TestEveryLibraryMatchesTheReference(t *testing.T) {
 	}
 }
 
+func TestInt16IsHeldToItsOwnTolerance(t *testing.T) {
+	r := rules(1)
+	r.Precision = "int16"
+	complete(t, 2)(r.compare(t.Context(), parse(t, "step-128"), []library{r.ours(t.Context()), onnxRuntimeLibrary}))
+}
+
 func TestStreamsMatchTheReference(t *testing.T) {
 	complete(t, 2)(rules(1).compareStreams(t.Context(), parse(t, "5,7,2,1,1,1"), 6))
 }

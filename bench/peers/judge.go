@@ -32,7 +32,7 @@ func newJudge(stack rnn.Stack, call rnn.Call) judge {
 }
 
 // verify runs an entrant once and returns its distance from the reference.
-func (j judge) verify(e entrant) (float64, error) {
+func (j judge) verify(e entrant, tolerance float64) (float64, error) {
 	if err := e.Run(); err != nil {
 		return 0, err
 	}
@@ -44,8 +44,8 @@ func (j judge) verify(e entrant) (float64, error) {
 	got.Y, got.Final = e.Results()
 	got = sample(j.stack, got)
 	distance := want.Distance(&got)
-	if distance > rnntest.Tolerance {
-		return 0, fmt.Errorf("the results lie %.2g from the float64 reference; the limit is %g", distance, rnntest.Tolerance)
+	if distance > tolerance {
+		return 0, fmt.Errorf("the results lie %.2g from the float64 reference; the limit is %g", distance, tolerance)
 	}
 	return distance, nil
 }

@@ -40,12 +40,18 @@ func (c *command) run(ctx context.Context) error {
 	if c.Threads < 1 {
 		return errors.New("--threads must be at least 1")
 	}
+	if c.Train && c.rounds() {
+		return errors.New("training is always in float32; leave out --precision")
+	}
 	if err := startONNXRuntime(); err != nil {
 		return fmt.Errorf("cannot load ONNX Runtime; start this program with bench/peers/run: %w", err)
 	}
 	hardware, err := c.findMachine()
 	if err != nil {
 		return err
+	}
+	if c.rounds() {
+		hardware += " (the precision differs: the peers are in float32)"
 	}
 	var report bench.Report
 	report.Setup = bench.Setup(fmt.Sprintf("%s, threads %d, ONNX Runtime %s, oneDNN %s", hardware, c.Threads, ort.GetVersion(), oneDNNVersion()))

@@ -47,8 +47,8 @@ func (r Rules) compareModel(ctx context.Context, path string, batch, steps int) 
 	if err := peer.Run(); err != nil {
 		return bench.Result{}, err
 	}
-	if distance := rnn.Distance(y, out.Y); distance > modelTolerance {
-		return bench.Result{}, fmt.Errorf("the two outputs lie %.2g apart; the limit is %g", distance, modelTolerance)
+	if distance, limit := rnn.Distance(y, out.Y), r.ourTolerance(modelTolerance); distance > limit {
+		return bench.Result{}, fmt.Errorf("the two outputs lie %.2g apart; the limit is %g", distance, limit)
 	}
 	timings, err := r.race(ctx, []bench.Contender{{Name: "lstmrt", Run: run}, {Name: onnxRuntimeLibrary.name, Run: peer.Run}})
 	if err != nil {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/lstmrt/lstmrt"
 	"github.com/lstmrt/lstmrt/bench"
@@ -38,6 +39,9 @@ func (r *Rules) findMachine() (string, error) {
 		return "", err
 	}
 	defer model.Close()
+	if r.rounds() && !model.Placement().Int16 {
+		return "", fmt.Errorf("the %s kernels have no int16 precision on this machine", model.Placement().Kernels)
+	}
 	r.machine = bench.MachineOf(model, r.Threads)
 	return bench.Hardware(model), nil
 }

@@ -53,6 +53,8 @@ func (b *benchCommand) AfterApply() error {
 		return errors.New("--batch, --steps and the loading flags need a MODEL; without one, give the sizes with --shape")
 	case b.Model != "" && (len(b.Shape) > 0 || b.Random > 0):
 		return errors.New("give a MODEL or shapes, by --shape or --random, not both")
+	case b.Train && b.Computing.Precision != "float32":
+		return errors.New("training is always in float32; leave out --precision")
 	case b.Time < 0:
 		return fmt.Errorf("--time is %v; it must not be negative", b.Time)
 	}

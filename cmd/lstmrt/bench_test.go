@@ -57,15 +57,16 @@ func TestBenchTableNamesItsSettings(t *testing.T) {
 
 func TestBenchRefusals(t *testing.T) {
 	for line, want := range map[string]string{
-		"--batch 2":           "need a MODEL",
-		"--layers 2":          "need a MODEL",
-		"m --shape step-128":  "not both",
-		"m --batch 0":         "--batch is 0",
-		"m --steps -1":        "--steps is -1",
-		"--time -1s":          "--time is -1s",
-		"--threads -1":        "--threads is -1",
-		"--shape seq-33":      "seq-32",
-		"--shape 1,1,1,3,1,1": "1 or 2",
+		"--batch 2":                 "need a MODEL",
+		"--layers 2":                "need a MODEL",
+		"m --shape step-128":        "not both",
+		"m --batch 0":               "--batch is 0",
+		"m --steps -1":              "--steps is -1",
+		"--time -1s":                "--time is -1s",
+		"--train --precision int16": "always in float32",
+		"--threads -1":              "--threads is -1",
+		"--shape seq-33":            "seq-32",
+		"--shape 1,1,1,3,1,1":       "1 or 2",
 	} {
 		command(t, "", strings.Fields("bench "+line)...).fails(t, wrongUsage, want)
 	}

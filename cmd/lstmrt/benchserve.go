@@ -147,7 +147,7 @@ func (b *benchCommand) servingPlan(net *rnn.Network, w workload) (load.Plan, err
 // args spells the flags for another process.
 func (f *ComputeFlags) args() []string {
 	return []string{
-		"--backend=" + f.Backend, fmt.Sprint("--threads=", f.Threads), fmt.Sprint("--device=", f.Device),
+		"--backend=" + f.Backend, "--precision=" + f.Precision, fmt.Sprint("--threads=", f.Threads), fmt.Sprint("--device=", f.Device),
 		fmt.Sprint("--tf32=", f.TF32), fmt.Sprint("--no-gpu-tuning=", f.NoGPUTuning), fmt.Sprint("--no-gpu-graphs=", f.NoGPUGraphs),
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/lstmrt/lstmrt"
 	"github.com/lstmrt/lstmrt/internal/npy"
 	"github.com/lstmrt/lstmrt/rnn"
+	"github.com/lstmrt/lstmrt/rnn/rnntest"
 	"github.com/lstmrt/lstmrt/saveable"
 )
 
@@ -25,6 +26,7 @@ type goldenCase struct {
 	Expect   string // "ok" or "error"
 	Mentions []string
 	Atol     float64
+	rounded  bool // Atol grows with an array's largest value, beyond 1
 }
 
 func eachCase(t *testing.T, test func(*testing.T, goldenCase)) {
@@ -66,7 +68,11 @@ func (c goldenCase) holds(t *testing.T, backend string) {
 	expected, err := npy.ReadArchive(filepath.Join(c.dir, "expected.npz"))
 	check(t, err)
 	for name, want := range expected {
-		if d := rnn.Distance(got[name].Floats, want.Floats); d > c.Atol || !slices.Equal(got[name].Shape, want.Shape) {
+		limit := c.Atol
+		if c.rounded {
+			limit *= max(1, rnn.Distance(want.Floats, make([]float32, len(want.Floats))))
+		}
+		if d := rnn.Distance(got[name].Floats, want.Floats); d > limit || !slices.Equal(got[name].Shape, want.Shape) {
 			t.Errorf("%s has shape %v, want %v, and is off by %g", name, got[name].Shape, want.Shape, d)
 		}
 	}
@@ -86,6 +92,13 @@ func TestCases(t *testing.T) {
 			eachCase(t, func(t *testing.T, c goldenCase) { c.holds(t, backend) })
 		})
 	}
+}
+
+func TestCasesInInt16(t *testing.T) {
+	eachCase(t, func(t *testing.T, c goldenCase) {
+		c.Flags, c.Atol, c.rounded = append(c.Flags, "--precision", "int16"), rnntest.Int16Tolerance, true
+		c.holds(t, "auto")
+	})
 }
 
 func TestCasesAfterConversion(t *testing.T) {

@@ -40,13 +40,23 @@ func (f *LoadFlags) options() []lstmrt.Option {
 	}
 }
 
-// ComputeFlags are the flags of every command that computes.
+// ComputeFlags are the flags of every command that runs a model.
 type ComputeFlags struct {
+	BackendFlags
+	Precision string `group:"Computing" enum:"float32,int16" default:"float32" placeholder:"NAME" help:"float32 (the default), or int16, which is faster on the CPU and keeps about three decimals."`
+}
+
+func (f *ComputeFlags) options() []lstmrt.Option {
+	return append(f.BackendFlags.options(), lstmrt.WithPrecision(f.Precision))
+}
+
+// BackendFlags are those of them that training has too.
+type BackendFlags struct {
 	Backend string `group:"Computing" enum:"auto,cpu,gonum,cudnn" default:"auto" placeholder:"NAME" help:"auto (the default), cpu, gonum or cudnn."`
 	TuningFlags
 }
 
-func (f *ComputeFlags) options() []lstmrt.Option {
+func (f *BackendFlags) options() []lstmrt.Option {
 	return append(f.TuningFlags.options(), lstmrt.WithBackend(f.Backend))
 }
 

@@ -103,7 +103,7 @@ func (s *serveCommand) Run(ctx context.Context, c *console) error {
 		defer model.Close()
 		models[name] = model
 		where := model.Placement()
-		config.Logger.Info("loaded", "model", name, "kernels", where.Kernels, "gpu", where.GPU, "reason", where.Reason)
+		config.Logger.Info("loaded", "model", name, "kernels", where.Kernels, "int16", where.Int16, "gpu", where.GPU, "reason", where.Reason)
 	}
 	server, err := serve.New(models, config)
 	if err != nil {

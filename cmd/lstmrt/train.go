@@ -31,7 +31,7 @@ type trainCommand struct {
 	Restart       bool   `help:"Take only the weights from the model, and none of its training state or frozen layers."`
 
 	Recipe    RecipeFlags  `embed:""`
-	Computing ComputeFlags `embed:""`
+	Computing BackendFlags `embed:""`
 }
 
 func (*trainCommand) Help() string {

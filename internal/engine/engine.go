@@ -28,6 +28,7 @@ type Engine struct {
 type resources struct {
 	stacks []placed
 	denses []io.Closer
+	int16  bool
 }
 
 // A Call is an [rnn.Call] to a whole network, whose lengths are at least 1. Y has the
@@ -44,6 +45,7 @@ func New(net *rnn.Network, o Options) (*Engine, error) {
 		return nil, err
 	}
 	e := &Engine{input: net.InputSize()}
+	e.int16 = host.Int16()
 	c := compiler{Engine: e, host: host, options: o, rest: net.Layers}
 	for len(c.rest) > 0 {
 		s, err := c.nextStage()
@@ -165,10 +167,10 @@ func (f *flow) run(ctx context.Context, stages []stage, call Call, width int) er
 
 // Placement says where the LSTMs run. It opens the card if auto has not yet done so.
 func (r *resources) Placement() Placement {
-	var all Placement
+	all := Placement{Int16: r.int16}
 	for _, stack := range r.stacks {
 		p := stack.placement()
-		all = Placement{cmp.Or(all.Kernels, p.Kernels), cmp.Or(all.GPU, p.GPU), cmp.Or(all.Reason, p.Reason)}
+		all.Kernels, all.GPU, all.Reason = cmp.Or(all.Kernels, p.Kernels), cmp.Or(all.GPU, p.GPU), cmp.Or(all.Reason, p.Reason)
 	}
 	return all
 }

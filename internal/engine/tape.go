@@ -53,6 +53,7 @@ type backward func(ctx context.Context, f *flow, y, dy, dx []float32) error
 
 // NewTape compiles a valid network.
 func NewTape(net *rnn.Network, o Options) (*Tape, error) {
+	o.Precision = "" // gradients need float32
 	host, err := newHost(o)
 	if err != nil {
 		return nil, err
