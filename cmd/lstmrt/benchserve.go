@@ -97,9 +97,9 @@ func (b *benchCommand) timeServers(ctx context.Context, report *servingReport, n
 	defer stop()
 	servers := make(map[bool]load.Addresses)
 	for batching, size := range map[bool]int{false: 1, true: serve.DefaultLimits().Batch} {
-		// The clients wait for their answers, so nothing needs to be refused.
+		// The clients wait for their answers, so nothing needs to be refused or held back.
 		server, err := load.Start(ctx, program, append(b.Computing.args(), path, "--max-batch", strconv.Itoa(size),
-			"--max-queue", strconv.Itoa(*b.Clients), "--queue-timeout", "1h", "--request-memory", "1024GiB")...)
+			"--max-queue", strconv.Itoa(4**b.Clients), "--queue-timeout", "1h", "--request-memory", "1024GiB")...)
 		if err != nil {
 			return err
 		}
