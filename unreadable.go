@@ -1,13 +1,14 @@
 package lstmrt
 
 import (
-	"archive/zip"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"regexp"
 	"strings"
+
+	"github.com/lstmrt/lstmrt/internal/readat"
 )
 
 const (
@@ -45,7 +46,7 @@ func unreadable(fsys fs.FS, name string) error {
 	case info.Size() == 0:
 		return fmt.Errorf("%q is empty; copy or save the model again", name)
 	}
-	file, err := fsys.Open(name)
+	file, err := readat.Open(fsys, name)
 	if err != nil {
 		return err
 	}
@@ -65,23 +66,18 @@ func unreadable(fsys fs.FS, name string) error {
 		}
 	}
 	if strings.HasPrefix(text.String(), "PK") {
-		return fmt.Errorf("%q looks to be %s", name, describeZip(file, info.Size()))
+		return fmt.Errorf("%q looks to be %s", name, describeZip(file))
 	}
 	return fmt.Errorf("%q is damaged, or in no known format; %s", name, readable)
 }
 
-func describeZip(file fs.File, size int64) string {
-	var members []*zip.File
-	if at, ok := file.(io.ReaderAt); ok {
-		if archive, _ := zip.NewReader(at, size); archive != nil {
-			members = archive.File
-		}
-	}
+func describeZip(file *readat.File) string {
+	archive, err := readat.OpenZip(file.SectionReader)
 	switch {
-	case len(members) == 0:
+	case err != nil || len(archive.Members) == 0:
 		return "a zip archive that is cut short or damaged; copy it again"
-	case strings.HasSuffix(members[0].Name, ".npy"):
+	case strings.HasSuffix(archive.Members[0].Name, ".npy"):
 		return "a .npz archive, which is data and no model; " + readable
 	}
-	return fmt.Sprintf("a zip archive that holds %q, and no .keras or PyTorch file itself; unpack it first", members[0].Name)
+	return fmt.Sprintf("a zip archive that holds %q, and no .keras or PyTorch file itself; unpack it first", archive.Members[0].Name)
 }

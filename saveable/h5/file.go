@@ -1,50 +1,17 @@
 package h5
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"strconv"
 	"strings"
 
 	"github.com/lstmrt/lstmrt/internal/hdf5"
+	"github.com/lstmrt/lstmrt/internal/readat"
 )
 
-type file struct {
-	*io.SectionReader
-	io.Closer
-}
-
-func open(fsys fs.FS, name string) (*file, error) {
-	info, err := fs.Stat(fsys, name)
-	if err != nil {
-		return nil, err
-	}
-	if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%q is not a file", name)
-	}
-	f, err := fsys.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	// A save may have replaced the file since.
-	if info, err = f.Stat(); err != nil {
-		return nil, errors.Join(err, f.Close())
-	}
-	if r, ok := f.(io.ReaderAt); ok {
-		return &file{io.NewSectionReader(r, 0, info.Size()), f}, nil
-	}
-	data, err := io.ReadAll(f)
-	if err != nil {
-		return nil, errors.Join(err, f.Close())
-	}
-	return &file{io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), f}, nil
-}
-
-// group opens a group by the user's name for it.
-func (f *file) group(name string) (*hdf5.Object, error) {
+// openGroup finds a group by the user's name for it.
+func openGroup(f *readat.File, name string) (*hdf5.Object, error) {
 	g, err := hdf5.Open(f, f.Size())
 	if err != nil {
 		return nil, err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/lstmrt/lstmrt/internal/hdf5"
 	"github.com/lstmrt/lstmrt/internal/hostfs"
+	"github.com/lstmrt/lstmrt/internal/readat"
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
@@ -53,7 +54,7 @@ func merge(w io.Writer, old *io.SectionReader, tree *hdf5.Group) error {
 // group. Each must have its parameter's shape, and any floating-point type. Other
 // datasets are ignored. After an error, p is unchanged.
 func LoadGroup(path, group string, p rnn.Params) error {
-	f, err := open(hostfs.FS{}, path)
+	f, err := readat.Open(hostfs.FS{}, path)
 	if err != nil {
 		return err
 	}
@@ -65,8 +66,8 @@ func LoadGroup(path, group string, p rnn.Params) error {
 	return p.SetValues(values)
 }
 
-func readParams(f *file, group string, p rnn.Params) ([][]float32, error) {
-	g, err := f.group(group)
+func readParams(f *readat.File, group string, p rnn.Params) ([][]float32, error) {
+	g, err := openGroup(f, group)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +103,7 @@ func readParam(g *hdf5.Object, name string, shape []int) ([]float32, error) {
 
 // Match reports whether a file is HDF5. That includes Keras's files, which [Read] is not for.
 func Match(fsys fs.FS, name string) bool {
-	f, err := open(fsys, name)
+	f, err := readat.Open(fsys, name)
 	if err != nil {
 		return false
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/lstmrt/lstmrt/internal/hdf5"
+	"github.com/lstmrt/lstmrt/internal/readat"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable/chain"
 	"github.com/lstmrt/lstmrt/saveable/tf"
@@ -19,12 +20,12 @@ import (
 // parameters, or names the choices. If the file is sound but cannot run as asked, the
 // error is an [*rnn.RefusedError].
 func Read(fsys fs.FS, name string, opts chain.Options) (*rnn.Checkpoint, error) {
-	f, err := open(fsys, name)
+	f, err := readat.Open(fsys, name)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	g, err := f.group(opts.Group)
+	g, err := openGroup(f, opts.Group)
 	if err != nil {
 		return nil, fmt.Errorf("%q: %w", name, err)
 	}

@@ -5,10 +5,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"strings"
 	"sync"
 
 	"github.com/lstmrt/lstmrt/internal/atomicfile"
+	"github.com/lstmrt/lstmrt/internal/readat"
 )
 
 // updating keeps two saves from each dropping what the other adds.
@@ -22,7 +22,7 @@ func update(path string, write func(w io.Writer, old *io.SectionReader) error) e
 	return atomicfile.Write(path, func(w io.Writer) error {
 		info, err := os.Stat(path)
 		if errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
-			return write(w, io.NewSectionReader(strings.NewReader(""), 0, 0))
+			return write(w, readat.Bytes(nil))
 		}
 		if err != nil {
 			return err

@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+
+	"github.com/lstmrt/lstmrt/internal/readat"
 )
 
 // The members of a .keras file.
@@ -25,25 +27,25 @@ const maxExpansion = 16
 func isArchive(file *io.SectionReader) bool {
 	const nameOffset = 30 // in the first member's header
 	head := make([]byte, nameOffset+len(metadataMember))
-	if _, err := file.ReadAt(head, 0); err != nil || !bytes.HasPrefix(head, []byte("PK\x03\x04")) {
+	if _, err := file.ReadAt(head, 0); err != nil || !bytes.HasPrefix(head, []byte(readat.ZipMagic)) {
 		return false
 	}
-	archive, err := zip.NewReader(file, file.Size())
+	archive, err := readat.OpenZip(file)
 	if err != nil {
 		return string(head[nameOffset:]) == metadataMember
 	}
 	return member(archive, configMember) != nil && member(archive, metadataMember) != nil
 }
 
-func member(archive *zip.Reader, name string) *zip.File {
-	if i := slices.IndexFunc(archive.File, func(f *zip.File) bool { return f.Name == name }); i >= 0 {
-		return archive.File[i]
+func member(archive *readat.Zip, name string) *zip.File {
+	if i := slices.IndexFunc(archive.Members, func(f *zip.File) bool { return f.Name == name }); i >= 0 {
+		return archive.Members[i]
 	}
 	return nil
 }
 
 func readArchive(file *io.SectionReader) (*model, error) {
-	archive, err := zip.NewReader(file, file.Size())
+	archive, err := readat.OpenZip(file)
 	if err != nil {
 		return nil, damaged("zip archive", err)
 	}
@@ -55,37 +57,12 @@ func readArchive(file *io.SectionReader) (*model, error) {
 		if limit := uint64(maxExpansion*file.Size() + maxConfig); f.UncompressedSize64 > limit {
 			return nil, fmt.Errorf("%q would unpack to %d bytes, and the limit is %d; unzip the file and give its directory", name, f.UncompressedSize64, limit)
 		}
-		contents, err := openMember(file, f)
+		contents, err := archive.Open(f)
 		if err != nil {
 			return nil, damaged(name, err)
 		}
 		return contents, nil
 	})
-}
-
-// openMember reads a member through once, which proves its size and its checksum. Keras
-// stores its members as they are, and then they can be read in place.
-func openMember(file *io.SectionReader, f *zip.File) (*io.SectionReader, error) {
-	unpack := func(w io.Writer) error {
-		r, err := f.Open()
-		if err != nil {
-			return err
-		}
-		defer r.Close()
-		_, err = io.CopyBuffer(struct{ io.Writer }{w}, r, make([]byte, min(f.UncompressedSize64+1, 1<<18)))
-		return err
-	}
-	if err := unpack(io.Discard); err != nil {
-		return nil, err
-	}
-	size := int64(f.UncompressedSize64)
-	if f.Method == zip.Store {
-		offset, err := f.DataOffset()
-		return io.NewSectionReader(file, offset, size), err
-	}
-	data := bytes.NewBuffer(make([]byte, 0, size))
-	err := unpack(data)
-	return io.NewSectionReader(bytes.NewReader(data.Bytes()), 0, size), err
 }
 
 func (s *source) directory(dir string) opener {

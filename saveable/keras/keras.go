@@ -7,12 +7,12 @@
 package keras
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"io/fs"
 
 	"github.com/lstmrt/lstmrt/internal/hdf5"
+	"github.com/lstmrt/lstmrt/internal/readat"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable/chain"
 )
@@ -79,27 +79,19 @@ func (s *source) recognise(name string) func() (*model, error) {
 	return nil
 }
 
-func (s *source) isFile(name string) bool {
-	info, err := fs.Stat(s.fsys, name)
-	return err == nil && info.Mode().IsRegular()
-}
+func (s *source) isFile(name string) bool { return readat.IsFile(s.fsys, name) }
 
 // file opens a regular file for reading at any offset.
 func (s *source) file(name string) (*io.SectionReader, error) {
 	if !s.isFile(name) {
 		return nil, fmt.Errorf("%q: %w", name, fs.ErrNotExist)
 	}
-	file, err := s.fsys.Open(name)
+	file, err := readat.Open(s.fsys, name)
 	if err != nil {
 		return nil, err
 	}
 	s.open = append(s.open, file)
-	info, err := file.Stat()
-	if at, ok := file.(io.ReaderAt); ok && err == nil {
-		return io.NewSectionReader(at, 0, info.Size()), nil
-	}
-	data, err := io.ReadAll(file)
-	return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), err
+	return file.SectionReader, nil
 }
 
 func (s *source) close() {

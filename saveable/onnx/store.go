@@ -2,7 +2,6 @@ package onnx
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"errors"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/lstmrt/lstmrt/internal/floats"
 	"github.com/lstmrt/lstmrt/internal/onnxpb"
+	"github.com/lstmrt/lstmrt/internal/readat"
 )
 
 // Reading a model may move baseBudget bytes, and budgetPerByte for each byte of its files.
@@ -30,7 +30,7 @@ type store struct {
 	fsys   fs.FS
 	name   string
 	files  map[string]*io.SectionReader
-	opened []fs.File
+	opened []io.Closer
 	bytes  map[*onnxpb.Tensor]region
 	stored int64 // bytes in the files opened so far
 	spent  int64
@@ -55,26 +55,13 @@ func (s *store) spend(count, bytesEach int) {
 }
 
 func (s *store) open(name string) (*io.SectionReader, error) {
-	file, err := s.fsys.Open(name)
+	file, err := readat.Open(s.fsys, name)
 	if err != nil {
 		return nil, err
 	}
 	s.opened = append(s.opened, file)
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
-	at, ok := file.(io.ReaderAt)
-	size := info.Size()
-	if !ok {
-		data, err := io.ReadAll(file)
-		if err != nil {
-			return nil, err
-		}
-		at, size = bytes.NewReader(data), int64(len(data))
-	}
-	s.stored += size
-	return io.NewSectionReader(at, 0, size), nil
+	s.stored += file.Size()
+	return file.SectionReader, nil
 }
 
 // openBeside opens a plain file in or below the model's folder. It follows no symbolic
@@ -136,8 +123,7 @@ func (s *store) raw(t *onnxpb.Tensor, count, width int) *io.SectionReader {
 	if t.DataLocation == externalLocation {
 		raw = s.external(t, size)
 	} else if raw == nil || s.bytes[t].varints {
-		data := packTyped(t, raw, width)
-		raw = io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
+		raw = readat.Bytes(packTyped(t, raw, width))
 		s.bytes[t] = region{SectionReader: raw}
 	}
 	if raw.Size() != size {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/lstmrt/lstmrt/internal/bundle"
 	"github.com/lstmrt/lstmrt/internal/hostfs"
+	"github.com/lstmrt/lstmrt/internal/readat"
 )
 
 const (
@@ -34,7 +35,7 @@ func locateWithGraph(fsys fs.FS, name string) (prefix, graph string, err error) 
 		dir = path.Dir(name)
 	}
 	prefix, graph = path.Join(dir, "variables/variables"), path.Join(dir, savedModelFile)
-	if isFile(fsys, graph) && isFile(fsys, prefix+".index") {
+	if readat.IsFile(fsys, graph) && readat.IsFile(fsys, prefix+".index") {
 		return prefix, graph, hostfs.Beside(fsys, graph, prefix+".index")
 	}
 	prefix, err = Locate(fsys, name)
@@ -43,7 +44,7 @@ func locateWithGraph(fsys fs.FS, name string) (prefix, graph string, err error) 
 
 // Locate returns the prefix of the checkpoint that a user's name stands for, object-based or not.
 func Locate(fsys fs.FS, name string) (string, error) {
-	if isFile(fsys, name+".index") {
+	if readat.IsFile(fsys, name+".index") {
 		return name, nil
 	}
 	if info, err := fs.Stat(fsys, name); err == nil && info.IsDir() {
@@ -68,7 +69,7 @@ func Locate(fsys fs.FS, name string) (string, error) {
 		}
 	}
 	// A lone file that merely has such a name may be of another format.
-	if isFile(fsys, name) && !strings.Contains(name[len(prefix):], "data") && !bundle.IsTable(fsys, name) {
+	if readat.IsFile(fsys, name) && !strings.Contains(name[len(prefix):], "data") && !bundle.IsTable(fsys, name) {
 		members--
 	}
 	if members < 1 {
@@ -91,7 +92,7 @@ func locateIn(fsys fs.FS, dir string) (string, error) {
 	named := latest(fsys, dir)
 	for _, name := range named {
 		prefix := path.Join(dir, name)
-		if isFile(fsys, prefix+".index") {
+		if readat.IsFile(fsys, prefix+".index") {
 			return prefix, hostfs.Beside(fsys, path.Join(dir, stateFile), prefix+".index")
 		}
 		if bundle.IsTable(fsys, prefix) {
@@ -114,7 +115,7 @@ func locateIn(fsys fs.FS, dir string) (string, error) {
 // within the directory, wherever the file says that it once was.
 func latest(fsys fs.FS, dir string) []string {
 	const limit = 1 << 16
-	if !isFile(fsys, path.Join(dir, stateFile)) {
+	if !readat.IsFile(fsys, path.Join(dir, stateFile)) {
 		return nil // opening a pipe would wait for ever
 	}
 	f, err := fsys.Open(path.Join(dir, stateFile))
@@ -139,9 +140,4 @@ func latest(fsys fs.FS, dir string) []string {
 		}
 	}
 	return names
-}
-
-func isFile(fsys fs.FS, name string) bool {
-	info, err := fs.Stat(fsys, name)
-	return err == nil && info.Mode().IsRegular()
 }

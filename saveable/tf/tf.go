@@ -13,6 +13,7 @@ import (
 
 	"github.com/lstmrt/lstmrt/internal/bundle"
 	"github.com/lstmrt/lstmrt/internal/hostfs"
+	"github.com/lstmrt/lstmrt/internal/readat"
 	"github.com/lstmrt/lstmrt/internal/tfgraph"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable/chain"
@@ -114,7 +115,7 @@ func (r *reader) assemble(file *chain.File, tensors []*bundle.Tensor, graph *tfg
 
 // readGraph returns an empty graph if there is no .meta.
 func readGraph(fsys fs.FS, name, prefix string) (*tfgraph.Graph, error) {
-	if !isFile(fsys, name) {
+	if !readat.IsFile(fsys, name) {
 		return new(tfgraph.Graph), nil
 	}
 	parse := tfgraph.ParseSavedModel

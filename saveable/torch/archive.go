@@ -2,22 +2,19 @@ package torch
 
 import (
 	"archive/zip"
-	"bytes"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"strings"
 	"sync"
 
 	"github.com/lstmrt/lstmrt/internal/pickle"
+	"github.com/lstmrt/lstmrt/internal/readat"
 )
-
-const zipMagic = "PK\x03\x04"
 
 // An archive is the zip file that torch.save writes since PyTorch 1.6.
 type archive struct {
-	file    *io.SectionReader
+	zip     *readat.Zip
 	members map[string]*zip.File // by their paths within the archive's one folder
 	// inflatable counts the bytes that compressed members may still grow to.
 	inflatable uint64
@@ -35,12 +32,12 @@ const exportedProgram = "a torch.export program; save its weights with torch.sav
 
 // openArchive returns nil for a zip file that PyTorch did not write.
 func openArchive(file *io.SectionReader) (*archive, error) {
-	r, err := zip.NewReader(file, file.Size())
-	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // nothing is extracted
+	z, err := readat.OpenZip(file)
+	if err != nil {
 		return nil, damaged(err)
 	}
-	a := &archive{file: file, members: map[string]*zip.File{}, inflatable: uint64(maxExpansion*file.Size() + freeExpansion)}
-	for _, member := range r.File {
+	a := &archive{zip: z, members: map[string]*zip.File{}, inflatable: uint64(maxExpansion*file.Size() + freeExpansion)}
+	for _, member := range z.Members {
 		folder, name, nested := strings.Cut(member.Name, "/")
 		if !nested {
 			name = folder
@@ -115,13 +112,6 @@ func (a *archive) open(name string) (*io.SectionReader, error) {
 		return nil, fmt.Errorf("the member %q is missing", name)
 	}
 	data, err := a.contents(member)
-	// torch.serialization.set_crc32_options(False) leaves the checksums zero.
-	if err == nil && member.CRC32 != 0 {
-		sum := crc32.NewIEEE()
-		if _, err = io.Copy(sum, io.NewSectionReader(data, 0, data.Size())); err == nil && sum.Sum32() != member.CRC32 {
-			err = zip.ErrChecksum
-		}
-	}
 	if err != nil {
 		return nil, fmt.Errorf("the member %q: %w", name, err)
 	}
@@ -129,24 +119,12 @@ func (a *archive) open(name string) (*io.SectionReader, error) {
 }
 
 func (a *archive) contents(member *zip.File) (*io.SectionReader, error) {
-	size := member.UncompressedSize64
-	if member.Method == zip.Store {
-		start, err := member.DataOffset()
-		if err != nil || start > a.file.Size() || size > uint64(a.file.Size()-start) {
-			return nil, errors.New("it does not lie within the file")
-		}
-		return io.NewSectionReader(a.file, start, int64(size)), nil
-	}
 	// PyTorch compresses nothing, but reads archives that were unpacked and zipped again.
-	if size > a.inflatable {
-		return nil, errExpansion
+	if member.Method != zip.Store {
+		if member.UncompressedSize64 > a.inflatable {
+			return nil, errExpansion
+		}
+		a.inflatable -= member.UncompressedSize64
 	}
-	a.inflatable -= size
-	r, err := member.Open()
-	if err != nil {
-		return nil, err
-	}
-	defer r.Close()
-	data, err := io.ReadAll(r)
-	return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), err
+	return a.zip.Open(member)
 }

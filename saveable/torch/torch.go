@@ -10,6 +10,7 @@ import (
 	"io/fs"
 
 	"github.com/lstmrt/lstmrt/internal/pickle"
+	"github.com/lstmrt/lstmrt/internal/readat"
 	"github.com/lstmrt/lstmrt/internal/tensorfile"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable/chain"
@@ -47,29 +48,29 @@ func damaged(why error) error {
 // Match reports whether a file is a safetensors file, a pickle, or a zip archive from
 // PyTorch, even one that [Read] refuses by name.
 func Match(fsys fs.FS, name string) bool {
-	file, closer, err := open(fsys, name)
+	file, err := readat.Open(fsys, name)
 	if err != nil {
 		return false
 	}
-	defer closer.Close()
-	head := readHead(file)
-	if !bytes.HasPrefix(head, []byte(zipMagic)) {
+	defer file.Close()
+	head := readHead(file.SectionReader)
+	if !bytes.HasPrefix(head, []byte(readat.ZipMagic)) {
 		return tensorfile.Match(head) || pickle.Match(head)
 	}
-	a, err := openArchive(file)
+	a, err := openArchive(file.SectionReader)
 	return a != nil || err != nil && bytes.Contains(head, []byte("/data.pkl")) // its first member, if it is cut short
 }
 
 // Read loads the model that opts ask for, and keeps each LSTM's two biases apart. If the
 // file is sound but cannot run as asked, the error is an [*rnn.RefusedError].
 func Read(fsys fs.FS, name string, opts chain.Options) (*rnn.Checkpoint, error) {
-	data, closer, err := open(fsys, name)
+	data, err := readat.Open(fsys, name)
 	if err != nil {
 		return nil, err
 	}
-	defer closer.Close()
+	defer data.Close()
 	named := func(err error) error { return fmt.Errorf("%q: %w", name, err) }
-	format, entries, err := readEntries(data)
+	format, entries, err := readEntries(data.SectionReader)
 	if err != nil {
 		return nil, named(err)
 	}
@@ -103,7 +104,7 @@ func readEntries(file *io.SectionReader) (format string, entries []*entry, err e
 	case tensorfile.Match(head):
 		entries, err = readSafetensors(file)
 		return SafetensorsFormat, entries, err
-	case bytes.HasPrefix(head, []byte(zipMagic)):
+	case bytes.HasPrefix(head, []byte(readat.ZipMagic)):
 		saved, err = readArchive(file)
 	default:
 		saved, err = readPickles(file, file.Size())
@@ -118,18 +119,4 @@ func readHead(file *io.SectionReader) []byte {
 	head := make([]byte, 512)
 	n, _ := file.ReadAt(head, 0)
 	return head[:n]
-}
-
-func open(fsys fs.FS, name string) (*io.SectionReader, io.Closer, error) {
-	file, err := fsys.Open(name)
-	if err != nil {
-		return nil, nil, err
-	}
-	info, err := file.Stat()
-	if at, ok := file.(io.ReaderAt); ok && err == nil {
-		return io.NewSectionReader(at, 0, info.Size()), file, nil
-	}
-	defer file.Close()
-	data, err := io.ReadAll(file)
-	return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), io.NopCloser(nil), err
 }
