@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
+
+	"github.com/lstmrt/lstmrt/internal/tensorfile"
 )
 
 // The checksum is the SHA-256 of the file with its own digits all zero, less the values of
@@ -39,7 +41,11 @@ func checksumOf(file []byte, digitsAt int, state span) string {
 
 // seal fills in a file's blank checksums.
 func seal(file []byte) error {
-	_, state, err := parse(file)
+	parsed, err := tensorfile.Parse(file)
+	if err != nil {
+		return err
+	}
+	state, err := locateState(parsed, len(file))
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,15 @@ func open(f fs.File, withState bool) (*tensorfile.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, state, err := parse(data)
+	file, err := tensorfile.Parse(data)
+	if err != nil {
+		return nil, err
+	}
+	// A newer version may have another layout, so this comes first.
+	if err := checkVersion(file.Metadata); err != nil {
+		return nil, err
+	}
+	state, err := locateState(file, len(data))
 	if err != nil {
 		return nil, err
 	}
@@ -31,20 +39,26 @@ func open(f fs.File, withState bool) (*tensorfile.File, error) {
 	if err := readAround(f, data, read, unread); err != nil {
 		return nil, err
 	}
-	stored, err := strconv.Atoi(file.Metadata[versionKey])
 	switch {
-	case !isNative(file.Metadata):
-		return nil, errors.New("it is a safetensors file, but no .lstm file")
-	case err != nil || stored < 1:
-		return nil, fmt.Errorf("its format version %.20q is damaged; copy or save the file again", file.Metadata[versionKey])
-	case stored > version:
-		return nil, fmt.Errorf("it has format version %d, and this release reads up to version %d; use a newer release of lstmrt", stored, version)
 	case !intact(data, file.Metadata[checksumKey], state):
 		return nil, errors.New("its checksum does not match, so it was damaged or edited; copy or save the file again")
 	case withState && hasState(file) && hash(data[state.start:state.end]) != file.Metadata[stateChecksumKey]:
 		return nil, errors.New("the checksum of its training state does not match, so that was damaged or edited; copy or save the file again (the weights are sound, and still run)")
 	}
 	return file, nil
+}
+
+func checkVersion(metadata map[string]string) error {
+	stored, err := strconv.Atoi(metadata[versionKey])
+	switch {
+	case !isNative(metadata):
+		return errors.New("it is a safetensors file, but no .lstm file")
+	case err != nil || stored < 1:
+		return fmt.Errorf("its format version %.20q is damaged; copy or save the file again", metadata[versionKey])
+	case stored > version:
+		return fmt.Errorf("it has format version %d, and this release reads up to version %d; use a newer release of lstmrt", stored, version)
+	}
+	return nil
 }
 
 func hasState(file *tensorfile.File) bool { return file.Metadata[optimizerKey] != "" }
@@ -80,22 +94,18 @@ func readAround(f fs.File, data []byte, from int, unread span) error {
 	return cmp.Or(err, last)
 }
 
-// parse needs only the header to be read. It locates the values of the training state.
-func parse(data []byte) (*tensorfile.File, span, error) {
-	file, err := tensorfile.Parse(data)
-	if err != nil {
-		return nil, span{}, err
-	}
+// locateState finds the values of the training state in a file of some length, from its header alone.
+func locateState(file *tensorfile.File, length int) (span, error) {
 	tensors := file.Below(statePrefix)
 	if !hasState(file) || len(tensors) == 0 {
-		return file, span{len(data), len(data)}, nil
+		return span{length, length}, nil
 	}
-	state, size := span{len(data), 0}, 0
+	state, size := span{length, 0}, 0
 	for _, t := range tensors {
 		state, size = span{min(state.start, t.Start), max(state.end, t.End)}, size+t.End-t.Start
 	}
 	if size != state.end-state.start {
-		return nil, span{}, errors.New("other tensors lie among those of its training state, so it was damaged or edited; copy or save the file again")
+		return span{}, errors.New("other tensors lie among those of its training state, so it was damaged or edited; copy or save the file again")
 	}
-	return file, state, nil
+	return state, nil
 }
