@@ -10,6 +10,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/lstmrt/lstmrt"
+	"github.com/lstmrt/lstmrt/internal/wording"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable/chain"
 )
@@ -205,7 +206,7 @@ func (r inspection) print(w io.Writer) error {
 	if r.Refused != "" {
 		fmt.Fprintf(&text, "\nIt cannot run as asked: %s\n", printableLines(r.Refused))
 	}
-	if flag := "--chain " + chain.Quote(r.Chain); r.Chain != "" && !strings.Contains(r.Refused, flag) {
+	if flag := "--chain " + wording.Quote(r.Chain); r.Chain != "" && !strings.Contains(r.Refused, flag) {
 		fmt.Fprintf(&text, "This chain fits the shapes, which show no activation or last step; check it against the model's code:\n  %s\n", flag)
 	}
 	_, err := io.WriteString(w, text.String())

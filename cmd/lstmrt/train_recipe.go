@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lstmrt/lstmrt/internal/wording"
 	"github.com/lstmrt/lstmrt/rnn"
-	"github.com/lstmrt/lstmrt/saveable/chain"
 	"github.com/lstmrt/lstmrt/train"
 )
 
@@ -129,7 +129,7 @@ func spellRecipe(r *rnn.Recipe) string {
 	flags := spell("loss", r.Loss) + spell("batch-size", r.BatchSize) + spellOptimizer(&r.Optimizer) + spell("clip-norm", r.ClipNorm) +
 		spell("dropout", r.Dropout) + spell("truncate", r.Truncate) + spell("validation", r.Validation) + spell("seed", r.Seed)
 	if len(r.Frozen) > 0 {
-		flags += spell("freeze", chain.Quote(strings.Join(r.Frozen, ",")))
+		flags += spell("freeze", wording.Quote(strings.Join(r.Frozen, ",")))
 	}
 	if r.InOrder {
 		flags += " --no-shuffle"

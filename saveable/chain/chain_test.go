@@ -3,7 +3,6 @@ package chain_test
 import (
 	"errors"
 	"fmt"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -85,20 +84,6 @@ func TestFlagsFillOnlyWhatIsUnrecorded(t *testing.T) {
 		}
 		if len(loaded) != 2 || got.Tensors[1].Role != rnn.Used || got.Tensors[3].Role != rnn.Unused {
 			t.Errorf("loaded %q, with the tensors %v", loaded, got.Tensors)
-		}
-	}
-}
-
-func TestQuoteSurvivesAShell(t *testing.T) {
-	shell, err := exec.LookPath("bash")
-	if err != nil {
-		t.Skip("no bash")
-	}
-	for _, text := range []string{"rnn/cell_0", "", "a b", "it's", "$HOME `x` *", "é", "tab\t'\"\\\x1b[0m\xff"} {
-		word := chain.Quote(text)
-		got, err := exec.Command(shell, "-c", "printf %s "+word).Output()
-		if err != nil || string(got) != text || strings.ContainsAny(word, "\t\x1b") {
-			t.Errorf("%q as %s came back as %q, %v", text, word, got, err)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lstmrt/lstmrt/internal/wording"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable"
 )
@@ -125,7 +126,7 @@ func describeMatrices(matrices []Matrix) string {
 	for _, m := range matrices {
 		items = append(items, m.describe())
 	}
-	return list(items, ", ")
+	return wording.List(items, ", ")
 }
 
 // denseMatrix takes NAME or W+B.

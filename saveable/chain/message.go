@@ -3,28 +3,17 @@ package chain
 import (
 	"cmp"
 	"fmt"
-	"regexp"
-	"strconv"
 	"strings"
-	"unicode"
+
+	"github.com/lstmrt/lstmrt/internal/wording"
 )
-
-// listed is how many items a message names before it counts the rest.
-const listed = 12
-
-func list(items []string, separator string) string {
-	if len(items) > listed {
-		return fmt.Sprintf("%s%sand %d more", strings.Join(items[:listed], separator), separator, len(items)-listed)
-	}
-	return strings.Join(items, separator)
-}
 
 func describe(parts []Part) string {
 	var items []string
 	for _, p := range parts {
 		items = append(items, fmt.Sprintf("%s %q", cmp.Or(p.Other, "an LSTM"), p.Name))
 	}
-	return list(items, ", ")
+	return wording.List(items, ", ")
 }
 
 // contents names the file's parts, its matrices and its other weights.
@@ -40,7 +29,7 @@ func (f *File) contents() string {
 		groups = append(groups, describeMatrices(f.Matrices))
 	}
 	if len(others) > 0 {
-		groups = append(groups, "the weights "+list(others, ", "))
+		groups = append(groups, "the weights "+wording.List(others, ", "))
 	}
 	return cmp.Or(strings.Join(groups, " and "), "no weights")
 }
@@ -53,9 +42,9 @@ func (f *File) proposal(opts Options) (steps, text string) {
 	}
 	text = "\nThis chain fits the shapes. They do not show activations, or whether only one step is kept, " +
 		"so check it against the model's code, and add steps such as last, final, relu and softmax:\n  --chain " +
-		Quote(s.steps) + missingFlags(s.parts, opts)
+		wording.Quote(s.steps) + missingFlags(s.parts, opts)
 	if len(s.leftOut) > 0 {
-		text += "\nIt leaves out " + list(s.leftOut, ", ") + ", so it may not be the whole model."
+		text += "\nIt leaves out " + wording.List(s.leftOut, ", ") + ", so it may not be the whole model."
 	}
 	return s.steps, text
 }
@@ -84,24 +73,22 @@ func (f *File) offers(parts []Part, opts Options) string {
 		if joinSteps(steps) == proposed {
 			proposal = ""
 		}
-		lines = append(lines, "--chain "+Quote(joinSteps(steps))+missingFlags(run, opts))
+		lines = append(lines, "--chain "+wording.Quote(joinSteps(steps))+missingFlags(run, opts))
 	}
 	only := len(lstms(f.Parts)) == 1
 	for _, p := range runnable {
-		flags := "--layer " + Quote(p.Name)
+		flags := wording.Flag("layer", p.Name)
 		switch {
 		case f.Whole == nil && only && p.Name == lstms(f.Parts)[0].Name:
 			flags = "--chain lstm"
 		case p.Name == "":
 			flags = "--chain lstm:"
-		case strings.HasPrefix(p.Name, "-"):
-			flags = "--layer=" + Quote(p.Name)
 		}
 		lines = append(lines, flags+missingFlags([]Part{p}, opts))
 	}
 	text := ""
 	if len(reasons) > 0 {
-		text = "\n" + list(reasons, "\n")
+		text = "\n" + wording.List(reasons, "\n")
 	}
 	if len(lines) == 0 {
 		return text
@@ -110,19 +97,5 @@ func (f *File) offers(parts []Part, opts Options) string {
 	if missingFlags(runnable, opts) != "" {
 		text += fmt.Sprintf(", with %s's default for what the file does not record", f.Framework)
 	}
-	return text + ":\n  " + list(lines, "\n  ")
-}
-
-var shellSafe = regexp.MustCompile(`^[A-Za-z0-9_@%+:,./-]+$`)
-
-// Quote makes text one word for a shell, with no control characters in it.
-func Quote(text string) string {
-	switch {
-	case shellSafe.MatchString(text):
-		return text
-	case strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }):
-		escaped := strconv.Quote(text)
-		return "$'" + strings.ReplaceAll(escaped[1:len(escaped)-1], "'", `\'`) + "'"
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	return text + ":\n  " + wording.List(lines, "\n  ")
 }

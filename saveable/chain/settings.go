@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lstmrt/lstmrt/internal/wording"
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
@@ -152,7 +153,7 @@ func missingFlags(parts []Part, opts Options) string {
 		}
 		for c, sources := range cells(parts...) {
 			if flag.source(sources) == Ask {
-				missing += " --" + flag.name + " " + Quote(flag.get(c))
+				missing += " " + wording.Flag(flag.name, flag.get(c))
 				break
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/lstmrt/lstmrt/internal/wording"
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
@@ -11,7 +12,7 @@ import (
 // what the file calls an embedding, an LSTM or a dense layer; if it is nil, each keeps
 // its own name. Adjacent LSTMs of one name are one step.
 func Flags(net *rnn.Network, name func(rnn.Layer) string) string {
-	return "--chain " + Quote(Steps(net, name))
+	return "--chain " + wording.Quote(Steps(net, name))
 }
 
 // Steps is the bare value of the flag that [Flags] spells.
@@ -98,10 +99,7 @@ func CellFlags(net *rnn.Network) (string, error) {
 			}
 		}
 	}
-	flags := fmt.Sprint("--forget-bias ", cmp.Or(first.ForgetBias, 0))
-	if first.ForgetBias < 0 {
-		flags = fmt.Sprint("--forget-bias=", first.ForgetBias) // or the value would pass for a flag
-	}
+	flags := wording.Flag("forget-bias", fmt.Sprint(cmp.Or(first.ForgetBias, 0)))
 	if !first.Activations.Standard() {
 		flags += " --activations " + first.Activations.String()
 	}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/lstmrt/lstmrt/internal/wording"
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
@@ -87,7 +88,7 @@ func (f *File) chained(opts Options) (*plan, error) {
 	for _, s := range b.scoped {
 		if left, ok := f.leftIn(s, func(tensor string) bool { return b.used[tensor] }); ok {
 			b.incomplete = fmt.Errorf("%q also holds %q, which the --chain leaves out; if that is meant, give the matrix's own name, %s, and if it is the bias, give dense:W+B",
-				s.given, left, Quote(s.Weight))
+				s.given, left, wording.Quote(s.Weight))
 			break
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lstmrt/lstmrt/internal/hdf5"
 	"github.com/lstmrt/lstmrt/internal/readat"
+	"github.com/lstmrt/lstmrt/internal/wording"
 )
 
 // openGroup finds a group by the user's name for it.
@@ -35,17 +36,5 @@ func members(g *hdf5.Object) string {
 	if len(names) == 0 {
 		return "nothing"
 	}
-	return list(names, strconv.Quote, ", ")
-}
-
-func list(items []string, spell func(string) string, separator string) string {
-	const most = 12
-	var spelled []string
-	for _, item := range items[:min(len(items), most)] {
-		spelled = append(spelled, spell(item))
-	}
-	if len(items) > most {
-		spelled = append(spelled, fmt.Sprintf("and %d more", len(items)-most))
-	}
-	return strings.Join(spelled, separator)
+	return wording.ListFunc(names, ", ", strconv.Quote)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/lstmrt/lstmrt/internal/hdf5"
+	"github.com/lstmrt/lstmrt/internal/wording"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable/chain"
 )
@@ -22,7 +23,7 @@ func (c contents) guess(opts chain.Options) (*rnn.Checkpoint, error) {
 	checkpoint, err := weights.assembleSoleGroup(opts)
 	if err != nil {
 		if choices := weights.choices(); len(choices) > 1 {
-			err = extend(err, "Or name the group to read:\n  "+list(choices, groupFlag, "\n  "))
+			err = extend(err, "Or name the group to read:\n  "+wording.ListFunc(choices, "\n  ", groupFlag))
 		}
 		return nil, err
 	}
@@ -30,7 +31,7 @@ func (c contents) guess(opts chain.Options) (*rnn.Checkpoint, error) {
 	return checkpoint, nil
 }
 
-func groupFlag(group string) string { return "--group " + chain.Quote("/"+hdf5.Clean(group)) }
+func groupFlag(group string) string { return "--group " + wording.Quote("/"+hdf5.Clean(group)) }
 
 // setDataAside parts the root's members that hold weights from the rest, if names with ":0" show which they are.
 func (c contents) setDataAside() (weights, data contents) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/lstmrt/lstmrt/internal/hdf5"
+	"github.com/lstmrt/lstmrt/internal/wording"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable/chain"
 )
@@ -95,7 +96,7 @@ func recordedFlags(g *hdf5.Object) string {
 	text := "The group was written for the flags:\n "
 	for _, name := range []string{attrChain, attrForgetBias, attrActivations} {
 		if value := note(g, name); value != "" {
-			text += " --" + strings.TrimPrefix(name, attrPrefix) + "=" + chain.Quote(value)
+			text += " --" + strings.TrimPrefix(name, attrPrefix) + "=" + wording.Quote(value)
 		}
 	}
 	return text

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/lstmrt/lstmrt/internal/onnxpb"
+	"github.com/lstmrt/lstmrt/internal/wording"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable/chain"
 )
@@ -88,27 +89,13 @@ func (m *model) read(opts chain.Options) (*reading, error) {
 		r, err = m.readLayer(opts.Layer)
 	}
 	if err != nil && !errors.As(err, new(damage)) && !errors.As(err, new(unrunnable)) {
-		err = fmt.Errorf("%w\nThese flags run an LSTM alone, on that layer's own input:%s", err, m.layerFlags())
+		err = fmt.Errorf("%w\nThese flags run an LSTM alone, on that layer's own input:\n  %s", err, m.layerFlags())
 	}
 	return r, err
 }
 
-// listed is how many names a message gives.
-const listed = 12
-
 func (m *model) layerFlags() string {
-	flags := ""
-	for _, n := range m.lstms[:min(len(m.lstms), listed)] {
-		flag := "\n  --layer "
-		if strings.HasPrefix(n.label(), "-") {
-			flag = "\n  --layer="
-		}
-		flags += flag + chain.Quote(n.label())
-	}
-	if len(m.lstms) > listed {
-		flags += fmt.Sprintf("\n  and %d more", len(m.lstms)-listed)
-	}
-	return flags
+	return wording.ListFunc(m.lstms, "\n  ", func(n *node) string { return wording.Flag("layer", n.label()) })
 }
 
 // lstmStandIns says what an op means in a graph that has no LSTM node.
@@ -130,7 +117,7 @@ func (m *model) explainNoLSTM() error {
 	}
 	ops := slices.Sorted(maps.Keys(m.firstOfOp))
 	return fmt.Errorf("the graph has no LSTM node, only ops such as %q. If the exporter unrolled one into these or hid it in a function, %s",
-		ops[:min(len(ops), listed)], keepLSTMs)
+		ops[:min(len(ops), wording.Listed)], keepLSTMs)
 }
 
 func (m *model) describe(used map[*onnxpb.Tensor]bool) []rnn.Tensor {
