@@ -3,6 +3,8 @@ package rnn
 import (
 	"fmt"
 	"slices"
+
+	"github.com/lstmrt/lstmrt/internal/spare"
 )
 
 // A State holds h and c for each LSTM layer of a network. It is host memory, so
@@ -27,10 +29,10 @@ func (s Stack) NewState(batch int) State { return s.ResizeState(nil, batch) }
 // ResizeState gives state the sizes for a batch, reusing its memory where that
 // is large enough. The values are then arbitrary.
 func (s Stack) ResizeState(state State, batch int) State {
-	state = resize(state, len(s))
+	state = spare.Resize(state, len(s))
 	for k, l := range s {
 		h, c := l.StateShapes(batch)
-		state[k] = LayerState{resize(state[k].H, elements(h)), resize(state[k].C, elements(c))}
+		state[k] = LayerState{spare.Resize(state[k].H, elements(h)), spare.Resize(state[k].C, elements(c))}
 	}
 	return state
 }
@@ -86,10 +88,3 @@ func (s State) Clone() State {
 }
 
 func elements(shape [3]int) int { return shape[0] * shape[1] * shape[2] }
-
-func resize[T any](s []T, n int) []T {
-	if cap(s) < n {
-		return make([]T, n)
-	}
-	return s[:n]
-}

@@ -2,12 +2,10 @@ package bundle
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -20,6 +18,7 @@ import (
 
 	"github.com/lstmrt/lstmrt/internal/array"
 	"github.com/lstmrt/lstmrt/internal/atomicfile"
+	"github.com/lstmrt/lstmrt/internal/floats"
 	"github.com/lstmrt/lstmrt/internal/tfpb"
 )
 
@@ -118,7 +117,7 @@ func encode(index, data io.Writer, tensors []array.Named, shards int32) error {
 	var offset int64
 	for _, t := range tensors {
 		var sum checksum
-		if err := writeFloats(io.MultiWriter(data, &sum), t.Floats); err != nil {
+		if err := floats.Write(io.MultiWriter(data, &sum), t.Floats); err != nil {
 			return err
 		}
 		e := &tfpb.BundleEntry{Dtype: float32Type, Shape: new(tfpb.Shape), Offset: offset, Size: 4 * int64(len(t.Floats)), Crc32C: sum.Value()}
@@ -139,18 +138,4 @@ func encode(index, data io.Writer, tensors []array.Named, shards int32) error {
 
 func newTable(w io.Writer) *table.Writer {
 	return table.NewWriter(w, &opt.Options{Compression: opt.NoCompression})
-}
-
-func writeFloats(w io.Writer, values []float32) error {
-	var buffer []byte
-	for chunk := range slices.Chunk(values, bufferSize/4) {
-		buffer = buffer[:0]
-		for _, v := range chunk {
-			buffer = binary.LittleEndian.AppendUint32(buffer, math.Float32bits(v))
-		}
-		if _, err := w.Write(buffer); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -1,9 +1,10 @@
-// Package floats decodes stored floating-point numbers to float32.
+// Package floats converts between float32 and the bytes of stored floating-point numbers.
 package floats
 
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/x448/float16"
 )
@@ -52,5 +53,12 @@ func (t Type) Decode(dst []float32, src []byte) {
 		for i := range dst {
 			dst[i] = float32(math.Float64frombits(le.Uint64(src[8*i:])))
 		}
+	}
+}
+
+// Swap makes big-endian elements of the given size little-endian.
+func Swap(data []byte, size int) {
+	for element := range slices.Chunk(data, size) {
+		slices.Reverse(element)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/lstmrt/lstmrt/internal/array"
+	"github.com/lstmrt/lstmrt/internal/floats"
 )
 
 // Data is the array in a dataset or an attribute. Its values are read only when asked for.
@@ -135,9 +136,7 @@ func elements[T any](arrays []*Data, rightType func(*Data) bool, wanted string, 
 		own, size := values[len(values):][:d.count], d.datatype.size
 		err := stored[i](func(index int, run []byte) error {
 			if d.datatype.bigEndian {
-				for element := range slices.Chunk(run, size) {
-					slices.Reverse(element)
-				}
+				floats.Swap(run, size)
 			}
 			return decode(d, own[index:index+len(run)/size], run)
 		})

@@ -19,7 +19,7 @@ const (
 
 const (
 	layoutVersion = 3
-	blockSize     = 1 << 18 // bytes read or written at a time
+	blockSize     = 1 << 18 // bytes read at a time
 )
 
 var errUnwritten = errors.New("the dataset was created, but some or all of its values were never written")

@@ -2,8 +2,8 @@ package hdf5
 
 import (
 	"io"
-	"math"
-	"slices"
+
+	"github.com/lstmrt/lstmrt/internal/floats"
 )
 
 // fields builds a structure out of little-endian fields.
@@ -32,14 +32,5 @@ func (p piece) writeTo(w io.Writer) error {
 		_, err := w.Write(p.bytes)
 		return err
 	}
-	block := make([]byte, min(blockSize, 4*len(p.floats)))
-	for run := range slices.Chunk(p.floats, blockSize/4) {
-		for i, v := range run {
-			le.PutUint32(block[4*i:], math.Float32bits(v))
-		}
-		if _, err := w.Write(block[:4*len(run)]); err != nil {
-			return err
-		}
-	}
-	return nil
+	return floats.Write(w, p.floats)
 }

@@ -6,15 +6,14 @@ import (
 	"math"
 	"slices"
 
-	"github.com/x448/float16"
-
 	"github.com/lstmrt/lstmrt/internal/array"
+	"github.com/lstmrt/lstmrt/internal/floats"
 )
 
-// A dtype decodes one little-endian element, with float or with integer.
+// A dtype is a format of floats, or else has integer to decode one little-endian element.
 type dtype struct {
 	size      int
-	float     func([]byte) float32
+	float     floats.Type
 	integer   func([]byte) int64
 	bigEndian bool
 }
@@ -22,9 +21,9 @@ type dtype struct {
 var le = binary.LittleEndian
 
 var dtypes = map[string]dtype{
-	"f2": {size: 2, float: func(b []byte) float32 { return float16.Frombits(le.Uint16(b)).Float32() }},
-	"f4": {size: 4, float: func(b []byte) float32 { return math.Float32frombits(le.Uint32(b)) }},
-	"f8": {size: 8, float: func(b []byte) float32 { return float32(math.Float64frombits(le.Uint64(b))) }},
+	"f2": {size: 2, float: floats.Float16},
+	"f4": {size: 4, float: floats.Float32},
+	"f8": {size: 8, float: floats.Float64},
 	"b1": {size: 1, integer: func(b []byte) int64 { return int64(min(b[0], 1)) }},
 	"i1": {size: 1, integer: func(b []byte) int64 { return int64(int8(b[0])) }},
 	"i2": {size: 2, integer: func(b []byte) int64 { return int64(int16(le.Uint16(b))) }},
@@ -48,7 +47,7 @@ func parseDType(descr string) (dtype, error) {
 
 // decodedSize is the memory that one element takes in an [array.Array].
 func (t dtype) decodedSize() int {
-	if t.float != nil {
+	if t.float != "" {
 		return 4
 	}
 	return 8
@@ -56,7 +55,7 @@ func (t dtype) decodedSize() int {
 
 // grow makes room in a for n more elements.
 func (t dtype) grow(a *array.Array, n int) {
-	if t.float != nil {
+	if t.float != "" {
 		a.Floats = slices.Grow(a.Floats, n)
 	} else {
 		a.Ints = slices.Grow(a.Ints, n)
@@ -65,14 +64,16 @@ func (t dtype) grow(a *array.Array, n int) {
 
 // decode appends the elements of data, which it may overwrite, to a.
 func (t dtype) decode(a *array.Array, data []byte) {
-	for ; len(data) > 0; data = data[t.size:] {
-		if t.bigEndian {
-			slices.Reverse(data[:t.size])
-		}
-		if t.float != nil {
-			a.Floats = append(a.Floats, t.float(data))
-		} else {
-			a.Ints = append(a.Ints, t.integer(data))
-		}
+	if t.bigEndian {
+		floats.Swap(data, t.size)
+	}
+	if t.float != "" {
+		done, n := len(a.Floats), len(data)/t.size
+		a.Floats = slices.Grow(a.Floats, n)[:done+n]
+		t.float.Decode(a.Floats[done:], data)
+		return
+	}
+	for element := range slices.Chunk(data, t.size) {
+		a.Ints = append(a.Ints, t.integer(element))
 	}
 }

@@ -4,35 +4,25 @@ import (
 	"archive/zip"
 	"encoding/binary"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/lstmrt/lstmrt/internal/array"
+	"github.com/lstmrt/lstmrt/internal/floats"
 )
 
 // WriteArray writes a .npy file of float32 or int64.
 func WriteArray(w io.Writer, a array.Array) error {
+	descr := "<f4"
 	if a.Ints != nil {
-		return write(w, "<i8", a.Shape, a.Ints)
+		descr = "<i8"
 	}
-	return write(w, "<f4", a.Shape, a.Floats)
-}
-
-func write[T float32 | int64](w io.Writer, descr string, shape []int, values []T) error {
-	if _, err := w.Write(encodeHeader(descr, shape)); err != nil {
+	if _, err := w.Write(encodeHeader(descr, a.Shape)); err != nil {
 		return err
 	}
-	var buffer []byte
-	for chunk := range slices.Chunk(values, chunkElements) {
-		var err error
-		if buffer, err = binary.Append(buffer[:0], le, chunk); err != nil {
-			return err
-		}
-		if _, err := w.Write(buffer); err != nil {
-			return err
-		}
+	if a.Ints != nil {
+		return binary.Write(w, le, a.Ints)
 	}
-	return nil
+	return floats.Write(w, a.Floats)
 }
 
 // WriteArchive writes an uncompressed .npz file. Equal arrays give equal bytes.

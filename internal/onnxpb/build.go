@@ -2,9 +2,9 @@ package onnxpb
 
 import (
 	"cmp"
-	"encoding/binary"
 	"fmt"
-	"math"
+
+	"github.com/lstmrt/lstmrt/internal/floats"
 )
 
 // The data types of a tensor that hold weights, indices or conditions.
@@ -46,11 +46,7 @@ func NewPort(name string, dataType int32, sizes ...any) *Port {
 
 // FloatTensor copies values into a tensor.
 func FloatTensor(name string, values []float32, shape ...int) *Tensor {
-	raw := make([]byte, 4*len(values))
-	for i, v := range values {
-		binary.LittleEndian.PutUint32(raw[4*i:], math.Float32bits(v))
-	}
-	return &Tensor{Name: name, DataType: Float32, Dims: widen(shape), RawData: raw}
+	return &Tensor{Name: name, DataType: Float32, Dims: widen(shape), RawData: floats.Append(nil, values)}
 }
 
 // IntTensor makes a tensor of one axis.

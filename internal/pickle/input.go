@@ -3,6 +3,7 @@ package pickle
 import (
 	"bufio"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -54,7 +55,7 @@ func (in *input) counted(width int) string {
 	text.Grow(int(length))
 	for left := int(length); left > 0 && in.err == nil; left = int(length) - text.Len() {
 		var next []byte
-		if next, in.err = in.r.Peek(min(left, in.r.Size())); in.err == io.EOF {
+		if next, in.err = in.r.Peek(min(left, in.r.Size())); errors.Is(in.err, io.EOF) {
 			in.err = io.ErrUnexpectedEOF
 		}
 		text.Write(next)

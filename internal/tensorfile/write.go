@@ -1,12 +1,10 @@
 package tensorfile
 
 import (
-	"encoding/binary"
-	"math"
-
 	"github.com/nlpodyssey/safetensors"
 
 	"github.com/lstmrt/lstmrt/internal/array"
+	"github.com/lstmrt/lstmrt/internal/floats"
 )
 
 // Encode returns a file of float32 tensors with distinct names. Equal contents give equal bytes.
@@ -24,11 +22,4 @@ type view struct{ array array.Array }
 func (view) DType() safetensors.DType { return safetensors.F32 }
 func (v view) Shape() []uint64        { return convert[uint64](v.array.Shape) }
 func (v view) DataLen() uint64        { return 4 * uint64(len(v.array.Floats)) }
-
-func (v view) Data() []byte {
-	data := make([]byte, v.DataLen())
-	for i, value := range v.array.Floats {
-		binary.LittleEndian.PutUint32(data[4*i:], math.Float32bits(value))
-	}
-	return data
-}
+func (v view) Data() []byte           { return floats.Append(nil, v.array.Floats) }

@@ -108,8 +108,8 @@ func (t *tensor) decode(dst []float32, data io.ReaderAt, start int) error {
 		if n, err := data.ReadAt(raw, int64((t.offset+start)*width)); n < len(raw) {
 			return err
 		}
-		for i := 0; t.storage.bigEndian && i < len(raw); i += width {
-			slices.Reverse(raw[i : i+width])
+		if t.storage.bigEndian {
+			floats.Swap(raw, width)
 		}
 		decode(values, raw)
 		start += len(values)
