@@ -46,7 +46,7 @@ func trainingData(arrays map[string]array.Array, net *rnn.Network, loss rnn.Loss
 	case len(classes) > 0:
 		err = fmt.Errorf("target has shape %v, but the model needs classes of shape %s, or probabilities of shape %s", target.Shape, either(classes), either(values))
 	default:
-		err = fmt.Errorf("target has shape %v, but the model's output needs %s", target.Shape, either(values))
+		err = fmt.Errorf("target has shape %v, but the model's output needs %s; for another number of outputs, the model needs a dense head, as docs/training.md shows", target.Shape, either(values))
 	}
 	return data, err
 }

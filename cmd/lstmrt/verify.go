@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/lstmrt/lstmrt/internal/array"
 	"github.com/lstmrt/lstmrt/internal/exchange"
@@ -60,7 +61,7 @@ func (v *verifyCommand) Run(ctx context.Context, c *console) error {
 		}
 	}
 	if len(failed) > 0 {
-		return inFile(v.Expect, fmt.Errorf("the output fails in %d of %s, with --atol %g; the first is %s",
+		return inFile(v.Expect, fmt.Errorf("the output fails in %d of %s, with --atol %g; the first: %s",
 			len(failed), count(len(expected), "array"), v.Atol, failed[0]))
 	}
 	return nil
@@ -69,10 +70,18 @@ func (v *verifyCommand) Run(ctx context.Context, c *console) error {
 func compare(output []array.Named, name string, want array.Array, atol float64) (finding string, ok bool) {
 	i := slices.IndexFunc(output, func(a array.Named) bool { return a.Name == name })
 	if i < 0 {
-		return "is not in the output", false
+		names := make([]string, len(output))
+		for k, a := range output {
+			names[k] = a.Name
+		}
+		return fmt.Sprintf("is not in the output; name it as one of %s, as in numpy.savez(file, y=y)", strings.Join(names, ", ")), false
 	}
 	if !slices.Equal(output[i].Shape, want.Shape) {
-		return fmt.Sprintf("has shape %v, expected %v", output[i].Shape, want.Shape), false
+		finding = fmt.Sprintf("has shape %v, expected %v", output[i].Shape, want.Shape)
+		if name == exchange.Y && len(output[i].Shape) == len(want.Shape)+1 {
+			finding += "; to keep one step of each sequence, add last or final to --chain"
+		}
+		return finding, false
 	}
 	got, values := output[i].Floats, want.Float32s()
 	worst := rnn.Distance(got, values)

@@ -61,6 +61,9 @@ func writeInPlace(path string, write func(io.Writer) error) error {
 func resolve(path string) (string, error) {
 	dir, name := filepath.Split(path)
 	dir, err := filepath.EvalSymlinks(dir + ".")
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("its folder is missing, so create that first: %w", fs.ErrNotExist)
+	}
 	if err != nil {
 		return "", err
 	}
