@@ -61,15 +61,20 @@ func main() {
 	os.Exit(execute(context.Background(), os.Args[1:], &console{os.Stdin, os.Stdout, os.Stderr}))
 }
 
-// execute runs a command line and returns its exit status.
-func execute(ctx context.Context, args []string, c *console) int {
-	helped := false
-	parser := kong.Must(new(commands),
+// newParser calls exit once it has printed help or the version.
+func newParser(ctx context.Context, into *commands, c *console, exit func(int)) *kong.Kong {
+	return kong.Must(into,
 		kong.Name("lstmrt"), kong.Description(description), kong.Writers(c.out, c.err),
 		kong.Vars{"version": "lstmrt " + versions()["lstmrt"]},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 100}),
-		kong.Exit(func(int) { helped = true }), kong.WithHyphenPrefixedParameters(true),
+		kong.Exit(exit), kong.WithHyphenPrefixedParameters(true),
 		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(c))
+}
+
+// execute runs a command line and returns its exit status.
+func execute(ctx context.Context, args []string, c *console) int {
+	helped := false
+	parser := newParser(ctx, new(commands), c, func(int) { helped = true })
 	if len(args) > 0 && args[0] == "help" {
 		args = append(args[1:len(args):len(args)], "--help")
 	}
