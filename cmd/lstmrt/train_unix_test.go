@@ -15,12 +15,16 @@ import (
 	"time"
 )
 
-const childArguments = "LSTMRT_TEST_TRAIN"
+// The test binary acts as the command if it is given childTest, with arguments in this environment variable.
+const (
+	childArguments = "LSTMRT_TEST_TRAIN"
+	childTest      = "-test.run=^TestSignalsLeaveACheckpoint$"
+)
 
 // signalled trains without end in another process, and signals it a while after its first step.
 // SIGPIPE stands for Ctrl-C in a pipeline, where the reader of the progress dies first.
 func signalled(t *testing.T, signal syscall.Signal, after time.Duration, args ...string) (output string, err error) {
-	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestSignalsLeaveACheckpoint$")
+	child := exec.CommandContext(t.Context(), os.Args[0], childTest)
 	child.Env = append(os.Environ(), childArguments+"="+strings.Join(append(args, "--steps", "1000000000"), "\n"))
 	stderr, err := child.StderrPipe()
 	check(t, err)
