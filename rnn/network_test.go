@@ -5,9 +5,9 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
-	"strings"
 	"testing"
 
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
 )
@@ -33,13 +33,6 @@ func dense(input, output int) *rnn.Dense {
 
 func embedding(size int) *rnn.Embedding {
 	return &rnn.Embedding{Name: "words", Vocabulary: 3, Size: size, Table: make([]float32, 3*size)}
-}
-
-func mentions(t *testing.T, err error, want string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), want) {
-		t.Errorf("got the error %v, want one that says %q", err, want)
-	}
 }
 
 func TestValidateNamesTheFault(t *testing.T) {
@@ -82,7 +75,7 @@ func TestValidateNamesTheFault(t *testing.T) {
 		"layer 3: 16777216 repeats of 9": chain(lstm(), last, &rnn.Repeat{Size: 2, Steps: rnn.MaxSize}, dense(2, 9)),
 		`merge mode "max"`:               chain(lstm(), &rnn.Merge{Size: 1, Mode: "max"}),
 	} {
-		mentions(t, net.Validate(), want)
+		must.Mention(t, net.Validate(), want)
 	}
 }
 
@@ -133,9 +126,9 @@ func TestParams(t *testing.T) {
 	if !slices.Equal(flat, slices.Concat(values...)) || slices.Contains(flat, 0) {
 		t.Error(flat, values)
 	}
-	mentions(t, p.SetFlat(flat[1:]), "got 48 values")
-	mentions(t, p.SetValues(values[1:]), "got 4 arrays")
-	mentions(t, p.SetValues(append(values[:4:4], nil)), `0 values for "head/bias"`)
+	must.Mention(t, p.SetFlat(flat[1:]), "got 48 values")
+	must.Mention(t, p.SetValues(values[1:]), "got 4 arrays")
+	must.Mention(t, p.SetValues(append(values[:4:4], nil)), `0 values for "head/bias"`)
 	p.Values()[0][0], p.Flat()[0] = 1, 1
 	if !slices.Equal(p.Flat(), make([]float32, p.Size())) {
 		t.Error("a refused setter, or a getter's result, changed the network")
@@ -161,9 +154,9 @@ func TestState(t *testing.T) {
 			t.Error(err)
 		}
 	}
-	mentions(t, stack.CheckState(state[:1], 3), "has 1 layers")
-	mentions(t, stack.CheckState(state, 2), "h_0 has 12 values")
-	mentions(t, stack.CheckState(rnn.State{{}, {C: state[1].H}}, 3), "c_1 has 12 values")
+	must.Mention(t, stack.CheckState(state[:1], 3), "has 1 layers")
+	must.Mention(t, stack.CheckState(state, 2), "h_0 has 12 values")
+	must.Mention(t, stack.CheckState(rnn.State{{}, {C: state[1].H}}, 3), "c_1 has 12 values")
 	if state.Clone()[0].H[0] = 1; state[0].H[0] != 0 {
 		t.Error("a clone shares memory")
 	}
@@ -192,7 +185,7 @@ func TestGeometry(t *testing.T) {
 		"input size 0": {Hidden: 1, Layers: 1}, "output size -1": {Input: 1, Hidden: 1, Projection: -1, Layers: 1},
 		"layers is 0": {Input: 1, Hidden: 1}, "exceed the limit": {Input: rnn.MaxSize, Hidden: 1 << 10, Layers: 1},
 	} {
-		mentions(t, g.Validate(), want)
+		must.Mention(t, g.Validate(), want)
 	}
 }
 
@@ -203,5 +196,5 @@ func TestActivationNames(t *testing.T) {
 		}
 	}
 	_, err := rnn.ParseActivation("hard-sigmoid")
-	mentions(t, err, "keras2-hard-sigmoid, keras3-hard-sigmoid")
+	must.Mention(t, err, "keras2-hard-sigmoid, keras3-hard-sigmoid")
 }

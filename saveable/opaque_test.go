@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
 	"github.com/lstmrt/lstmrt/saveable"
@@ -21,13 +22,6 @@ var cudnnGates = []int{rnn.InputGate, rnn.ForgetGate, rnn.CandidateGate, rnn.Out
 const projectionID = 8
 
 var allBiases = []saveable.Biases{saveable.BothBiases, saveable.InputBias, saveable.RecurrentBias, saveable.NoBias}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func recorded(t *testing.T) []saveabletest.Recorded {
 	return saveabletest.Layouts(t, "../testdata/weight-layouts.json")
@@ -68,7 +62,7 @@ func TestPortableValuesComeFromTheRecordedOffsets(t *testing.T) {
 		for i := range opaque {
 			opaque[i] = math.Float32frombits(uint32(i))
 		}
-		stack := must(saveable.FromOpaque(r.Layout, "rnn", opaque))
+		stack := must.Get(saveable.FromOpaque(r.Layout, "rnn", opaque))
 		for i, at := range r.Cells {
 			c := stack[i/r.Layout.Directions()].Cells[i%r.Layout.Directions()]
 			// check compares a [rows, columns] matrix with the transposed block of a portable one.
@@ -110,7 +104,7 @@ func TestRoundTripKeepsEveryBit(t *testing.T) {
 			const negativeZero, signallingNaN, quietNaN, denormal, infinity = 0x80000000, 0x7f800123, 0xffc00456, 1, 0x7f800000
 			opaque[k] = math.Float32frombits([]uint32{negativeZero, signallingNaN, quietNaN, denormal, infinity, rng.Uint32()}[rng.IntN(6)])
 		}
-		if got := must(saveable.ToOpaque(layout, must(saveable.FromOpaque(layout, "rnn", opaque)))); !sameBits(got, opaque) {
+		if got := must.Get(saveable.ToOpaque(layout, must.Get(saveable.FromOpaque(layout, "rnn", opaque)))); !sameBits(got, opaque) {
 			t.Errorf("%+v changed the bits", layout)
 		}
 	}
@@ -128,7 +122,7 @@ func TestGradientsConvertAsWeightsDo(t *testing.T) {
 	for _, biases := range allBiases {
 		layout := randomLayout(rng, biases)
 		flat := func(opaque []float32) []float32 {
-			return must(saveable.FromOpaque(layout, "rnn", opaque)).Network().Params().Flat()
+			return must.Get(saveable.FromOpaque(layout, "rnn", opaque)).Network().Params().Flat()
 		}
 		weights, gradients := make([]float32, layout.Size()), make([]float32, layout.Size())
 		rnntest.Fill(rng, weights)
@@ -148,7 +142,7 @@ func TestBufferComputesTheSame(t *testing.T) {
 		stack[1].Separate, stack[1].Cells[0].Bias = true, nil
 		stack[0].Cells[0].ForgetBias, stack[0].Cells[1].RecurrentBias = 1, make([]float32, 20)
 		net, layout := stack.Randomize(1).Network(), saveable.Layout{Geometry: g, Biases: biases}
-		back := must(saveable.FromOpaque(layout, "rnn", must(saveable.ToOpaque(layout, stack))))
+		back := must.Get(saveable.FromOpaque(layout, "rnn", must.Get(saveable.ToOpaque(layout, stack))))
 		in := rnntest.RaggedInput(rng, net, 3, 4)
 		if d := rnn.Distance(rnntest.RunNetwork(back.Network(), in).Y, rnntest.RunNetwork(net, in).Y); d > 1e-6 {
 			t.Errorf("bias mode %d is off by %g", biases, d)

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/lstmrt/lstmrt"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/train"
 )
@@ -27,9 +28,9 @@ func BenchmarkStep(b *testing.B) {
 				data.Targets[i] = call.X[i%len(call.X)]
 			}
 			trainer := start(b, stack.Network(), plain(), lstmrt.WithBackend("cpu"))
-			must(trainer.Step(b.Context(), data))
+			must.Get(trainer.Step(b.Context(), data))
 			for b.Loop() {
-				must(trainer.Step(b.Context(), data))
+				must.Get(trainer.Step(b.Context(), data))
 			}
 		})
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/lstmrt/lstmrt"
 	"github.com/lstmrt/lstmrt/cudnn"
 	"github.com/lstmrt/lstmrt/cudnn/standin"
+	"github.com/lstmrt/lstmrt/internal/must"
 )
 
 func TestTrainingOnTheCard(t *testing.T) {
@@ -16,7 +17,7 @@ func TestTrainingOnTheCard(t *testing.T) {
 	if err != nil {
 		standin.SkipWithoutGPU(t, err)
 	}
-	t.Cleanup(func() { check(t, gpu.Close()) })
+	t.Cleanup(func() { must.Succeed(t, gpu.Close()) })
 	matchOracles(t, lstmrt.WithBackend("cudnn"))
 	changeBackends(t, "cudnn")
 }

@@ -6,26 +6,13 @@ import (
 	"testing"
 
 	"github.com/lstmrt/lstmrt"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
 	"github.com/lstmrt/lstmrt/train"
 )
 
 var cpuBackends = []string{"cpu", "gonum"}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func fails(t *testing.T, err error, want string) {
 	t.Helper()
@@ -42,15 +29,15 @@ func start(t testing.TB, net *rnn.Network, recipe train.Recipe, options ...lstmr
 func resume(t testing.TB, checkpoint *rnn.Checkpoint, options ...lstmrt.Option) *train.Trainer {
 	t.Helper()
 	trainer, err := train.Resume(checkpoint, options...)
-	check(t, err)
-	t.Cleanup(func() { check(t, trainer.Close()) })
+	must.Succeed(t, err)
+	t.Cleanup(func() { must.Succeed(t, trainer.Close()) })
 	return trainer
 }
 
 // fit returns the progress after each step.
 func fit(t testing.TB, trainer *train.Trainer, data train.Data, steps int) (all []train.Progress) {
 	t.Helper()
-	check(t, trainer.Fit(t.Context(), data, train.Plan{Steps: steps, Report: func(p train.Progress) error {
+	must.Succeed(t, trainer.Fit(t.Context(), data, train.Plan{Steps: steps, Report: func(p train.Progress) error {
 		all = append(all, p)
 		return nil
 	}}))

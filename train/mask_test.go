@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/lstmrt/lstmrt"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/train"
 )
@@ -66,7 +67,7 @@ func TestSequencesOfPaddingAlone(t *testing.T) {
 		data := train.Data{Input: lstmrt.Input{IDs: c.ids, Batch: 2, Steps: 2}, Classes: make([]int, 4)}
 		if c.want != "" {
 			fails(t, trainer.Fit(t.Context(), data, train.Plan{Steps: 1}), c.want)
-		} else if all := fit(t, trainer, data, 4); !(all[3].Loss < all[0].Loss) || math.IsNaN(must(trainer.Evaluate(t.Context(), data))) {
+		} else if all := fit(t, trainer, data, 4); !(all[3].Loss < all[0].Loss) || math.IsNaN(must.Get(trainer.Evaluate(t.Context(), data))) {
 			t.Errorf("got %v", all)
 		}
 	}

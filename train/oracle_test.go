@@ -14,6 +14,7 @@ import (
 	"github.com/lstmrt/lstmrt"
 	"github.com/lstmrt/lstmrt/internal/array"
 	"github.com/lstmrt/lstmrt/internal/exchange"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/internal/npy"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/train"
@@ -22,7 +23,7 @@ import (
 const tolerance = 1e-5
 
 func decodeJSON(t *testing.T, fsys fs.FS, name string, into any) {
-	check(t, json.Unmarshal(must(fs.ReadFile(fsys, name)), into))
+	must.Succeed(t, json.Unmarshal(must.Get(fs.ReadFile(fsys, name)), into))
 }
 
 func sameLosses(t *testing.T, got []train.Progress, want []float64) {
@@ -42,7 +43,7 @@ func TestFiveAdamSteps(t *testing.T) {
 func matchOracles(t *testing.T, backend lstmrt.Option) {
 	root := os.DirFS("../testdata/training")
 	for _, name := range []string{"train-plain", "train-bidirectional-lengths", "train-projection", "train-classifier"} {
-		t.Run(name, func(t *testing.T) { matchOracle(t, must(fs.Sub(root, name)), backend) })
+		t.Run(name, func(t *testing.T) { matchOracle(t, must.Get(fs.Sub(root, name)), backend) })
 	}
 }
 
@@ -53,18 +54,20 @@ func matchOracle(t *testing.T, dir fs.FS, backend lstmrt.Option) {
 		OneBias []float64 `json:"losses_one_bias"`
 	}
 	decodeJSON(t, dir, "oracle.json", &oracle)
-	arrays := func(name string) map[string]array.Array { return must(npy.ParseArchive(must(fs.ReadFile(dir, name)))) }
+	arrays := func(name string) map[string]array.Array {
+		return must.Get(npy.ParseArchive(must.Get(fs.ReadFile(dir, name))))
+	}
 	recipe, chain := train.Recipe{Loss: train.MSE, Optimizer: train.Adam(1e-3), BatchSize: 100}, ""
 	data := train.Data{Targets: arrays("targets.npz")["target"].Floats}
 	if oracle.Loss != "mse" {
-		recipe.Loss, chain, data.Classes = train.CrossEntropy, "embedding:embedding,lstm,last,dense:fc", must(arrays("targets.npz")["target"].Integers())
+		recipe.Loss, chain, data.Classes = train.CrossEntropy, "embedding:embedding,lstm,last,dense:fc", must.Get(arrays("targets.npz")["target"].Integers())
 	}
 	load := func(name string) *rnn.Network {
-		return must(lstmrt.LoadFS(dir, name+".safetensors", lstmrt.WithChain(chain)))
+		return must.Get(lstmrt.LoadFS(dir, name+".safetensors", lstmrt.WithChain(chain)))
 	}
-	model := must(lstmrt.New(load("model"), lstmrt.WithBackend("cpu")))
+	model := must.Get(lstmrt.New(load("model"), lstmrt.WithBackend("cpu")))
 	defer model.Close()
-	data.Input = must(exchange.Input(model, arrays("input.npz")))
+	data.Input = must.Get(exchange.Input(model, arrays("input.npz")))
 
 	match := func(net *rnn.Network, losses []float64, want *rnn.Network) {
 		t.Helper()
@@ -97,14 +100,14 @@ type run struct {
 }
 
 func archive(t *testing.T, name string) fs.FS {
-	files := must(zip.OpenReader("testdata/" + name + ".zip"))
+	files := must.Get(zip.OpenReader("testdata/" + name + ".zip"))
 	t.Cleanup(func() { files.Close() })
 	return files
 }
 
 func TestRecipesMatchPyTorch(t *testing.T) {
 	files := archive(t, "pytorch")
-	names := must(fs.Glob(files, "*/run.json"))
+	names := must.Get(fs.Glob(files, "*/run.json"))
 	if len(names) == 0 {
 		t.Fatal("found no runs")
 	}
@@ -113,10 +116,10 @@ func TestRecipesMatchPyTorch(t *testing.T) {
 			var r run
 			decodeJSON(t, files, name, &r)
 			chain := lstmrt.WithChain(r.Chain)
-			trainer := start(t, must(lstmrt.LoadFS(files, "start.safetensors", chain)), r.Recipe)
+			trainer := start(t, must.Get(lstmrt.LoadFS(files, "start.safetensors", chain)), r.Recipe)
 			progress := fit(t, trainer, r.Data, len(r.Losses))
 			sameLosses(t, progress, r.Losses)
-			sameWeights(t, trainer.Network(), must(lstmrt.LoadFS(files, path.Dir(name)+"/end.safetensors", chain)), tolerance)
+			sameWeights(t, trainer.Network(), must.Get(lstmrt.LoadFS(files, path.Dir(name)+"/end.safetensors", chain)), tolerance)
 			if got := progress[len(progress)-1].ValidationLoss; math.Abs(got-r.Validation) > tolerance {
 				t.Errorf("the validation loss is %v, want %v", got, r.Validation)
 			}

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/lstmrt/lstmrt"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/train"
 )
@@ -23,7 +24,7 @@ func everything() train.Recipe {
 
 func saved(t *testing.T, trainer *train.Trainer) string {
 	path := filepath.Join(t.TempDir(), "model.lstm")
-	check(t, lstmrt.SaveCheckpoint(path, trainer.Checkpoint()))
+	must.Succeed(t, lstmrt.SaveCheckpoint(path, trainer.Checkpoint()))
 	return path
 }
 
@@ -32,9 +33,9 @@ func TestANewProcessGoesOnBitForBit(t *testing.T) {
 	net, data := regression()
 	backend := lstmrt.WithBackend("cpu")
 	if path := os.Getenv(variable); path != "" {
-		trainer := resume(t, must(lstmrt.LoadCheckpoint(path)), backend)
+		trainer := resume(t, must.Get(lstmrt.LoadCheckpoint(path)), backend)
 		fit(t, trainer, data, 10)
-		check(t, lstmrt.SaveCheckpoint(path, trainer.Checkpoint()))
+		must.Succeed(t, lstmrt.SaveCheckpoint(path, trainer.Checkpoint()))
 		return
 	}
 	whole, half := start(t, net, everything(), backend), start(t, net, everything(), backend)
@@ -49,7 +50,7 @@ func TestANewProcessGoesOnBitForBit(t *testing.T) {
 	if output, err := child.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	if !bytes.Equal(must(os.ReadFile(path)), must(os.ReadFile(saved(t, whole)))) {
+	if !bytes.Equal(must.Get(os.ReadFile(path)), must.Get(os.ReadFile(saved(t, whole)))) {
 		t.Error("10 steps and 10 more give another file than 20")
 	}
 }
@@ -66,7 +67,7 @@ func TestResumingAtEveryStep(t *testing.T) {
 	}{{everything(), data}, {momentum, lastOnly}, {plain(), data}} {
 		whole, pieces := start(t, net, c.recipe), start(t, net, c.recipe)
 		for _, want := range fit(t, whole, c.data, 20) {
-			pieces = resume(t, must(lstmrt.LoadCheckpoint(saved(t, pieces))))
+			pieces = resume(t, must.Get(lstmrt.LoadCheckpoint(saved(t, pieces))))
 			if got := fit(t, pieces, c.data, 1)[0]; got.Loss != want.Loss || got.Epoch != want.Epoch || want.Validated && got != want {
 				t.Fatalf("got %+v, want %+v", got, want)
 			}
@@ -88,7 +89,7 @@ func changeBackends(t *testing.T, other string) {
 	moved := resume(t, whole.Checkpoint())
 	fit(t, whole, data, 21)
 	for _, backend := range []string{"cpu", other, "cpu"} {
-		moved = resume(t, must(lstmrt.LoadCheckpoint(saved(t, moved))), lstmrt.WithBackend(backend))
+		moved = resume(t, must.Get(lstmrt.LoadCheckpoint(saved(t, moved))), lstmrt.WithBackend(backend))
 		fit(t, moved, data, 7)
 	}
 	sameWeights(t, moved.Network(), whole.Network(), tolerance)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/lstmrt/lstmrt"
 	"github.com/lstmrt/lstmrt/internal/bundle"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
 	"github.com/lstmrt/lstmrt/saveable"
@@ -45,7 +46,7 @@ func TestTensorFlowRunsGoOn(t *testing.T) {
 			var r run
 			decodeJSON(t, files, c.name+"/run.json", &r)
 			options := []lstmrt.Option{lstmrt.WithChain(r.Chain), lstmrt.WithForgetBias(1)}
-			checkpoint := must(lstmrt.LoadCheckpointFS(c.fsys, c.name+"/middle", options...))
+			checkpoint := must.Get(lstmrt.LoadCheckpointFS(c.fsys, c.name+"/middle", options...))
 			if checkpoint.Training == nil || checkpoint.Training.Step != c.step {
 				t.Fatalf("got %+v, want step %d", checkpoint.Training, c.step)
 			}
@@ -56,14 +57,14 @@ func TestTensorFlowRunsGoOn(t *testing.T) {
 			recipe.Loss, recipe.BatchSize, recipe.Optimizer.Rate = r.Recipe.Loss, r.Data.Batch, recipe.Optimizer.Rate+c.rate
 			trainer := resume(t, checkpoint)
 			sameLosses(t, fit(t, trainer, r.Data, len(r.Losses)), r.Losses)
-			want := must(lstmrt.LoadFS(withMeta{files, c.name + "/middle.meta"}, c.name+"/end", options...))
+			want := must.Get(lstmrt.LoadFS(withMeta{files, c.name + "/middle.meta"}, c.name+"/end", options...))
 			sameWeights(t, trainer.Network(), want, tolerance)
 		})
 	}
 }
 
 func TestNadamIsNotTakenForAdam(t *testing.T) {
-	if got := must(lstmrt.LoadCheckpointFS(archive(t, "tensorflow1"), "nadam/middle", lstmrt.WithChain("lstm"))); got.Training != nil {
+	if got := must.Get(lstmrt.LoadCheckpointFS(archive(t, "tensorflow1"), "nadam/middle", lstmrt.WithChain("lstm"))); got.Training != nil {
 		t.Errorf("got %+v", got.Training.Recipe)
 	}
 }
@@ -71,14 +72,14 @@ func TestNadamIsNotTakenForAdam(t *testing.T) {
 // The reference is TensorFlow's formula in float64, on the opaque buffers as they are stored.
 func TestCudnnLSTMGoesOnWithItsMoments(t *testing.T) {
 	files := os.DirFS("../testdata/cases/tf1-cudnn-adam")
-	stored := must(bundle.Open(files, "model.ckpt"))
+	stored := must.Get(bundle.Open(files, "model.ckpt"))
 	buffer := func(slot string) []float32 {
-		return must(stored.Read(stored.Tensors[slices.IndexFunc(stored.Tensors, func(t *bundle.Tensor) bool { return t.Name == "cudnn_lstm/opaque_kernel"+slot })]))
+		return must.Get(stored.Read(stored.Tensors[slices.IndexFunc(stored.Tensors, func(t *bundle.Tensor) bool { return t.Name == "cudnn_lstm/opaque_kernel"+slot })]))
 	}
 	weights, m, v := buffer(""), buffer("/Adam"), buffer("/Adam_1")
 
-	checkpoint := must(lstmrt.LoadCheckpointFS(files, "model.ckpt"))
-	if net := must(lstmrt.LoadFS(files, "model.ckpt")); !reflect.DeepEqual(net, checkpoint.Network) {
+	checkpoint := must.Get(lstmrt.LoadCheckpointFS(files, "model.ckpt"))
+	if net := must.Get(lstmrt.LoadFS(files, "model.ckpt")); !reflect.DeepEqual(net, checkpoint.Network) {
 		t.Error("Load gives another network")
 	}
 	data := train.Data{Input: lstmrt.Input{X: make([]float32, 2*3*32), Batch: 2, Steps: 3}, Targets: make([]float32, 2*3*128)}
@@ -87,26 +88,26 @@ func TestCudnnLSTMGoesOnWithItsMoments(t *testing.T) {
 	trainer, layout := resume(t, checkpoint, lstmrt.WithBackend("cpu")), saveable.LayoutOf(checkpoint.Network.LSTMs())
 
 	for step := 1.0; step <= 3; step++ {
-		gradient := must(saveable.ToOpaque(layout, gradientOfMeanSquare(t, must(saveable.FromOpaque(layout, "lstm", weights)).Network(), data.Input)))
+		gradient := must.Get(saveable.ToOpaque(layout, gradientOfMeanSquare(t, must.Get(saveable.FromOpaque(layout, "lstm", weights)).Network(), data.Input)))
 		rate := 0.001 * math.Sqrt(1-math.Pow(0.999, step)) / (1 - math.Pow(0.9, step))
 		for i, g := range gradient {
 			m[i], v[i] = m[i]+(g-m[i])*0.1, v[i]+(g*g-v[i])*0.001
 			weights[i] -= float32(rate * float64(m[i]) / (math.Sqrt(float64(v[i])) + 1e-8))
 		}
-		must(trainer.Step(t.Context(), data))
-		if d := rnn.Distance(must(saveable.ToOpaque(layout, trainer.Network().LSTMs())), weights); d > 1e-6 {
+		must.Get(trainer.Step(t.Context(), data))
+		if d := rnn.Distance(must.Get(saveable.ToOpaque(layout, trainer.Network().LSTMs())), weights); d > 1e-6 {
 			t.Errorf("after step %v the buffer is off by %g", step, d)
 		}
 	}
 }
 
 func gradientOfMeanSquare(t *testing.T, net *rnn.Network, in lstmrt.Input) rnn.Stack {
-	d := must(lstmrt.NewDifferentiator(net))
+	d := must.Get(lstmrt.NewDifferentiator(net))
 	defer d.Close()
 	var out lstmrt.Output
-	check(t, d.Forward(t.Context(), in, &out))
+	must.Succeed(t, d.Forward(t.Context(), in, &out))
 	for i := range out.Y {
 		out.Y[i] *= 2 / float32(len(out.Y))
 	}
-	return must(d.Backward(t.Context(), out.Y, nil)).Network.LSTMs().Clone()
+	return must.Get(d.Backward(t.Context(), out.Y, nil)).Network.LSTMs().Clone()
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/lstmrt/lstmrt"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
 	"github.com/lstmrt/lstmrt/train"
@@ -132,11 +133,11 @@ func TestEachEpochTakesEverySequenceOnce(t *testing.T) {
 func TestDropoutActsOnlyInTraining(t *testing.T) {
 	net, data := regression()
 	recipe := train.Recipe{Loss: train.MSE, Optimizer: train.SGD(1e-30, 0), BatchSize: 11}
-	without := must(start(t, net, recipe).Step(t.Context(), data))
+	without := must.Get(start(t, net, recipe).Step(t.Context(), data))
 	recipe.Dropout = 0.5
 	trainer := start(t, net, recipe)
-	first, second := must(trainer.Step(t.Context(), data)), must(trainer.Step(t.Context(), data))
-	if evaluated := must(trainer.Evaluate(t.Context(), data)); first == without || first == second || math.Abs(evaluated-without) > 1e-12 {
+	first, second := must.Get(trainer.Step(t.Context(), data)), must.Get(trainer.Step(t.Context(), data))
+	if evaluated := must.Get(trainer.Evaluate(t.Context(), data)); first == without || first == second || math.Abs(evaluated-without) > 1e-12 {
 		t.Errorf("the loss is %v; with dropout %v and %v, and evaluated %v", without, first, second, evaluated)
 	}
 }
@@ -163,7 +164,7 @@ func TestTheLossOfRandomNetworks(t *testing.T) {
 		recipe := plain()
 		recipe.BatchSize = 2
 		trainer := start(t, net, recipe)
-		inBatches, atOnce := must(trainer.Evaluate(t.Context(), data)), must(trainer.Step(t.Context(), data))
+		inBatches, atOnce := must.Get(trainer.Evaluate(t.Context(), data)), must.Get(trainer.Step(t.Context(), data))
 		if want := total / terms; max(math.Abs(inBatches-want), math.Abs(atOnce-want)) > tolerance*(1+want) {
 			t.Fatalf("seed %d: got %v and %v, want %v", seed, inBatches, atOnce, want)
 		}
@@ -187,7 +188,7 @@ func TestCrossEntropyOfExtremeLogits(t *testing.T) {
 		net.Layers = append(net.Layers,
 			&rnn.Dense{Name: "head", Input: 1, Output: n, Kernel: make([]float32, n), Bias: c.logits}, &rnn.Activate{Size: n, Activation: rnn.Activation{Function: c.function}})
 		trainer := start(t, net, train.Recipe{Loss: train.CrossEntropy, Optimizer: train.SGD(1, 0), BatchSize: 1})
-		loss := must(trainer.Step(t.Context(), train.Data{Input: lstmrt.Input{X: []float32{0}, Batch: 1, Steps: 1}, Classes: []int{1}}))
+		loss := must.Get(trainer.Step(t.Context(), train.Data{Input: lstmrt.Input{X: []float32{0}, Batch: 1, Steps: 1}, Classes: []int{1}}))
 		if got := trainer.Network().Layers[1].(*rnn.Dense).Bias; math.Abs(loss-c.loss) > tolerance || rnn.Distance(got, c.want) > tolerance {
 			t.Errorf("%+v: got the loss %v and the logits %v", c, loss, got)
 		}
@@ -206,11 +207,11 @@ func TestDivergingKeepsTheLastGoodWeights(t *testing.T) {
 		if !errors.Is(err, train.ErrDiverged) {
 			t.Fatalf("%+v: got %v", optimizer, err)
 		}
-		kept := must(lstmrt.Load(saved(t, trainer)))
+		kept := must.Get(lstmrt.Load(saved(t, trainer)))
 		if !slices.ContainsFunc(history[max(len(history)-2, 0):], func(net *rnn.Network) bool { return reflect.DeepEqual(net, kept) }) {
 			t.Errorf("%+v: the weights are not those of a recent step", optimizer)
 		}
-		check(t, trainer.SetRate(1e-30))
+		must.Succeed(t, trainer.SetRate(1e-30))
 		if _, err := trainer.Step(t.Context(), data); err != nil {
 			t.Errorf("%+v: with the weights that were kept: %v", optimizer, err)
 		}
@@ -262,7 +263,7 @@ func TestAClosedTrainerKeepsItsCheckpoint(t *testing.T) {
 	trainer := start(t, net, plain())
 	fit(t, trainer, data, 2)
 	want := trainer.Checkpoint()
-	check(t, trainer.Close())
+	must.Succeed(t, trainer.Close())
 	if _, err := trainer.Step(t.Context(), data); !errors.Is(err, lstmrt.ErrClosed) || !reflect.DeepEqual(trainer.Checkpoint(), want) {
 		t.Errorf("got %v, or another checkpoint", err)
 	}
@@ -277,11 +278,11 @@ func TestStepsDoNotAllocate(t *testing.T) {
 		t.Skip("gonum allocates")
 	}
 	ctx := t.Context()
-	if n := testing.AllocsPerRun(10, func() { must(trainer.Step(ctx, data)) }); n > 0 {
+	if n := testing.AllocsPerRun(10, func() { must.Get(trainer.Step(ctx, data)) }); n > 0 {
 		t.Errorf("a step allocates %v times", n)
 	}
 	allocations := func(steps int) float64 {
-		return testing.AllocsPerRun(2, func() { check(t, trainer.Fit(ctx, data, train.Plan{Steps: steps})) })
+		return testing.AllocsPerRun(2, func() { must.Succeed(t, trainer.Fit(ctx, data, train.Plan{Steps: steps})) })
 	}
 	if many, few := allocations(200), allocations(1); many > few {
 		t.Errorf("200 steps allocate %v times, and one step %v", many, few)

@@ -10,19 +10,14 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/lstmrt/lstmrt/internal/must"
 )
 
 func text(s string) func(io.Writer) error {
 	return func(w io.Writer) error {
 		_, err := io.WriteString(w, s)
 		return err
-	}
-}
-
-func check(t *testing.T, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
 	}
 }
 
@@ -35,10 +30,10 @@ func holds(t *testing.T, path, want string) {
 
 func TestTheOldFileStaysUntilTheNewOneIsWhole(t *testing.T) {
 	t.Chdir(t.TempDir())
-	check(t, os.WriteFile("file", []byte("old"), 0o600))
+	must.Succeed(t, os.WriteFile("file", []byte("old"), 0o600))
 	failure := errors.New("disk full")
 	err := Write("file", func(w io.Writer) error {
-		check(t, text(strings.Repeat("x", 3*bufferSize))(w))
+		must.Succeed(t, text(strings.Repeat("x", 3*bufferSize))(w))
 		holds(t, "file", "old")
 		return failure
 	})
@@ -47,7 +42,7 @@ func TestTheOldFileStaysUntilTheNewOneIsWhole(t *testing.T) {
 	}
 	holds(t, "file", "old")
 
-	check(t, Write("file", text("new")))
+	must.Succeed(t, Write("file", text("new")))
 	holds(t, "file", "new")
 	if info, _ := os.Stat("file"); info.Mode().Perm() != 0o600 {
 		t.Errorf("the mode became %v", info.Mode())
@@ -56,9 +51,9 @@ func TestTheOldFileStaysUntilTheNewOneIsWhole(t *testing.T) {
 
 func TestLinksAreFollowed(t *testing.T) {
 	t.Chdir(t.TempDir())
-	check(t, os.MkdirAll("a/b", 0o700), os.Symlink("a/b", "deep"), os.Symlink("deep/../target", "link"), os.Symlink("loop", "loop"))
+	must.Succeed(t, os.MkdirAll("a/b", 0o700), os.Symlink("a/b", "deep"), os.Symlink("deep/../target", "link"), os.Symlink("loop", "loop"))
 	for _, content := range []string{"created", "replaced"} {
-		check(t, Write("link", text(content)))
+		must.Succeed(t, Write("link", text(content)))
 		holds(t, "a/target", content)
 	}
 	for _, path := range []string{"loop", "a", "absent/file", "absent/", ""} {
@@ -70,11 +65,11 @@ func TestLinksAreFollowed(t *testing.T) {
 
 func TestAPipeIsWrittenTo(t *testing.T) {
 	pipe := filepath.Join(t.TempDir(), "pipe")
-	check(t, syscall.Mkfifo(pipe, 0o600))
+	must.Succeed(t, syscall.Mkfifo(pipe, 0o600))
 	written := make(chan error)
 	go func() { written <- Write(pipe, text("through")) }()
 	holds(t, pipe, "through")
-	check(t, <-written)
+	must.Succeed(t, <-written)
 	if info, _ := os.Stat(pipe); info.Mode().IsRegular() {
 		t.Error("the pipe was replaced")
 	}

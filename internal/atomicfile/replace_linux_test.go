@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/lstmrt/lstmrt/internal/must"
 )
 
 func TestAKillWouldLeaveNothingBehind(t *testing.T) {
@@ -14,7 +16,7 @@ func TestAKillWouldLeaveNothingBehind(t *testing.T) {
 	if err != nil {
 		t.Skip(err)
 	}
-	check(t, probe.Close(), Write("file", func(io.Writer) error {
+	must.Succeed(t, probe.Close(), Write("file", func(io.Writer) error {
 		entries, err := os.ReadDir(".")
 		if len(entries) > 0 {
 			t.Error("an unfinished file has a name:", entries)
@@ -25,6 +27,6 @@ func TestAKillWouldLeaveNothingBehind(t *testing.T) {
 
 func TestWithoutUnnamedFiles(t *testing.T) {
 	t.Chdir(t.TempDir())
-	check(t, replaceByName("file", text("old")), replaceByName("file", text("new")))
+	must.Succeed(t, replaceByName("file", text("old")), replaceByName("file", text("new")))
 	holds(t, "file", "new")
 }

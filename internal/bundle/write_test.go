@@ -13,14 +13,8 @@ import (
 
 	"github.com/lstmrt/lstmrt/internal/array"
 	"github.com/lstmrt/lstmrt/internal/atomicfile"
+	"github.com/lstmrt/lstmrt/internal/must"
 )
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // tensors are out of order, and hold value, value+1 and so on when they are sorted.
 func tensors(value float32) []array.Named {
@@ -45,8 +39,8 @@ func TestSaveIsWholeAtEveryMoment(t *testing.T) {
 	for failAt, done := 1, false; !done; failAt++ {
 		dir := t.TempDir()
 		prefix := filepath.Join(dir, "model")
-		check(t, Save(prefix, tensors(1)))
-		check(t, os.WriteFile(prefix+".meta", []byte("graph"), 0o600))
+		must.Succeed(t, Save(prefix, tensors(1)))
+		must.Succeed(t, os.WriteFile(prefix+".meta", []byte("graph"), 0o600))
 		inspect := func() bool {
 			values, err := readAll(os.DirFS(dir))
 			meta, noMeta := os.ReadFile(prefix + ".meta")
@@ -79,9 +73,9 @@ func TestSaveIsWholeAtEveryMoment(t *testing.T) {
 // FuzzEntry gets past the index's checksums, which stop changed bytes early.
 func FuzzEntry(f *testing.F) {
 	var index, data bytes.Buffer
-	check(f, encode(&index, &data, []array.Named{tensors(1)[1], tensors(1)[0]}, 1))
+	must.Succeed(f, encode(&index, &data, []array.Named{tensors(1)[1], tensors(1)[0]}, 1))
 	var values [][]byte
-	check(f, readTable(index.Bytes(), func(_ string, value []byte) error {
+	must.Succeed(f, readTable(index.Bytes(), func(_ string, value []byte) error {
 		values = append(values, slices.Clone(value))
 		return nil
 	}))
@@ -89,7 +83,7 @@ func FuzzEntry(f *testing.F) {
 	f.Fuzz(func(t *testing.T, header, first, second []byte) {
 		var index bytes.Buffer
 		keys := newTable(&index)
-		check(t, errors.Join(keys.Append(nil, header), keys.Append([]byte("a"), first), keys.Append([]byte("b"), second), keys.Close()))
+		must.Succeed(t, errors.Join(keys.Append(nil, header), keys.Append([]byte("a"), first), keys.Append([]byte("b"), second), keys.Close()))
 		got, err := readAll(fstest.MapFS{"model.index": {Data: index.Bytes()}, "model.data-00000-of-00001": {Data: data.Bytes()}})
 		if err == nil && 2*len(got) > data.Len() {
 			t.Errorf("%d values came from %d bytes", len(got), data.Len())

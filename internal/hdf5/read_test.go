@@ -14,17 +14,11 @@ import (
 	"testing"
 
 	"github.com/lstmrt/lstmrt/internal/array"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/internal/python"
 )
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-func fixture(name string) []byte { return must(os.ReadFile(filepath.Join("testdata", name))) }
+func fixture(name string) []byte { return must.Get(os.ReadFile(filepath.Join("testdata", name))) }
 
 func open(data []byte) (*Object, error) { return Open(bytes.NewReader(data), int64(len(data))) }
 
@@ -47,13 +41,6 @@ func wantFloats(t *testing.T, root *Object, path string, want ...float32) {
 	}
 }
 
-func wantError(t *testing.T, err error, mention string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), mention) {
-		t.Errorf("got %v, want an error that mentions %q", err, mention)
-	}
-}
-
 // quarters is VALUES in generate.py.
 func quarters() []float32 {
 	values := make([]float32, 3*5*7)
@@ -68,11 +55,11 @@ func TestFeatures(t *testing.T) { checkFeatures(t, fixture("features.h5")) }
 func TestFeaturesFromInstalledH5py(t *testing.T) {
 	dir := t.TempDir()
 	python.Keras.Run(t, "testdata/generate.py", dir)
-	checkFeatures(t, must(os.ReadFile(filepath.Join(dir, "features.h5"))))
+	checkFeatures(t, must.Get(os.ReadFile(filepath.Join(dir, "features.h5"))))
 }
 
 func checkFeatures(t *testing.T, data []byte) {
-	root := must(open(data))
+	root := must.Get(open(data))
 	for _, name := range []string{
 		"little16", "little32", "little64", "big16", "big32", "big64", "bfloat16", "compact", "of named type",
 		"chunked", "two levels", "overhang", "checksum", "filtered", "soft", "soft relative",
@@ -80,7 +67,7 @@ func checkFeatures(t *testing.T, data []byte) {
 		wantFloats(t, root, "floats/"+name, quarters()...)
 	}
 	wantFloats(t, root, "/links/up//links/./soft/values", quarters()...)
-	if d := must(must(root.Get("floats/bfloat16")).Data()); d.Type() != "bfloat16" || !slices.Equal(d.Shape, []int{3, 5, 7}) {
+	if d := must.Get(must.Get(root.Get("floats/bfloat16")).Data()); d.Type() != "bfloat16" || !slices.Equal(d.Shape, []int{3, 5, 7}) {
 		t.Errorf("got %s %v", d.Type(), d.Shape)
 	}
 	checkAttributes(t, root)
@@ -93,7 +80,7 @@ func checkFeatures(t *testing.T, data []byte) {
 		"floats": "not a dataset", "floats/big16/x": "not a group",
 	} {
 		_, err := floatsAt(root, path)
-		wantError(t, err, mention)
+		must.Mention(t, err, mention)
 	}
 }
 
@@ -102,11 +89,11 @@ func checkAttributes(t *testing.T, root *Object) {
 		"text": {"naïve"}, "bytes": {"raw"}, "fixed": {"abc"}, "blank": {""}, "long": {strings.Repeat("x", 5000)}, "clé": {"v"},
 		"fixed list": {"a", "", "longer"}, "list": {"a", "", "longer"}, "empty": nil, "null": nil,
 	} {
-		if got, err := must(root.Attr(name)).Strings(); err != nil || !slices.Equal(got, want) {
+		if got, err := must.Get(root.Attr(name)).Strings(); err != nil || !slices.Equal(got, want) {
 			t.Errorf("attribute %s = %q, %v", name, got, err)
 		}
 	}
-	got := []any{must(must(root.Attr("float")).Floats()), must(must(root.Attr("ints")).Ints()), must(must(root.Attr("unsigned")).Ints())}
+	got := []any{must.Get(must.Get(root.Attr("float")).Floats()), must.Get(must.Get(root.Attr("ints")).Ints()), must.Get(must.Get(root.Attr("unsigned")).Ints())}
 	if !reflect.DeepEqual(got, []any{[]float32{1.5}, []int64{-2, 300}, []int64{200}}) {
 		t.Errorf("got the numbers %v", got)
 	}
@@ -117,7 +104,7 @@ func checkAttributes(t *testing.T, root *Object) {
 
 func TestWalkReportsWhatItCannotOpenAndEndsOnCycles(t *testing.T) {
 	var seen []string
-	err := must(must(open(fixture("features.h5"))).Get("links")).Walk(func(path string, _ *Object, err error) error {
+	err := must.Get(must.Get(open(fixture("features.h5"))).Get("links")).Walk(func(path string, _ *Object, err error) error {
 		if !strings.HasPrefix(path, "up/") || strings.HasPrefix(path, "up/links") {
 			seen = append(seen, fmt.Sprint(path, " ", err == nil))
 		}
@@ -131,20 +118,20 @@ func TestWalkReportsWhatItCannotOpenAndEndsOnCycles(t *testing.T) {
 
 func TestNewerFormatIsNamed(t *testing.T) {
 	_, err := open(fixture("latest.h5"))
-	wantError(t, err, `libver="latest"`)
+	must.Mention(t, err, `libver="latest"`)
 }
 
 func TestUserBlockAddedAfterwards(t *testing.T) {
-	wantFloats(t, must(open(append(make([]byte, 2048), fixture("small.h5")...))), "a/packed", quarters()[:35]...)
+	wantFloats(t, must.Get(open(append(make([]byte, 2048), fixture("small.h5")...))), "a/packed", quarters()[:35]...)
 }
 
 func TestChecksumCatchesAChangedValue(t *testing.T) {
 	data := fixture("features.h5")
 	var row bytes.Buffer // the first two rows of the first chunk
-	must(0, piece{floats: []float32{0, 0.25, 0.5, 0.75, 1.75}}.writeTo(&row))
+	must.Get(0, piece{floats: []float32{0, 0.25, 0.5, 0.75, 1.75}}.writeTo(&row))
 	data[bytes.Index(data, row.Bytes())+5]++
-	_, err := floatsAt(must(open(data)), "floats/checksum")
-	wantError(t, err, "Fletcher-32")
+	_, err := floatsAt(must.Get(open(data)), "floats/checksum")
+	must.Mention(t, err, "Fletcher-32")
 }
 
 // build makes a file that h5py would not, whose root has the member "x".
@@ -155,8 +142,8 @@ func build(x func(*builder) uint64) *Object {
 	le.PutUint64(data[superblockBase+baseToEnd:], b.end)
 	le.PutUint64(data[superblockBase+baseToRootEntry+8:], root)
 	out := bytes.NewBuffer(data)
-	must(0, b.writeTo(out))
-	return must(open(out.Bytes()))
+	must.Get(0, b.writeTo(out))
+	return must.Get(open(out.Bytes()))
 }
 
 func groupOf(b *builder, links map[string]link) uint64 { return b.header(b.tableMessage(links)) }
@@ -178,22 +165,22 @@ func TestLimits(t *testing.T) {
 	if err := nest(maxDepth-1, "a"); err != nil {
 		t.Error(err)
 	}
-	wantError(t, nest(maxDepth, "a"), "nest deeper")
-	wantError(t, nest(40, "a", "b"), "objects")
+	must.Mention(t, nest(maxDepth, "a"), "nest deeper")
+	must.Mention(t, nest(40, "a", "b"), "objects")
 
 	_, err := build(func(b *builder) uint64 {
 		return b.header(message{kind: msgContinuation, data: fields{}.u64(b.end + headerPrefixSize).u64(24)})
 	}).Get("x")
-	wantError(t, err, "loop")
+	must.Mention(t, err, "loop")
 
 	_, err = floatsAt(build(compressedZeros), "x")
-	wantError(t, err, "expands past the limit")
+	must.Mention(t, err, "expands past the limit")
 
 	root := build(func(b *builder) uint64 {
 		return b.dataset(array.Array{Shape: []int{1 << 20, 1 << 20}, Floats: []float32{1}})
 	})
 	_, err = floatsAt(root, "x")
-	wantError(t, err, "4 are stored")
+	must.Mention(t, err, "4 are stored")
 }
 
 // compressedZeros is a dataset of a gibibyte whose chunks all lie in the same few bytes.
@@ -201,8 +188,8 @@ func compressedZeros(b *builder) uint64 {
 	const chunks, each = 1 << 10, 1 << 18
 	var packed bytes.Buffer
 	w := zlib.NewWriter(&packed)
-	must(w.Write(make([]byte, 4*each)))
-	must(0, w.Close())
+	must.Get(w.Write(make([]byte, 4*each)))
+	must.Get(0, w.Close())
 	address := b.addBytes(packed.Bytes())
 	node := fields(treeMagic).u8(byte(chunkTree), 0).u16(chunks).u64(undefined).u64(undefined)
 	for i := range uint64(chunks) {

@@ -10,12 +10,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/internal/python"
 )
 
 func written(g *Group) []byte {
 	var out bytes.Buffer
-	must(0, Write(&out, g))
+	must.Get(0, Write(&out, g))
 	return out.Bytes()
 }
 
@@ -27,7 +28,7 @@ func merged(old []byte, g *Group) ([]byte, error) {
 
 func onDisk(t *testing.T, data []byte) string {
 	path := filepath.Join(t.TempDir(), "file.h5")
-	must(0, os.WriteFile(path, data, 0o600))
+	must.Get(0, os.WriteFile(path, data, 0o600))
 	return path
 }
 
@@ -51,13 +52,13 @@ func TestRoundTrip(t *testing.T) {
 	g := sampleTree()
 	large := slices.Repeat(quarters(), 2000) // several blocks
 	g.Put("large", []int{len(large)}, large)
-	root := must(open(written(g)))
+	root := must.Get(open(written(g)))
 	wantFloats(t, root, "large", large...)
 	wantFloats(t, root, "größe/scalar", 7)
 	wantFloats(t, root, "none")
 	for i := range 600 {
 		wantFloats(t, root, fmt.Sprint("many/", i), float32(i), 1)
-		if got := must(must(must(root.Get(fmt.Sprint("layers/", i))).Attr("name")).Text()); got != fmt.Sprint("layer ", i) {
+		if got := must.Get(must.Get(must.Get(root.Get(fmt.Sprint("layers/", i))).Attr("name")).Text()); got != fmt.Sprint("layer ", i) {
 			t.Errorf("layer %d is named %q", i, got)
 		}
 	}
@@ -68,8 +69,8 @@ func TestH5pyReadsAndExtends(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			path := onDisk(t, written(sampleTree()))
 			framework.Run(t, "testdata/extend.py", path)
-			root := must(open(must(os.ReadFile(path))))
-			if names := must(must(root.Get("many")).Children()); len(names) != 800 {
+			root := must.Get(open(must.Get(os.ReadFile(path))))
+			if names := must.Get(must.Get(root.Get("many")).Children()); len(names) != 800 {
 				t.Errorf("got %d members", len(names))
 			}
 			wantFloats(t, root, "many/599+", 599)
@@ -90,7 +91,7 @@ func TestMistakesInATree(t *testing.T) {
 	} {
 		var g Group
 		build(&g)
-		wantError(t, Write(io.Discard, &g), mention)
+		must.Mention(t, Write(io.Discard, &g), mention)
 	}
 }
 
@@ -104,11 +105,11 @@ func nines(paths ...string) *Group {
 
 func TestMergeKeepsAllElse(t *testing.T) {
 	changed := []string{"/top", "/new/group/x", "/floats/added", "/floats/filtered", "/floats/little64", "/refused/added", "/links/größe/values"}
-	data := must(merged(fixture("features.h5"), nines(changed...)))
+	data := must.Get(merged(fixture("features.h5"), nines(changed...)))
 	if !bytes.HasPrefix(data, []byte("a user block")) {
 		t.Error("the user block is gone")
 	}
-	root := must(open(data))
+	root := must.Get(open(data))
 	for _, path := range changed {
 		wantFloats(t, root, path, slices.Repeat([]float32{9}, 105)...)
 	}
@@ -121,7 +122,7 @@ func TestMergeKeepsAllElse(t *testing.T) {
 
 func TestMergeOverwritesInPlace(t *testing.T) {
 	old := fixture("features.h5")
-	if data := must(merged(old, nines("floats/little32"))); len(data) != len(old) {
+	if data := must.Get(merged(old, nines("floats/little32"))); len(data) != len(old) {
 		t.Errorf("the file grew from %d to %d bytes", len(old), len(data))
 	}
 }
@@ -134,7 +135,7 @@ func TestMergeLeavesASecondNameItsValues(t *testing.T) {
 	})
 	var g Group
 	g.Put("x/a", []int{3, 5, 7}, quarters())
-	root = must(open(must(merged(must(io.ReadAll(root.file.r.(io.Reader))), &g))))
+	root = must.Get(open(must.Get(merged(must.Get(io.ReadAll(root.file.r.(io.Reader))), &g))))
 	wantFloats(t, root, "x/a", quarters()...)
 	wantFloats(t, root, "x/b", slices.Repeat([]float32{9}, 105)...)
 }
@@ -143,8 +144,8 @@ func TestMergeReplacesAGroup(t *testing.T) {
 	for _, group := range []string{"floats", ""} {
 		g := nines(group + "/only")
 		g.Group(group).Replace = true
-		data := must(merged(fixture("features.h5"), g))
-		names := must(must(must(open(data)).Get(group)).Children())
+		data := must.Get(merged(fixture("features.h5"), g))
+		names := must.Get(must.Get(must.Get(open(data)).Get(group)).Children())
 		if !slices.Equal(names, []string{"only"}) || !bytes.HasPrefix(data, []byte("a user block")) {
 			t.Errorf("%q holds %q, and the file starts with %q", group, names, data[:12])
 		}
@@ -157,7 +158,7 @@ func TestMergeRefusesToLoseAnything(t *testing.T) {
 		"links/x": "external link", "links/external/x": "external link", "refused/ordered/x": "track_order", "links/up/x": "second name",
 	} {
 		data, err := merged(fixture("features.h5"), nines(path))
-		if wantError(t, err, mention); len(data) > 0 {
+		if must.Mention(t, err, mention); len(data) > 0 {
 			t.Errorf("%s: wrote %d bytes before refusing", path, len(data))
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/lstmrt/lstmrt/internal/hdf5"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/internal/python"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
 	"github.com/lstmrt/lstmrt/saveable/h5"
@@ -22,11 +23,11 @@ func TestGroupsKeepEveryBit(t *testing.T) {
 		p := rnntest.RandomNetwork(rng, rnntest.Everything).Params()
 		want := p.Flat()
 		copy(want, []float32{math.Float32frombits(0x7fc01234), math.Float32frombits(1 << 31), math.SmallestNonzeroFloat32})
-		check(t, p.SetFlat(want))
+		must.Succeed(t, p.SetFlat(want))
 		group := fmt.Sprint("runs/", i)
-		check(t, h5.SaveGroup(path, group, p))
-		check(t, p.SetFlat(make([]float32, p.Size())))
-		check(t, h5.LoadGroup(path, "/"+group+"/", p))
+		must.Succeed(t, h5.SaveGroup(path, group, p))
+		must.Succeed(t, p.SetFlat(make([]float32, p.Size())))
+		must.Succeed(t, h5.LoadGroup(path, "/"+group+"/", p))
 		if !slices.EqualFunc(p.Flat(), want, func(a, b float32) bool { return math.Float32bits(a) == math.Float32bits(b) }) {
 			t.Fatalf("network %d changed", i)
 		}
@@ -35,11 +36,11 @@ func TestGroupsKeepEveryBit(t *testing.T) {
 
 func TestSavingAgainKeepsTheRestAndTheSize(t *testing.T) {
 	path := tempFile(t)
-	check(t, os.WriteFile(path, nil, 0o600)) // as from os.CreateTemp
-	check(t, h5.SaveGroup(path, "", model(1).Params()))
-	check(t, h5.SaveGroup(path, "best", model(2, head()).Params()))
+	must.Succeed(t, os.WriteFile(path, nil, 0o600)) // as from os.CreateTemp
+	must.Succeed(t, h5.SaveGroup(path, "", model(1).Params()))
+	must.Succeed(t, h5.SaveGroup(path, "best", model(2, head()).Params()))
 	size := len(content(t, path))
-	check(t, h5.SaveGroup(path, "best", model(3).Params()))
+	must.Succeed(t, h5.SaveGroup(path, "best", model(3).Params()))
 	wantGroup(t, path, "/", model(1))
 	mixed := model(2, head())
 	mixed.Layers[0] = model(3).Layers[0]
@@ -74,8 +75,8 @@ func TestRefusedSaveLeavesTheFile(t *testing.T) {
 		"libver":      content(t, "../../internal/hdf5/testdata/latest.h5"),
 	} {
 		path := tempFile(t)
-		check(t, os.WriteFile(path, data, 0o600))
-		wantError(t, h5.SaveGroup(path, "best", model(0).Params()), mention, "unchanged")
+		must.Succeed(t, os.WriteFile(path, data, 0o600))
+		must.Mention(t, h5.SaveGroup(path, "best", model(0).Params()), mention, "unchanged")
 		if !bytes.Equal(content(t, path), data) {
 			t.Errorf("%s: the file changed", mention)
 		}
@@ -94,7 +95,7 @@ func TestLoadGroupChecksAllFirst(t *testing.T) {
 		"headless": {`"head/kernel:0"`}, "transposed": {"[3 2]", "[2 3]"}, "absent": {`"absent"`, `"bare", "headless"`},
 	} {
 		p := model(5, head()).Params()
-		wantError(t, h5.LoadGroup(path, group, p), mentions...)
+		must.Mention(t, h5.LoadGroup(path, group, p), mentions...)
 		if !slices.Equal(p.Flat(), model(5, head()).Params().Flat()) {
 			t.Errorf("%s: the parameters changed", group)
 		}
@@ -103,17 +104,17 @@ func TestLoadGroupChecksAllFirst(t *testing.T) {
 
 func TestH5pyBothWays(t *testing.T) {
 	path, net := tempFile(t), model(1, head())
-	check(t, h5.SaveGroup(path, "go", net.Params()))
+	must.Succeed(t, h5.SaveGroup(path, "go", net.Params()))
 	got := python.Keras.Run(t, "testdata/copy_group.py", path)
 	const want = "head/bias:0 [3]\nhead/kernel:0 [2, 3]\nrnn/basic_lstm_cell/bias:0 [8]\nrnn/basic_lstm_cell/kernel:0 [5, 8]\n"
 	if string(got) != want {
 		t.Errorf("h5py saw\n%s", got)
 	}
-	check(t, h5.SaveGroup(path, "later", net.Params()))
+	must.Succeed(t, h5.SaveGroup(path, "later", net.Params()))
 	flat := net.Params().Flat()
 	for i := range flat {
 		flat[i] *= 2
 	}
-	check(t, net.Params().SetFlat(flat))
+	must.Succeed(t, net.Params().SetFlat(flat))
 	wantGroup(t, path, "h5py", net)
 }

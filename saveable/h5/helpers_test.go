@@ -5,38 +5,22 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/lstmrt/lstmrt/internal/hdf5"
 	"github.com/lstmrt/lstmrt/internal/hostfs"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable/chain"
 	"github.com/lstmrt/lstmrt/saveable/h5"
 )
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantError(t *testing.T, err error, mentions ...string) {
-	t.Helper()
-	for _, mention := range mentions {
-		if err == nil || !strings.Contains(err.Error(), mention) {
-			t.Errorf("got %v, want an error that mentions %q", err, mention)
-		}
-	}
-}
 
 func tempFile(t *testing.T) string { return filepath.Join(t.TempDir(), "params.h5") }
 
 func content(t testing.TB, path string) []byte {
 	t.Helper()
 	data, err := os.ReadFile(path)
-	check(t, err)
+	must.Succeed(t, err)
 	return data
 }
 
@@ -67,8 +51,8 @@ func head() rnn.Layer {
 func wantGroup(t *testing.T, path, group string, want *rnn.Network) {
 	t.Helper()
 	got := want.Clone().Params()
-	check(t, got.SetFlat(make([]float32, got.Size())))
-	check(t, h5.LoadGroup(path, group, got))
+	must.Succeed(t, got.SetFlat(make([]float32, got.Size())))
+	must.Succeed(t, h5.LoadGroup(path, group, got))
 	if !slices.Equal(got.Flat(), want.Params().Flat()) {
 		t.Errorf("group %q holds %v, want %v", group, got.Flat(), want.Params().Flat())
 	}
@@ -79,9 +63,9 @@ func fileOf(t *testing.T, fill func(root *hdf5.Group)) string {
 	var root hdf5.Group
 	fill(&root)
 	var data bytes.Buffer
-	check(t, hdf5.Write(&data, &root))
+	must.Succeed(t, hdf5.Write(&data, &root))
 	path := tempFile(t)
-	check(t, os.WriteFile(path, data.Bytes(), 0o600))
+	must.Succeed(t, os.WriteFile(path, data.Bytes(), 0o600))
 	return path
 }
 

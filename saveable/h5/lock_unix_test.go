@@ -7,17 +7,18 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/saveable/h5"
 )
 
 func TestSaveRefusesAFileThatIsBeingWritten(t *testing.T) {
 	path := tempFile(t)
-	check(t, h5.SaveGroup(path, "a", model(1).Params()))
+	must.Succeed(t, h5.SaveGroup(path, "a", model(1).Params()))
 	other, err := os.Open(path)
-	check(t, err)
+	must.Succeed(t, err)
 	defer other.Close()
-	check(t, syscall.Flock(int(other.Fd()), syscall.LOCK_EX))
-	wantError(t, h5.SaveGroup(path, "b", model(2).Params()), "open for writing")
-	check(t, syscall.Flock(int(other.Fd()), syscall.LOCK_SH))
-	check(t, h5.SaveGroup(path, "b", model(2).Params()))
+	must.Succeed(t, syscall.Flock(int(other.Fd()), syscall.LOCK_EX))
+	must.Mention(t, h5.SaveGroup(path, "b", model(2).Params()), "open for writing")
+	must.Succeed(t, syscall.Flock(int(other.Fd()), syscall.LOCK_SH))
+	must.Succeed(t, h5.SaveGroup(path, "b", model(2).Params()))
 }

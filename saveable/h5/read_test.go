@@ -6,6 +6,7 @@ import (
 	"testing/fstest"
 
 	"github.com/lstmrt/lstmrt/internal/hdf5"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable/chain"
 	"github.com/lstmrt/lstmrt/saveable/h5"
@@ -16,7 +17,7 @@ var one = new(float32(1))
 func wantNetwork(t *testing.T, path string, opts chain.Options, want *rnn.Network) {
 	t.Helper()
 	got, err := read(path, opts)
-	check(t, err)
+	must.Succeed(t, err)
 	if !slices.Equal(got.Network.Params().Flat(), want.Params().Flat()) {
 		t.Errorf("with %+v, got other weights", opts)
 	}
@@ -29,7 +30,7 @@ func TestReadFindsTheOnlyGroup(t *testing.T) {
 	})
 	wantNetwork(t, path, chain.Options{ForgetBias: one}, model(1))
 	_, err := read(path, chain.Options{})
-	wantError(t, err, "--forget-bias 1")
+	must.Mention(t, err, "--forget-bias 1")
 
 	path = fileOf(t, func(root *hdf5.Group) { putParams(root.Group("runs/best"), model(1, head()), "") })
 	wantNetwork(t, path, chain.Options{ForgetBias: one, Chain: "lstm:rnn,last,dense:head"}, model(1, head()))
@@ -41,24 +42,24 @@ func TestReadLeavesNoWeightsOutUnasked(t *testing.T) {
 			putParams(root, model(1), suffix)
 			root.Put(name, []int{2, 3}, make([]float32, 6))
 		}), chain.Options{ForgetBias: one})
-		wantError(t, err, name[:4], "--chain")
+		must.Mention(t, err, name[:4], "--chain")
 	}
 }
 
 func TestReadNamesTheChoices(t *testing.T) {
 	path := tempFile(t)
-	check(t, h5.SaveGroup(path, "runs/best", model(1).Params()))
-	check(t, h5.SaveGroup(path, "runs/the last", model(2).Params()))
+	must.Succeed(t, h5.SaveGroup(path, "runs/best", model(1).Params()))
+	must.Succeed(t, h5.SaveGroup(path, "runs/the last", model(2).Params()))
 	_, err := read(path, chain.Options{ForgetBias: one})
-	wantError(t, err, "--group /runs/best", "--group '/runs/the last'")
+	must.Mention(t, err, "--group /runs/best", "--group '/runs/the last'")
 	wantNetwork(t, path, chain.Options{ForgetBias: one, Group: "/runs/the last"}, model(2))
 	_, err = read(path, chain.Options{Group: "runs/first"})
-	wantError(t, err, `no group "runs/first"`, `"best", "the last"`)
+	must.Mention(t, err, `no group "runs/first"`, `"best", "the last"`)
 }
 
 func TestReadSuggestsAGroupAroundWhatItCannotOpen(t *testing.T) {
 	_, err := read("../../internal/hdf5/testdata/features.h5", chain.Options{})
-	wantError(t, err, "external link", "--group")
+	must.Mention(t, err, "external link", "--group")
 }
 
 func FuzzRead(f *testing.F) {
@@ -66,7 +67,7 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		got, err := h5.Read(fstest.MapFS{"f": {Data: data}}, "f", chain.Options{ForgetBias: one})
 		if err == nil {
-			check(t, got.Network.Validate())
+			must.Succeed(t, got.Network.Validate())
 		}
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/lstmrt/lstmrt/internal/hdf5"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
 	"github.com/lstmrt/lstmrt/saveable/chain"
@@ -29,7 +30,7 @@ func advised(t *testing.T, advice []string) (opts chain.Options) {
 			opts.Activations = value
 		case "--forget-bias":
 			bias, err := strconv.ParseFloat(value, 32)
-			check(t, err)
+			must.Succeed(t, err)
 			opts.ForgetBias = new(float32(bias))
 		}
 	}
@@ -56,11 +57,11 @@ func TestAdvisedFlagsRebuildTheNetwork(t *testing.T) {
 				}
 			}
 		}
-		check(t, os.RemoveAll(path))
+		must.Succeed(t, os.RemoveAll(path))
 		advice, err := h5.Save(path, []string{"", "a/b"}[i%2], net)
-		check(t, err)
+		must.Succeed(t, err)
 		got, err := read(path, advised(t, advice))
-		check(t, err)
+		must.Succeed(t, err)
 		in := rnntest.RandomInput(rng, net, 2, 4)
 		if !slices.Equal(rnntest.RunNetwork(got.Network, in).Y, rnntest.RunNetwork(net, in).Y) {
 			t.Fatalf("network %d gives another result after %q", i, advice)
@@ -75,7 +76,7 @@ func TestSaveRefusesWhatNoFlagGives(t *testing.T) {
 	net, path := model(1), tempFile(t)
 	net.LSTMs()[0].Cells[0].CellClip = 3
 	_, err := h5.Save(path, "", net)
-	wantError(t, err, "clipping", ".lstm")
+	must.Mention(t, err, "clipping", ".lstm")
 	if _, err := os.Stat(path); err == nil {
 		t.Error("it wrote a file")
 	}
@@ -85,27 +86,27 @@ func TestOtherActivationsAreNeverAssumedAway(t *testing.T) {
 	net, path := model(1), tempFile(t)
 	net.LSTMs()[0].Cells[0].Activations.Gate = rnn.Activation{Function: rnn.ReLU}
 	_, err := h5.Save(path, "g", net)
-	check(t, err)
+	must.Succeed(t, err)
 	_, err = read(path, chain.Options{ForgetBias: one})
-	wantError(t, err, "--activations=relu,tanh")
+	must.Mention(t, err, "--activations=relu,tanh")
 }
 
 func TestSaveReplacesAnExportAndKeepsTheRest(t *testing.T) {
 	for _, group := range []string{"", "g"} {
 		path := tempFile(t)
-		check(t, os.WriteFile(path, []byte("no HDF5"), 0o600))
+		must.Succeed(t, os.WriteFile(path, []byte("no HDF5"), 0o600))
 		for _, net := range []*rnn.Network{model(1, head()), model(2)} {
 			_, err := h5.Save(path, group, net)
-			check(t, err)
+			must.Succeed(t, err)
 		}
 		wantNetwork(t, path, chain.Options{ForgetBias: one}, model(2))
 
-		check(t, h5.SaveGroup(path, "other", model(3).Params()))
+		must.Succeed(t, h5.SaveGroup(path, "other", model(3).Params()))
 		_, err := h5.Save(path, group, model(4))
 		if group == "" {
-			wantError(t, err, `"other/"`, "would be lost")
+			must.Mention(t, err, `"other/"`, "would be lost")
 		} else {
-			check(t, err)
+			must.Succeed(t, err)
 			wantGroup(t, path, group, model(4))
 		}
 		wantGroup(t, path, "other", model(3))
@@ -116,7 +117,7 @@ func TestSaveKeepsAttributes(t *testing.T) {
 	path := fileOf(t, func(root *hdf5.Group) { root.Group("rnn").SetAttr("note", "mine") })
 	before := content(t, path)
 	_, err := h5.Save(path, "", model(1))
-	if wantError(t, err, `"note"`); !bytes.Equal(content(t, path), before) {
+	if must.Mention(t, err, `"note"`); !bytes.Equal(content(t, path), before) {
 		t.Error("the file changed")
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable/chain"
 	"github.com/lstmrt/lstmrt/saveable/keras"
@@ -44,7 +45,7 @@ func (target target) readWith(t *testing.T, data []byte) (*rnn.Checkpoint, error
 	target.files[target.file] = &fstest.MapFile{Data: data}
 	checkpoint, err := target.read()
 	if err == nil {
-		check(t, checkpoint.Network.Validate())
+		must.Succeed(t, checkpoint.Network.Validate())
 	} else if strings.ContainsFunc(err.Error(), func(r rune) bool { return r < ' ' && r != '\n' }) {
 		t.Fatalf("%s: the error %q has a control character", target.file, err)
 	}
@@ -99,12 +100,12 @@ func TestWrongValuesInAConfig(t *testing.T) {
 		g := unzipped(t, name)
 		target := target{g, g.model + "/" + config}
 		var tree any
-		check(t, json.Unmarshal(g.files[target.file].Data, &tree))
+		must.Succeed(t, json.Unmarshal(g.files[target.file].Data, &tree))
 		eachPlace(tree, func(set func(any)) {
 			for _, wrong := range []any{nil, 1e30, "x", []any{}, map[string]any{}} {
 				set(wrong)
 				text, err := json.Marshal(tree)
-				check(t, err)
+				must.Succeed(t, err)
 				_, _ = target.readWith(t, text)
 			}
 		})

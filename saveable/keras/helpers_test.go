@@ -13,34 +13,13 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable/chain"
 	"github.com/lstmrt/lstmrt/saveable/keras"
 )
 
 const casesDir = "../../testdata/cases"
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func contents(t testing.TB, path string) []byte {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	check(t, err)
-	return data
-}
-
-// wantError checks that an error holds some words.
-func wantError(t testing.TB, err error, words string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), words) {
-		t.Errorf("got %v, want an error with %q", err, words)
-	}
-}
 
 // A golden case is a real model in memory, with the options that it needs.
 type golden struct {
@@ -57,7 +36,7 @@ func loadCase(t testing.TB, name string) golden {
 		Model, Expect string
 		Flags         []string
 	}
-	check(t, json.Unmarshal(contents(t, filepath.Join(dir, "case.json")), &c))
+	must.Succeed(t, json.Unmarshal(must.Read(t, filepath.Join(dir, "case.json")), &c))
 	flag := func(name string) string {
 		if i := slices.Index(c.Flags, name); i >= 0 {
 			return c.Flags[i+1]
@@ -65,9 +44,9 @@ func loadCase(t testing.TB, name string) golden {
 		return ""
 	}
 	g := golden{fstest.MapFS{}, c.Model, chain.Options{Layer: flag("--layer"), Chain: flag("--chain"), Activations: flag("--activations")}, c.Expect == "ok"}
-	check(t, fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
+	must.Succeed(t, fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && strings.HasPrefix(path, c.Model) {
-			g.files[path] = &fstest.MapFile{Data: contents(t, filepath.Join(dir, path))}
+			g.files[path] = &fstest.MapFile{Data: must.Read(t, filepath.Join(dir, path))}
 		}
 		return err
 	}))
@@ -86,13 +65,13 @@ func unzipped(t testing.TB, name string) golden {
 	g := loadCase(t, name)
 	data := g.files[g.model].Data
 	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
-	check(t, err)
+	must.Succeed(t, err)
 	g.files = fstest.MapFS{}
 	for _, f := range archive.File {
 		r, err := f.Open()
-		check(t, err)
+		must.Succeed(t, err)
 		member, err := io.ReadAll(r)
-		check(t, err)
+		must.Succeed(t, err)
 		g.files[g.model+"/"+f.Name] = &fstest.MapFile{Data: member}
 	}
 	return g

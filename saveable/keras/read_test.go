@@ -13,6 +13,7 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable/chain"
 	"github.com/lstmrt/lstmrt/saveable/keras"
@@ -26,7 +27,7 @@ const (
 func network(t *testing.T, g golden) *rnn.Network {
 	t.Helper()
 	checkpoint, err := g.read()
-	check(t, err)
+	must.Succeed(t, err)
 	return checkpoint.Network
 }
 
@@ -59,20 +60,20 @@ func TestConfigsAreRefusedByName(t *testing.T) {
 		if refused, ok := errors.AsType[*rnn.RefusedError](err); !ok || len(refused.Contents.Tensors) == 0 {
 			t.Errorf("%s: got %v, want a refusal that lists the tensors", c.text, err)
 		}
-		wantError(t, err, c.want)
+		must.Mention(t, err, c.want)
 	}
 }
 
 func TestHardSigmoidNeedsTheVersion(t *testing.T) {
 	_, err := unzipped(t, "keras2-hard-sigmoid").edit(t, "metadata.json", "keras_version", "other").read()
-	wantError(t, err, "does not say which")
+	must.Mention(t, err, "does not say which")
 }
 
 func TestAFlagCannotContradictTheConfig(t *testing.T) {
 	g := loadCase(t, "keras3-zip")
 	g.opts.Activations = "sigmoid,relu"
 	_, err := g.read()
-	wantError(t, err, "--activations")
+	must.Mention(t, err, "--activations")
 }
 
 // zipped packs a directory of members again, compressed.
@@ -81,11 +82,11 @@ func zipped(t *testing.T, g golden) []byte {
 	archive := zip.NewWriter(&file)
 	for name, member := range g.files {
 		w, err := archive.Create(path.Base(name))
-		check(t, err)
+		must.Succeed(t, err)
 		_, err = w.Write(member.Data)
-		check(t, err)
+		must.Succeed(t, err)
 	}
-	check(t, archive.Close())
+	must.Succeed(t, archive.Close())
 	return file.Bytes()
 }
 
@@ -97,7 +98,7 @@ func TestCompressedArchive(t *testing.T) {
 	}
 	g.files[g.model+"/model.weights.h5"].Data = make([]byte, 20<<20)
 	_, err = readBytes(zipped(t, g), chain.Options{})
-	wantError(t, err, "would unpack to")
+	must.Mention(t, err, "would unpack to")
 }
 
 func TestDescriptionsAreBounded(t *testing.T) {
@@ -118,7 +119,7 @@ func TestDescriptionsAreBounded(t *testing.T) {
 		g := unzipped(t, "keras3-zip")
 		g.files[g.model+"/"+config].Data = []byte(c.text)
 		_, err := g.read()
-		wantError(t, err, c.want)
+		must.Mention(t, err, c.want)
 	}
 }
 
@@ -131,9 +132,9 @@ func TestShardsStayInTheModelsFolder(t *testing.T) {
 		_, err := keras.Read(files, "model/m.weights.json", g.opts)
 		return err
 	}
-	check(t, read("a.h5"))
+	must.Succeed(t, read("a.h5"))
 	for _, shard := range []string{"../a.h5", "/a.h5", `..\a.h5`, "C:a.h5"} {
-		wantError(t, read(shard), "outside the model's folder")
+		must.Mention(t, read(shard), "outside the model's folder")
 	}
 }
 
@@ -150,19 +151,19 @@ func TestASavedModelOpensByItsFilesToo(t *testing.T) {
 	delete(g.files, g.model)
 	g.model = dir
 	_, err := g.read()
-	wantError(t, err, "--activations")
+	must.Mention(t, err, "--activations")
 }
 
 func TestLoadingKeepsOneCopyOfTheWeights(t *testing.T) {
 	net := rnn.Geometry{Input: 500, Hidden: 500, Layers: 2}.Zeros("rnn").Randomize(1).Network()
 	var file bytes.Buffer
 	_, err := keras.Write(&file, net)
-	check(t, err)
+	must.Succeed(t, err)
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	got, err := readBytes(file.Bytes(), chain.Options{})
 	runtime.ReadMemStats(&after)
-	check(t, err)
+	must.Succeed(t, err)
 	if ratio := float64(after.TotalAlloc-before.TotalAlloc) / float64(4*net.Params().Size()); ratio > 1.25 {
 		t.Errorf("loading allocated %.2f times the weights", ratio)
 	}

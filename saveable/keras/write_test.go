@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/lstmrt/lstmrt"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/internal/python"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
@@ -50,7 +51,7 @@ func randomExports(t *testing.T, rng *rand.Rand, count int) (exports []export) {
 // caseExports has every case of any format that needs no flags but --chain, if Keras can hold it.
 func caseExports(t *testing.T) (exports []export) {
 	cases, err := os.ReadDir(casesDir)
-	check(t, err)
+	must.Succeed(t, err)
 	for _, c := range cases {
 		g := loadCase(t, c.Name())
 		net, err := lstmrt.LoadFS(g.files, g.model, lstmrt.WithChain(g.opts.Chain))
@@ -124,17 +125,17 @@ func TestExportsRunInKeras(t *testing.T) {
 	var inputs []rnntest.Input
 	for i, e := range exports {
 		inputs = append(inputs, rnntest.RandomInput(rng, e.net, 3, 5))
-		check(t, os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".keras")), e.data, 0o600))
+		must.Succeed(t, os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".keras")), e.data, 0o600))
 	}
 	text, err := json.Marshal(inputs)
-	check(t, err)
-	check(t, os.WriteFile(filepath.Join(dir, "inputs.json"), text, 0o600))
+	must.Succeed(t, err)
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, "inputs.json"), text, 0o600))
 	var results []struct {
 		Y     []float32
 		Shape []int
 		Names []string
 	}
-	check(t, json.Unmarshal(python.Keras.Run(t, "testdata/load_exports.py", dir), &results))
+	must.Succeed(t, json.Unmarshal(python.Keras.Run(t, "testdata/load_exports.py", dir), &results))
 	for i, e := range exports {
 		got, want := results[i], rnntest.RunNetwork(e.net, inputs[i])
 		if d := rnn.Distance(got.Y, want.Y); d > rnntest.Tolerance || !slices.Equal(got.Shape, want.Shape) {
@@ -154,8 +155,8 @@ func TestWriteRefusesCellsThatKerasLacks(t *testing.T) {
 		v.Apply(&stack[1].Cells[0])
 		var file bytes.Buffer
 		_, err := keras.Write(&file, stack.Network())
-		wantError(t, err, want)
-		if wantError(t, err, "rnn/cell_1"); file.Len() > 0 {
+		must.Mention(t, err, want)
+		if must.Mention(t, err, "rnn/cell_1"); file.Len() > 0 {
 			t.Errorf("%s: %d bytes were written", v.Name, file.Len())
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/internal/python"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
@@ -32,7 +33,7 @@ func TestModelsThatKerasSaves(t *testing.T) {
 			dir := t.TempDir()
 			framework.Run(t, "testdata/zoo.py", flavor, dir)
 			var zoo []saved
-			check(t, json.Unmarshal(contents(t, filepath.Join(dir, "zoo.json")), &zoo))
+			must.Succeed(t, json.Unmarshal(must.Read(t, filepath.Join(dir, "zoo.json")), &zoo))
 			if len(zoo) == 0 {
 				t.Fatal("the script saved nothing")
 			}
@@ -56,7 +57,7 @@ func (s saved) holds(t *testing.T, dir string) {
 		}
 		return
 	}
-	check(t, err)
+	must.Succeed(t, err)
 	got := rnntest.RunNetwork(checkpoint.Network, s.Input)
 	if d := rnn.Distance(got.Y, s.Y); d > s.Tolerance || !slices.Equal(got.Shape, s.Shape) {
 		t.Errorf("y has the shape %v, want %v, and is off by %g", got.Shape, s.Shape, d)

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/lstmrt/lstmrt/internal/hostfs"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/internal/onnxpb"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable/chain"
@@ -19,14 +20,14 @@ import (
 func readAnything(t *testing.T, data []byte) {
 	for _, layer := range []string{"", "/rnn"} {
 		if checkpoint, err := readBytes(data, chain.Options{Layer: layer}); err == nil {
-			check(t, checkpoint.Network.Validate())
+			must.Succeed(t, checkpoint.Network.Validate())
 		}
 	}
 }
 
 func FuzzRead(f *testing.F) {
 	for _, path := range glob(f, "testdata/graphs/*.onnx") {
-		f.Add(contents(f, path))
+		f.Add(must.Read(f, path))
 	}
 	f.Fuzz(readAnything)
 }
@@ -87,7 +88,7 @@ func TestClaimsAllocateNothing(t *testing.T) {
 		if n := allocated(func() { _, err = readBytes(s.bytes(t), chain.Options{}) }); n > 8<<20 {
 			t.Errorf("%s: it allocated %d bytes", reason, n)
 		}
-		mentions(t, err, reason)
+		must.Mention(t, err, reason)
 	}
 }
 
@@ -112,7 +113,7 @@ func TestLimits(t *testing.T) {
 		s := newSketch()
 		alter(s)
 		_, err := readBytes(s.bytes(t), chain.Options{})
-		mentions(t, err, reason)
+		must.Mention(t, err, reason)
 	}
 }
 
@@ -132,9 +133,9 @@ func TestLargeWeightsComeBackInLittleMemory(t *testing.T) {
 func TestExternalDataStaysInTheModelsFolder(t *testing.T) {
 	outside := t.TempDir()
 	folder, weights := filepath.Join(outside, "model"), newSketch().Graph.Initializer[0].RawData
-	check(t, os.MkdirAll(filepath.Join(folder, "below"), 0o700))
+	must.Succeed(t, os.MkdirAll(filepath.Join(folder, "below"), 0o700))
 	for _, name := range []string{"w", "model/w", "model/below/w"} {
-		check(t, os.WriteFile(filepath.Join(outside, name), weights, 0o600))
+		must.Succeed(t, os.WriteFile(filepath.Join(outside, name), weights, 0o600))
 	}
 	type entries = map[string]string
 	read := func(e entries) error {
@@ -145,28 +146,28 @@ func TestExternalDataStaysInTheModelsFolder(t *testing.T) {
 			w.ExternalData = append(w.ExternalData, &onnxpb.Entry{Key: key, Value: value})
 		}
 		path := filepath.Join(folder, "m.onnx")
-		check(t, os.WriteFile(path, s.bytes(t), 0o600))
+		must.Succeed(t, os.WriteFile(path, s.bytes(t), 0o600))
 		_, err := onnx.Read(hostfs.FS{}, filepath.ToSlash(path), chain.Options{})
 		return err
 	}
 	for _, location := range []string{"w", "./w", "below/w"} {
-		check(t, read(entries{"location": location}))
+		must.Succeed(t, read(entries{"location": location}))
 	}
 	for _, location := range []string{"../w", "below/../../w", filepath.Join(outside, "w"), `..\w`, "C:w"} {
-		mentions(t, read(entries{"location": location}), "outside the model's folder")
+		must.Mention(t, read(entries{"location": location}), "outside the model's folder")
 	}
-	mentions(t, read(entries{"location": "absent"}), `"absent"`, "copy it into the model's folder")
-	mentions(t, read(entries{"location": "below"}), "no plain file")
+	must.Mention(t, read(entries{"location": "absent"}), `"absent"`, "copy it into the model's folder")
+	must.Mention(t, read(entries{"location": "below"}), "no plain file")
 	for _, e := range []entries{{"offset": "4"}, {"offset": "-1"}, {"length": "9223372036854775807"}, {"length": "many"}} {
 		e["location"] = "w"
-		mentions(t, read(e), "copy that file again")
+		must.Mention(t, read(e), "copy that file again")
 	}
 
 	if err := os.Symlink(outside, filepath.Join(folder, "up")); err != nil {
 		t.Skip("there are no symbolic links here:", err)
 	}
-	check(t, os.Symlink("../w", filepath.Join(folder, "link")))
+	must.Succeed(t, os.Symlink("../w", filepath.Join(folder, "link")))
 	for _, location := range []string{"link", "up/w"} {
-		mentions(t, read(entries{"location": location}), "symbolic link")
+		must.Mention(t, read(entries{"location": location}), "symbolic link")
 	}
 }

@@ -1,7 +1,6 @@
 package onnx_test
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -9,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/internal/onnxpb"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable/chain"
@@ -16,20 +16,6 @@ import (
 )
 
 const casesDir = "../../testdata/cases"
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func contents(t testing.TB, path string) []byte {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	check(t, err)
-	return data
-}
 
 func glob(t testing.TB, pattern string) []string {
 	t.Helper()
@@ -47,17 +33,8 @@ func readBytes(data []byte, opts chain.Options) (*rnn.Checkpoint, error) {
 func network(t testing.TB, data []byte, opts chain.Options) *rnn.Network {
 	t.Helper()
 	checkpoint, err := readBytes(data, opts)
-	check(t, err)
+	must.Succeed(t, err)
 	return checkpoint.Network
-}
-
-func mentions(t *testing.T, err error, texts ...string) {
-	t.Helper()
-	for _, text := range texts {
-		if err == nil || !strings.Contains(err.Error(), text) {
-			t.Errorf("got %v, want an error with %q", err, text)
-		}
-	}
 }
 
 // A sketch is a model to alter: x [steps, batch, 1] goes through the node "rnn", of one unit, to y.
@@ -99,6 +76,6 @@ func (s sketch) set(attributes ...*onnxpb.Attribute) { s.lstm.Attribute = attrib
 func (s sketch) bytes(t testing.TB) []byte {
 	t.Helper()
 	data, err := proto.Marshal(s.Model)
-	check(t, err)
+	must.Succeed(t, err)
 	return data
 }

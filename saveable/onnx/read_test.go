@@ -9,6 +9,7 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/internal/npy"
 	"github.com/lstmrt/lstmrt/internal/onnxpb"
 	"github.com/lstmrt/lstmrt/rnn"
@@ -19,7 +20,7 @@ import (
 
 func graphFile(t testing.TB, name string) []byte {
 	t.Helper()
-	return contents(t, "testdata/graphs/"+name+".onnx")
+	return must.Read(t, "testdata/graphs/"+name+".onnx")
 }
 
 // Each expected result is for another batch size and length than the graph was exported with.
@@ -28,7 +29,7 @@ func TestGraphsGiveTheirFrameworksResults(t *testing.T) {
 		name := strings.TrimSuffix(filepath.Base(path), ".npz")
 		t.Run(name, func(t *testing.T) {
 			arrays, err := npy.ReadArchive(path)
-			check(t, err)
+			must.Succeed(t, err)
 			in := rnntest.Input{X: arrays["x"].Floats, Batch: 4, Steps: 5}
 			for name, integers := range map[string]*[]int{"ids": &in.IDs, "lengths": &in.Lengths} {
 				for _, n := range arrays[name].Ints {
@@ -66,7 +67,7 @@ func TestExportsThatAreNoChainAreRefused(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			data := graphFile(t, "refused-"+name)
 			_, err := readBytes(data, chain.Options{})
-			mentions(t, err, reason)
+			must.Mention(t, err, reason)
 			if refused, ok := errors.AsType[*rnn.RefusedError](err); !ok || len(refused.Contents.Tensors) == 0 {
 				t.Fatalf("%v does not describe the file", err)
 			}
@@ -109,7 +110,7 @@ func TestWhatIsNotImplementedIsRefusedByName(t *testing.T) {
 		s := newSketch()
 		alter(s)
 		_, err := readBytes(s.bytes(t), chain.Options{})
-		mentions(t, err, reason)
+		must.Mention(t, err, reason)
 	}
 }
 
@@ -122,7 +123,7 @@ func TestLayerRunsANodeOrAStack(t *testing.T) {
 		}
 	}
 	_, err := readBytes(data, chain.Options{Layer: "absent"})
-	mentions(t, err, `"absent"`, "--layer /rnn/LSTM_1")
+	must.Mention(t, err, `"absent"`, "--layer /rnn/LSTM_1")
 }
 
 func TestLayerReachesIntoASubgraph(t *testing.T) {
@@ -133,7 +134,7 @@ func TestLayerReachesIntoASubgraph(t *testing.T) {
 	s.node("folded = Transpose W", onnxpb.Ints("perm", 2, 1, 0))
 	s.node("y = Loop x", &onnxpb.Attribute{Name: "body", G: body})
 	_, err := readBytes(s.bytes(t), chain.Options{})
-	mentions(t, err, `"Loop" node`, "--layer rnn")
+	must.Mention(t, err, `"Loop" node`, "--layer rnn")
 	if got := network(t, s.bytes(t), chain.Options{Layer: "rnn"}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got the weights %v, want %v", got.Params().Flat(), want.Params().Flat())
 	}
@@ -147,7 +148,7 @@ func TestChainRewiresAGraph(t *testing.T) {
 		t.Errorf("got %v, want %v", got.Layers, want)
 	}
 	_, err := readBytes(data, chain.Options{Activations: "sigmoid,relu"})
-	mentions(t, err, "--activations")
+	must.Mention(t, err, "--activations")
 }
 
 func TestMatch(t *testing.T) {

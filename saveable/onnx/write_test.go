@@ -12,6 +12,7 @@ import (
 
 	"github.com/lstmrt/lstmrt"
 	"github.com/lstmrt/lstmrt/internal/array"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/internal/npy"
 	"github.com/lstmrt/lstmrt/internal/python"
 	"github.com/lstmrt/lstmrt/rnn"
@@ -24,7 +25,7 @@ func write(t testing.TB, net *rnn.Network) []byte {
 	t.Helper()
 	var file bytes.Buffer
 	_, err := onnx.Write(&file, net)
-	check(t, err)
+	must.Succeed(t, err)
 	return file.Bytes()
 }
 
@@ -89,7 +90,7 @@ func TestInexpressibleLayersAreRefused(t *testing.T) {
 	} {
 		var file bytes.Buffer
 		_, err := onnx.Write(&file, net)
-		if mentions(t, err, reason, ".lstm"); file.Len() > 0 {
+		if must.Mention(t, err, reason, ".lstm"); file.Len() > 0 {
 			t.Errorf("%s: it wrote %d bytes", reason, file.Len())
 		}
 	}
@@ -120,14 +121,14 @@ func TestExportsRunInONNXRuntime(t *testing.T) {
 			inputs, wanted[i] = append(inputs, array.Named{Name: fmt.Sprint(k), Array: inputArray(net, in)}), append(wanted[i], rnntest.RunNetwork(net, in))
 		}
 		var archive bytes.Buffer
-		check(t, npy.WriteArchive(&archive, inputs))
-		check(t, os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".npz")), archive.Bytes(), 0o600))
-		check(t, os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".onnx")), write(t, net), 0o600))
+		must.Succeed(t, npy.WriteArchive(&archive, inputs))
+		must.Succeed(t, os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".npz")), archive.Bytes(), 0o600))
+		must.Succeed(t, os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".onnx")), write(t, net), 0o600))
 	}
 	python.ONNX.Run(t, "testdata/run_exports.py", dir)
 	for i, net := range nets {
 		outputs, err := npy.ReadArchive(filepath.Join(dir, fmt.Sprint(i, ".out.npz")))
-		check(t, err)
+		must.Succeed(t, err)
 		for k, want := range wanted[i] {
 			got := outputs[fmt.Sprint(k)]
 			if d := rnn.Distance(got.Floats, want.Y); d > rnntest.Tolerance || !slices.Equal(got.Shape, want.Shape) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lstmrt/lstmrt/internal/array"
 	"github.com/lstmrt/lstmrt/internal/bundle"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable"
 	"github.com/lstmrt/lstmrt/saveable/chain"
@@ -43,14 +44,14 @@ func opaqueAdam(updates int) map[string][]float32 {
 }
 
 func withCanonicalForm(tensors map[string][]float32) []array.Named {
-	dir := must(os.MkdirTemp("", "adam"))
+	dir := must.Get(os.MkdirTemp("", "adam"))
 	defer os.RemoveAll(dir)
-	must(tf.SaveOpaque(filepath.Join(dir, "m"), must(saveable.FromOpaque(adamLayout, "lstm", counting(0))).Network()))
-	b := must(bundle.Open(os.DirFS(dir), "m"))
+	must.Get(tf.SaveOpaque(filepath.Join(dir, "m"), must.Get(saveable.FromOpaque(adamLayout, "lstm", counting(0))).Network()))
+	b := must.Get(bundle.Open(os.DirFS(dir), "m"))
 	var canonical []array.Named
 	for _, t := range b.Tensors {
 		if tensors[t.Name] == nil {
-			canonical = append(canonical, array.Named{Name: t.Name, Array: array.Array{Shape: t.Shape, Floats: must(b.Read(t))}})
+			canonical = append(canonical, array.Named{Name: t.Name, Array: array.Array{Shape: t.Shape, Floats: must.Get(b.Read(t))}})
 		}
 	}
 	return canonical
@@ -76,7 +77,7 @@ var opaqueFlags = chain.Options{InputSize: 3, HiddenSize: 2, Layers: 2, Bidirect
 func TestOpaqueMomentsAreLaidOutLikeTheWeights(t *testing.T) {
 	tensors := opaqueAdam(7)
 	for dir, opts := range map[string]chain.Options{savedAdam(t, tensors): opaqueFlags, savedAdam(t, tensors, withCanonicalForm(tensors)...): {Training: true}} {
-		got := must(tf.Read(os.DirFS(dir), "m", opts))
+		got := must.Get(tf.Read(os.DirFS(dir), "m", opts))
 		weights := got.Network.Params().Values()
 		if len(weights) != 12 || len(got.Training.Moments) != 12 || got.Training.Recipe.Optimizer.Rate != 0 {
 			t.Fatalf("got %d arrays and %+v", len(weights), got.Training)
@@ -106,7 +107,7 @@ func TestAdamsStep(t *testing.T) {
 		if c.global != nil {
 			tensors["train/global_step"] = c.global
 		}
-		got := must(tf.Read(os.DirFS(savedAdam(t, tensors)), "m", opaqueFlags))
+		got := must.Get(tf.Read(os.DirFS(savedAdam(t, tensors)), "m", opaqueFlags))
 		if updates := got.Training.Moments[got.Network.Params().Names()[0]].Updates; got.Training.Step != c.step || updates != c.updates {
 			t.Errorf("%+v: got step %d and %d updates", c, got.Training.Step, updates)
 		}
@@ -122,7 +123,7 @@ func TestUnusableStateIsLeftOut(t *testing.T) {
 	} {
 		tensors := opaqueAdam(1)
 		spoil(tensors)
-		got := must(tf.Read(os.DirFS(savedAdam(t, tensors, withCanonicalForm(tensors)...)), "m", chain.Options{Training: true}))
+		got := must.Get(tf.Read(os.DirFS(savedAdam(t, tensors, withCanonicalForm(tensors)...)), "m", chain.Options{Training: true}))
 		if got.Training != nil || slices.ContainsFunc(got.Tensors, func(t rnn.Tensor) bool { return t.Restored }) {
 			t.Errorf("%s: got %+v", name, got.Training)
 		}
@@ -131,14 +132,14 @@ func TestUnusableStateIsLeftOut(t *testing.T) {
 
 func TestOnlyTrainingReadsTheSlots(t *testing.T) {
 	dir := savedAdam(t, opaqueAdam(1))
-	name := must(fs.Glob(os.DirFS(dir), "*.data*"))[0]
-	data := must(os.ReadFile(filepath.Join(dir, name)))
+	name := must.Get(fs.Glob(os.DirFS(dir), "*.data*"))[0]
+	data := must.Get(os.ReadFile(filepath.Join(dir, name)))
 	if err := os.WriteFile(filepath.Join(dir, name), slices.Concat(data[:len(data)-4], bytes.Repeat([]byte{1}, 4)), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	inference := opaqueFlags
 	inference.Training = false
-	must(tf.Read(os.DirFS(dir), "m", inference))
+	must.Get(tf.Read(os.DirFS(dir), "m", inference))
 	if _, err := tf.Read(os.DirFS(dir), "m", opaqueFlags); err == nil {
 		t.Error("a damaged slot was accepted")
 	}

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable/chain"
 	"github.com/lstmrt/lstmrt/saveable/tf"
@@ -26,8 +27,8 @@ const (
 // copyOf returns the files of a case, in memory.
 func copyOf(fsys fs.FS, dir string) fstest.MapFS {
 	files := fstest.MapFS{}
-	for _, e := range must(fs.ReadDir(fsys, dir)) {
-		files[e.Name()] = &fstest.MapFile{Data: must(fs.ReadFile(fsys, dir+"/"+e.Name()))}
+	for _, e := range must.Get(fs.ReadDir(fsys, dir)) {
+		files[e.Name()] = &fstest.MapFile{Data: must.Get(fs.ReadFile(fsys, dir+"/"+e.Name()))}
 	}
 	return files
 }
@@ -48,7 +49,7 @@ func without(files fstest.MapFS, names ...string) fstest.MapFS {
 
 func TestEveryNameOfACheckpoint(t *testing.T) {
 	files := copyOf(corpus, "tf1-basic-static")
-	want := must(tf.Read(files, "model.ckpt", chain.Options{}))
+	want := must.Get(tf.Read(files, "model.ckpt", chain.Options{}))
 	for _, name := range []string{".", "checkpoint", indexFile, metaFile, dataFile} {
 		if got, err := tf.Read(files, name, chain.Options{}); !tf.Match(files, name) || !reflect.DeepEqual(got, want) {
 			t.Errorf("%q is not the checkpoint: %v", name, err)
@@ -115,7 +116,7 @@ func TestIncompleteCheckpoint(t *testing.T) {
 // The .meta has no checksum, so a changed bit in it may change a setting unseen.
 func TestDamageIsAnErrorOrHarmless(t *testing.T) {
 	for _, files := range []fstest.MapFS{copyOf(corpus, "tf1-basic-static"), copyOf(corpus, "tf1-cudnn-no-meta"), copyOf(fixtures(t, "1.14"), "partitioned")} {
-		want := must(tf.Read(files, ".", chain.Options{})).Network
+		want := must.Get(tf.Read(files, ".", chain.Options{})).Network
 		for name, f := range files {
 			if !strings.HasPrefix(name, "model") {
 				continue

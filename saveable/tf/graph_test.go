@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/internal/tfpb"
 	"github.com/lstmrt/lstmrt/saveable/chain"
 	"github.com/lstmrt/lstmrt/saveable/tf"
@@ -40,7 +41,7 @@ func TestRewiredGraphsLoadOrFail(t *testing.T) {
 					n.Input = slices.Replace(n.Input, at, min(at+1, len(n.Input)), near.Name)
 				}
 			}
-			got, err := tf.Read(with(files, "model.meta", must(proto.Marshal(changed))), "model", chain.Options{})
+			got, err := tf.Read(with(files, "model.meta", must.Get(proto.Marshal(changed))), "model", chain.Options{})
 			if err != nil {
 				refusals++
 			} else if err := got.Network.Validate(); err != nil {

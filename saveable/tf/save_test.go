@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/lstmrt/lstmrt/internal/hostfs"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/internal/python"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
@@ -56,7 +57,7 @@ func randomNetworks(menu rnntest.Menu, count int) []*rnn.Network {
 }
 
 func load(fsys fs.FS, name, flags string) *rnn.Network {
-	return must(tf.Read(fsys, name, options(strings.Fields(strings.ReplaceAll(flags, "'", ""))...))).Network
+	return must.Get(tf.Read(fsys, name, options(strings.Fields(strings.ReplaceAll(flags, "'", ""))...))).Network
 }
 
 // advised returns the indented lines of the advice that starts with some words.
@@ -74,7 +75,7 @@ func TestExportsLoadWithTheirAdvice(t *testing.T) {
 	loaded := 0
 	check := func(save saver, menu rnntest.Menu) {
 		for i, net := range randomNetworks(menu, 60) {
-			advice := must(save(prefix, net))
+			advice := must.Get(save(prefix, net))
 			if strings.Contains(fmt.Sprint(advice), "cannot load") {
 				continue
 			}
@@ -109,7 +110,7 @@ func named(t *testing.T) []*rnn.Network {
 func TestVariablesKeepTheirNames(t *testing.T) {
 	prefix := filepath.ToSlash(t.TempDir()) + "/model.ckpt"
 	for _, net := range named(t) {
-		must(tf.Save(prefix, net))
+		must.Get(tf.Save(prefix, net))
 		got, want := load(hostfs.FS{}, prefix, map[bool]string{false: "--forget-bias 1"}[strings.Contains(net.Params().Names()[0], "cudnn")]).Params(), net.Params()
 		summed := func(name string) bool { return strings.HasSuffix(name, "/recurrent_bias") }
 		if !slices.Equal(got.Names(), slices.DeleteFunc(want.Names(), summed)) {
@@ -119,7 +120,7 @@ func TestVariablesKeepTheirNames(t *testing.T) {
 			t.Errorf("the values of %q changed", c.Name)
 		}
 	}
-	must(tf.Save(prefix, rnn.Geometry{Input: 2, Hidden: 3, Layers: 2}.Zeros("model.encoder").Network()))
+	must.Get(tf.Save(prefix, rnn.Geometry{Input: 2, Hidden: 3, Layers: 2}.Zeros("model.encoder").Network()))
 	if l := load(hostfs.FS{}, prefix, "--forget-bias 1").LSTMs()[1]; l.Name != "model.encoder" || l.Cells[0].Name != "model.encoder/multi_rnn_cell/cell_1/basic_lstm_cell" {
 		t.Errorf("the layer is %q and its cell %q", l.Name, l.Cells[0].Name)
 	}
@@ -127,7 +128,7 @@ func TestVariablesKeepTheirNames(t *testing.T) {
 
 func TestOpaqueBufferSurvives(t *testing.T) {
 	prefix, net := filepath.ToSlash(t.TempDir())+"/model.ckpt", load(corpus, "tf1-cudnn-opaque-meta", "")
-	must(tf.SaveOpaque(prefix, net))
+	must.Get(tf.SaveOpaque(prefix, net))
 	flags := fmt.Sprintf("--input-size %d --hidden-size %d --layers 2 --bidirectional", net.InputSize(), net.OutputSize()/2)
 	if got := load(hostfs.FS{}, prefix, flags); !reflect.DeepEqual(got, net) {
 		t.Errorf("got %q, want %q with the same values", got.Params().Names(), net.Params().Names())
@@ -147,7 +148,7 @@ func TestRefusedExportsWriteNothing(t *testing.T) {
 		net        *rnn.Network
 		name, want string
 	}{
-		{tf.Save, with(func(c *rnn.Cell) { c.Activations.Gate = must(rnn.ParseActivation("keras2-hard-sigmoid")) }), "m", `"a/cell_0" has the activations keras2-hard-sigmoid`},
+		{tf.Save, with(func(c *rnn.Cell) { c.Activations.Gate = must.Get(rnn.ParseActivation("keras2-hard-sigmoid")) }), "m", `"a/cell_0" has the activations keras2-hard-sigmoid`},
 		{tf.Save, with(func(c *rnn.Cell) { c.GateClip = 1 }), "m", "clip on its gates"},
 		{tf.Save, with(plain, &rnn.Masking{Size: 2}), "m", "masking"},
 		{tf.Save, with(plain, &rnn.Embedding{Name: "e", Vocabulary: 1, Size: 2, Table: make([]float32, 2), MaskZero: true}), "m", "mask-zero"},
@@ -157,8 +158,8 @@ func TestRefusedExportsWriteNothing(t *testing.T) {
 		{tf.SaveOpaque, with(func(c *rnn.Cell) { c.CellClip = 1 }), "m", "clipping"},
 		{tf.SaveOpaque, rnn.Geometry{Input: 2, Hidden: 3, Projection: 2, Layers: 1}.Zeros("a").Network(), "m", "projection"},
 	} {
-		if _, err := c.save(filepath.Join(dir, c.name), c.net); !strings.Contains(fmt.Sprint(err), c.want) || len(must(os.ReadDir(dir))) > 0 {
-			t.Errorf("got %v and the files %v, want %q and none", err, must(os.ReadDir(dir)), c.want)
+		if _, err := c.save(filepath.Join(dir, c.name), c.net); !strings.Contains(fmt.Sprint(err), c.want) || len(must.Get(os.ReadDir(dir))) > 0 {
+			t.Errorf("got %v and the files %v, want %q and none", err, must.Get(os.ReadDir(dir)), c.want)
 		}
 	}
 }
@@ -167,18 +168,18 @@ func TestReplacingLeavesNothingStale(t *testing.T) {
 	net := rnn.Geometry{Input: 2, Hidden: 3, Layers: 1}.Zeros("rnn").Randomize(1).Network()
 	for _, name := range []string{"tf1-forget-bias-meta", "tf1-sharded"} {
 		dir := t.TempDir()
-		must(0, os.CopyFS(dir, must(fs.Sub(corpus, name))))
-		must(0, os.WriteFile(dir+"/model.ckpt", []byte("an older output"), 0o600))
-		advice := must(tf.Save(dir+"/model.ckpt", net))
-		if files := must(fs.Glob(os.DirFS(dir), "model*")); !slices.Equal(files, []string{dataFile, indexFile}) || len(advice) != 2 {
+		must.Get(0, os.CopyFS(dir, must.Get(fs.Sub(corpus, name))))
+		must.Get(0, os.WriteFile(dir+"/model.ckpt", []byte("an older output"), 0o600))
+		advice := must.Get(tf.Save(dir+"/model.ckpt", net))
+		if files := must.Get(fs.Glob(os.DirFS(dir), "model*")); !slices.Equal(files, []string{dataFile, indexFile}) || len(advice) != 2 {
 			t.Errorf("%s: the files are %q, and the advice %q", name, files, advice)
 		}
 		if got := load(os.DirFS(dir), ".", "--forget-bias 1"); !slices.Equal(got.LSTMs()[0].Cells[0].Kernel, net.LSTMs()[0].Cells[0].Kernel) {
 			t.Errorf("%s: the directory gives other weights", name)
 		}
-		state := must(os.ReadFile(dir + "/checkpoint"))
-		advice = must(tf.Save(dir+"/other.ckpt", net))
-		if !strings.Contains(fmt.Sprint(advice), `still names "model.ckpt"`) || !bytes.Equal(must(os.ReadFile(dir+"/checkpoint")), state) {
+		state := must.Get(os.ReadFile(dir + "/checkpoint"))
+		advice = must.Get(tf.Save(dir+"/other.ckpt", net))
+		if !strings.Contains(fmt.Sprint(advice), `still names "model.ckpt"`) || !bytes.Equal(must.Get(os.ReadFile(dir+"/checkpoint")), state) {
 			t.Errorf("%s: the latest checkpoint changed, or the advice is silent: %q", name, advice)
 		}
 	}
@@ -200,7 +201,7 @@ func TestExportsInTensorFlow(t *testing.T) {
 			if j.Lengths = []int{2, 4, 1}; j.X != nil {
 				j.Shape = append(j.Shape, net.InputSize())
 			}
-			j.Code = advised(must(save(j.Prefix, net)), "The checkpoint holds no graph")
+			j.Code = advised(must.Get(save(j.Prefix, net)), "The checkpoint holds no graph")
 			jobs = append(jobs, j)
 		}
 	}
@@ -214,9 +215,9 @@ func TestExportsInTensorFlow(t *testing.T) {
 	onCPU := len(jobs)
 	add(tf.SaveOpaque, randomNetworks(opaqueMenu, 8))
 
-	must(0, os.WriteFile(dir+"/jobs.json", must(json.Marshal(jobs)), 0o600))
+	must.Get(0, os.WriteFile(dir+"/jobs.json", must.Get(json.Marshal(jobs)), 0o600))
 	var outputs [][]float32
-	must(0, json.Unmarshal(python.TF1.Run(t, "testdata/restore.py", dir+"/jobs.json"), &outputs))
+	must.Get(0, json.Unmarshal(python.TF1.Run(t, "testdata/restore.py", dir+"/jobs.json"), &outputs))
 	for i, j := range jobs {
 		got, want := outputs[i], make([]float32, max(len(outputs[i]), 1)) // a buffer's distances from its canonical form
 		if i < onCPU {
@@ -260,7 +261,7 @@ func TestVariablesNamedAsParams(t *testing.T) {
 		v.Read = func(name string) ([]float32, error) {
 			return p.Values()[slices.Index(p.Names(), strings.TrimSuffix(name, ":0"))], nil
 		}
-		opts := options(strings.Fields(must(chain.CellFlags(net)))...)
+		opts := options(strings.Fields(must.Get(chain.CellFlags(net)))...)
 		opts.Chain = chain.Steps(net, nil)
 		got, err := v.Assemble(opts)
 		if err != nil {

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/lstmrt/lstmrt/internal/array"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/internal/npy"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
@@ -42,20 +43,13 @@ func TestPublicModel(t *testing.T) {
 
 // fixtures opens the checkpoints that testdata/generate.py wrote.
 func fixtures(t testing.TB, version string) fs.FS {
-	archive := must(zip.OpenReader("testdata/tensorflow-" + version + ".zip"))
+	archive := must.Get(zip.OpenReader("testdata/tensorflow-" + version + ".zip"))
 	t.Cleanup(func() { archive.Close() })
 	return archive
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func runCases(t *testing.T, fsys fs.FS, pattern string) {
-	files := must(fs.Glob(fsys, pattern+"/case.json"))
+	files := must.Get(fs.Glob(fsys, pattern+"/case.json"))
 	if len(files) == 0 {
 		t.Fatal("found no cases")
 	}
@@ -63,7 +57,7 @@ func runCases(t *testing.T, fsys fs.FS, pattern string) {
 		if strings.HasPrefix(file, "tf1-h5") {
 			continue // no checkpoint
 		}
-		t.Run(path.Dir(file), func(t *testing.T) { runCase(t, must(fs.Sub(fsys, path.Dir(file)))) })
+		t.Run(path.Dir(file), func(t *testing.T) { runCase(t, must.Get(fs.Sub(fsys, path.Dir(file)))) })
 	}
 }
 
@@ -73,7 +67,7 @@ func runCase(t *testing.T, dir fs.FS) {
 		Flags, Mentions []string
 		Atol            float64
 	}
-	if err := json.Unmarshal(must(fs.ReadFile(dir, "case.json")), &c); err != nil {
+	if err := json.Unmarshal(must.Get(fs.ReadFile(dir, "case.json")), &c); err != nil {
 		t.Fatal(err)
 	}
 	if objectBased := slices.Contains(c.Mentions, "object-based"); tf.Match(dir, c.Model) == objectBased {
@@ -90,8 +84,8 @@ func runCase(t *testing.T, dir fs.FS) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got := compute(checkpoint.Network, must(npy.ParseArchive(must(fs.ReadFile(dir, "input.npz")))))
-	for name, want := range must(npy.ParseArchive(must(fs.ReadFile(dir, "expected.npz")))) {
+	got := compute(checkpoint.Network, must.Get(npy.ParseArchive(must.Get(fs.ReadFile(dir, "input.npz")))))
+	for name, want := range must.Get(npy.ParseArchive(must.Get(fs.ReadFile(dir, "expected.npz")))) {
 		if d := rnn.Distance(got[name], want.Floats); d > c.Atol {
 			t.Errorf("%s is %g from TensorFlow's", name, d)
 		}
@@ -100,9 +94,9 @@ func runCase(t *testing.T, dir fs.FS) {
 
 func compute(net *rnn.Network, arrays map[string]array.Array) map[string][]float32 {
 	x := arrays["x"]
-	in := rnntest.Input{X: x.Floats, Batch: x.Shape[0], Steps: x.Shape[1], Lengths: must(arrays["lengths"].Integers())}
+	in := rnntest.Input{X: x.Floats, Batch: x.Shape[0], Steps: x.Shape[1], Lengths: must.Get(arrays["lengths"].Integers())}
 	if net.Vocabulary() > 0 {
-		in.IDs = must(x.Integers())
+		in.IDs = must.Get(x.Integers())
 	}
 	for k := range net.LSTMs() {
 		in.State = append(in.State, rnn.LayerState{H: arrays[fmt.Sprint("h_", k)].Floats, C: arrays[fmt.Sprint("c_", k)].Floats})
@@ -125,7 +119,7 @@ func options(args ...string) (o chain.Options) {
 	flags.IntVar(&o.Layers, "layers", 0, "")
 	flags.BoolVar(&o.Bidirectional, "bidirectional", false, "")
 	flags.Func("forget-bias", "", func(text string) error {
-		o.ForgetBias = new(float32(must(strconv.ParseFloat(text, 32))))
+		o.ForgetBias = new(float32(must.Get(strconv.ParseFloat(text, 32))))
 		return nil
 	})
 	_ = flags.Parse(args) // it panics instead
@@ -133,7 +127,7 @@ func options(args ...string) (o chain.Options) {
 }
 
 func TestDescription(t *testing.T) {
-	got := must(tf.Read(corpus, "tf1-basic-static", chain.Options{}))
+	got := must.Get(tf.Read(corpus, "tf1-basic-static", chain.Options{}))
 	if names := got.Network.Params().Names(); !slices.Equal(names, []string{"rnn/basic_lstm_cell/kernel", "rnn/basic_lstm_cell/bias"}) {
 		t.Errorf("the parameters are %q", names)
 	}
@@ -152,7 +146,7 @@ func TestRoles(t *testing.T) {
 		return counts
 	}
 	// Both forms are used. Adam has two slots and two scalars.
-	if got := roles(must(tf.Read(corpus, "tf1-cudnn-adam", chain.Options{}))); got[rnn.Used] != 3 || got[rnn.Optimizer] != 4 || got[rnn.Unused] != 0 {
+	if got := roles(must.Get(tf.Read(corpus, "tf1-cudnn-adam", chain.Options{}))); got[rnn.Used] != 3 || got[rnn.Optimizer] != 4 || got[rnn.Unused] != 0 {
 		t.Errorf("the roles are %v", got)
 	}
 	_, err := tf.Read(corpus, "tf1-head-unused/model.ckpt-3", chain.Options{})
