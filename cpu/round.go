@@ -9,7 +9,7 @@ import (
 const (
 	// rowNorm is the Euclidean norm of a row of inputs once it is scaled, so that each fits 16 bits.
 	rowNorm = math.MaxInt16
-	// leastSquares keeps the norm of a row of zeros from being a divisor of zero.
+	// leastSquares keeps the norm of zeros, which is a divisor, above zero.
 	leastSquares = 1e-30
 )
 
@@ -80,41 +80,54 @@ func (b *Backend) round(packed *[]float32, m matrix, blocks, at int) *rounding {
 
 // roundColumns returns the words of m's columns.
 func (r *rounding) roundColumns(m matrix) matrix {
-	each := func(visit func(k, column int, w float64)) {
-		for k, factor := range r.factors[:m.height] {
-			if factor > 0 {
-				inverse := 1 / float64(factor)
-				for column, w := range m.row(k) {
-					visit(k, column, float64(w)*inverse)
-				}
-			}
+	words, gains := whole(make([]float32, r.words*m.width), m.width), r.gains(m)
+	for k := range m.height {
+		inverse, pairs := r.inverse(k), words.row(k/2)
+		for column, w := range m.row(k) {
+			setHalf(&pairs[column], k, float64(w)*inverse*gains[column])
 		}
 	}
-	squares, peaks := make([]float64, m.width), make([]float64, m.width)
-	each(func(_, column int, w float64) {
-		squares[column] += w * w
-		peaks[column] = max(peaks[column], math.Abs(w))
-	})
+	for column, gain := range gains {
+		words.row(r.words - 1)[column] = float32(1 / (gain * rowNorm))
+	}
+	return words
+}
+
+// inverse is what row k of the weights is multiplied by.
+func (r *rounding) inverse(k int) float64 {
+	if r.factors[k] == 0 {
+		return 0
+	}
+	return 1 / float64(r.factors[k])
+}
+
+// gains returns the most that each column can be multiplied by.
+func (r *rounding) gains(m matrix) []float64 {
+	squares, peaks := make([]float64, m.width), make([]uint64, m.width)
+	for k := range m.height {
+		inverse := r.inverse(k)
+		for column, w := range m.row(k) {
+			square := float64(w) * inverse * float64(w) * inverse
+			squares[column] += square
+			peaks[column] = max(peaks[column], math.Float64bits(square)) // faster than comparing floats
+		}
+	}
 	// Rounding can lengthen either vector by the slack, and their product must still fit 32 bits.
 	slack := math.Sqrt(float64(m.height))/2 + 1
-	columnNorm := math.MaxInt32/(rowNorm+slack) - slack
-	words, gains := whole(make([]float32, r.words*m.width), m.width), make([]float64, m.width)
-	for column, peak := range peaks {
-		if peak > 0 {
-			gains[column] = min(columnNorm/math.Sqrt(squares[column]), math.MaxInt16/peak)
-			words.row(r.words - 1)[column] = float32(1 / (gains[column] * rowNorm))
-		}
+	norm := math.MaxInt32/(rowNorm+slack) - slack
+	gains := make([]float64, m.width)
+	for column := range gains {
+		gains[column] = min(norm/math.Sqrt(squares[column]+leastSquares), math.MaxInt16/math.Sqrt(math.Float64frombits(peaks[column])))
 	}
-	each(func(k, column int, w float64) { setHalf(&words.data[k/2*m.width+column], k, w*gains[column]) })
-	return words
+	return gains
 }
 
 // setHalf rounds v into element k's half of a word, which must be zero.
 func setHalf(word *float32, k int, v float64) {
-	*word = math.Float32frombits(math.Float32bits(*word) | uint32(uint16(int16(math.RoundToEven(v))))<<(k%2*16))
+	*word = math.Float32frombits(math.Float32bits(*word) | uint32(uint16(int32(math.RoundToEven(v))))<<(k&1*16))
 }
 
-func half(word float32, k int) int32 { return int32(int16(math.Float32bits(word) >> (k % 2 * 16))) }
+func half(word float32, k int) int32 { return int32(int16(math.Float32bits(word) >> (k & 1 * 16))) }
 
 // in returns a term's words in a row of [room.rounded].
 func (r *rounding) in(row []float32) []float32 { return row[r.scaleAt+1-r.words:][:r.words] }

@@ -26,7 +26,7 @@ var defaultTuning = tuning{
 	l1: 32 << 10 / 4, l2: 768 << 10 / 4,
 	groupRows: 96, aheadRows: 120, windowRows: 480, outerRows: 512, outerFeatures: 2048,
 	callWork: 4 << 20, shareWork: 500_000, wakeWork: 16 << 20,
-	roundDepth: 32, roundColumns: 48, roundWeights: 6000,
+	roundDepth: 32, roundColumns: 64, roundWeights: 10_000,
 	maxRest: 250 * time.Millisecond,
 }
 
