@@ -43,7 +43,7 @@ func (f *LoadFlags) options() []lstmrt.Option {
 // ComputeFlags are the flags of every command that runs a model.
 type ComputeFlags struct {
 	BackendFlags
-	Precision string `group:"Computing" enum:"float32,int16" default:"float32" placeholder:"NAME" help:"float32 (the default), or int16, which is faster on the CPU and keeps about three decimals."`
+	Precision string `group:"Computing" enum:"float32,int16" default:"float32" placeholder:"NAME" help:"float32 (the default), or int16, which is faster on the CPU and keeps about three digits."`
 }
 
 func (f *ComputeFlags) options() []lstmrt.Option {
