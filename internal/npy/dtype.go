@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/lstmrt/lstmrt/internal/array"
 	"github.com/lstmrt/lstmrt/internal/floats"
@@ -36,11 +37,13 @@ var dtypes = map[string]dtype{
 }
 
 func parseDType(descr string) (dtype, error) {
-	if descr != "" && slices.Contains([]byte("<>|="), descr[0]) {
-		if t, ok := dtypes[descr[1:]]; ok {
-			t.bigEndian = descr[0] == '>'
-			return t, nil
-		}
+	code := descr
+	if descr != "" && strings.Contains("<>|=", descr[:1]) { // the byte order may be left out
+		code = descr[1:]
+	}
+	if t, ok := dtypes[code]; ok {
+		t.bigEndian = descr[0] == '>'
+		return t, nil
 	}
 	return dtype{}, fmt.Errorf("its type %.40q is not a real number; save a rectangular array with astype('float32')", descr)
 }

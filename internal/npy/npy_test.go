@@ -3,13 +3,14 @@ package npy
 import (
 	"archive/zip"
 	"bytes"
-	"os"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/lstmrt/lstmrt/internal/array"
+	"github.com/lstmrt/lstmrt/internal/floats"
+	"github.com/lstmrt/lstmrt/internal/must"
 )
 
 func counting(from, n int) []float32 {
@@ -20,21 +21,12 @@ func counting(from, n int) []float32 {
 	return values
 }
 
-func fixture(t *testing.T, name string) []byte {
-	t.Helper()
-	data, err := os.ReadFile("testdata/" + name)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return data
-}
-
 func TestEveryTypeAndOrderThatNumPyWrites(t *testing.T) {
 	arrays, err := ReadArchive("testdata/types.npz")
 	if err != nil || len(arrays) != 30 {
 		t.Fatal(len(arrays), err)
 	}
-	if arrays["signed, version 3"], err = ParseArray(fixture(t, "version3.npy")); err != nil {
+	if arrays["signed, version 3"], err = ParseArray(must.Read(t, "testdata/version3.npy")); err != nil {
 		t.Fatal(err)
 	}
 	for name, a := range arrays {
@@ -48,12 +40,19 @@ func TestEveryTypeAndOrderThatNumPyWrites(t *testing.T) {
 	}
 }
 
+func TestByteOrderMayBeLeftOut(t *testing.T) {
+	got, err := ParseArray(floats.Append(encodeHeader("f4", []int{2}), []float32{1, 2}))
+	if err != nil || !slices.Equal(got.Floats, []float32{1, 2}) {
+		t.Error(got, err)
+	}
+}
+
 func TestWritesWhatNumPyWrites(t *testing.T) {
 	var got bytes.Buffer
 	if err := WriteArray(&got, array.Array{Shape: []int{2, 3, 4}, Floats: counting(-12, 24)}); err != nil {
 		t.Fatal(err)
 	}
-	if want := fixture(t, "float32.npy"); !bytes.Equal(got.Bytes(), want) {
+	if want := must.Read(t, "testdata/float32.npy"); !bytes.Equal(got.Bytes(), want) {
 		t.Errorf("got %q, want %q", got.Bytes(), want)
 	}
 }
@@ -89,7 +88,7 @@ func TestArchiveRoundTrip(t *testing.T) {
 }
 
 func TestDamageIsNoticed(t *testing.T) {
-	single := fixture(t, "float32.npy")
+	single := must.Read(t, "testdata/float32.npy")
 	for n := range single {
 		if _, err := ParseArray(single[:n]); err == nil {
 			t.Errorf("the first %d bytes of an array were accepted", n)
@@ -117,6 +116,7 @@ func TestHeadersThatAreRefused(t *testing.T) {
 		"shape [-1 0]":      encodeHeader("<f4", []int{-1, 0}),
 		"axes":              encodeHeader("<f4", make([]int, 100)),
 		"past the limit":    []byte(magic + "\x02\x00\xff\xff\xff\xff"),
+		"holds several":     slices.Repeat(must.Read(t, "testdata/float32.npy"), 2),
 		"version 9":         []byte(magic + "\x09\x00\x00\x00"),
 	} {
 		if _, err := ParseArray(file); err == nil || !strings.Contains(err.Error(), want) {

@@ -102,7 +102,9 @@ func (d *decoder) array(r io.Reader, size uint64) (array.Array, error) {
 		return array.Array{}, err
 	}
 	count, ok := array.Count(h.shape...)
-	if have := size - uint64(headerSize); !ok || uint64(count*t.size) != have {
+	if have, need := size-uint64(headerSize), uint64(count*t.size); ok && have > need {
+		return array.Array{}, fmt.Errorf("%d bytes follow its array of shape %v, so it is damaged or holds several; save several arrays with numpy.savez", have-need, h.shape)
+	} else if !ok || have < need {
 		return array.Array{}, fmt.Errorf("its %d bytes of data do not fit shape %v of type %q; the file is cut short or damaged", have, h.shape, h.descr)
 	}
 	if d.room -= count * t.decodedSize(); d.room < 0 {
