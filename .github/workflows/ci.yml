@@ -16,4 +16,6 @@ jobs:
         with:
           go-version: "1.26"
       - uses: mamba-org/setup-micromamba@v2
+      # The frameworks and Go's cache come near the 14 GB that a runner promises.
+      - run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
       - run: bash .ci/run
