@@ -69,6 +69,29 @@ func TestHardSigmoidNeedsTheVersion(t *testing.T) {
 	must.Mention(t, err, "does not say which")
 }
 
+func TestFinalStatesThatTensorFlow113ZeroesAreRefused(t *testing.T) {
+	saved := func(version, zeroes string) golden {
+		g := unzipped(t, "keras3-mask-zero-post")
+		g.files[g.model+"/metadata.json"].Data = fmt.Appendf(nil, `{"keras_version": %q}`, version)
+		for range 2 {
+			g.edit(t, config, `"return_sequences": true`, `"return_sequences": false`)
+			g.edit(t, config, `"zero_output_for_mask": true`, `"zero_output_for_mask":`+zeroes)
+		}
+		return g
+	}
+	g := saved("2.2.4-tf", "true")
+	_, err := g.read()
+	must.Mention(t, err, "TensorFlow 1.13", "--chain")
+
+	later := network(t, saved("2.2.4-tf", "false"))
+	if !reflect.DeepEqual(network(t, saved("2.4.0", "true")), later) {
+		t.Error("later versions ignore the setting, but it changed the network")
+	}
+	if g.opts.Chain = chain.Steps(later, nil); len(network(t, g).Layers) != len(later.Layers) {
+		t.Errorf("--chain %s gives another network", g.opts.Chain)
+	}
+}
+
 func TestAFlagCannotContradictTheConfig(t *testing.T) {
 	g := loadCase(t, "keras3-zip")
 	g.opts.Activations = "sigmoid,relu"

@@ -15,6 +15,8 @@ type direction struct {
 	cells                                      []cellConfig // bottom first
 	sequences, backwards, zeroMasked, stateful bool
 	unrolled, timeMajor                        bool
+	// zeroesFinal marks half of a Bidirectional that may give zeros, not its state, if its last step is masked.
+	zeroesFinal bool
 }
 
 type cellConfig struct {
@@ -116,6 +118,7 @@ func (v version) directions(l *layer) (directions []direction, merge rnn.MergeMo
 		inner := newLayer(entry)
 		d, err := v.direction(inner)
 		c.fail(inner.wrap(err))
+		d.zeroesFinal = d.zeroMasked && !d.sequences && v.mayBeTF113()
 		d.zeroMasked = d.sequences && v.zeroesMasked() // whatever the config says
 		return d
 	}

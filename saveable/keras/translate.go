@@ -201,6 +201,8 @@ func (t *translator) checkRecurrent(l *layer) error {
 		return errors.New("standalone Keras before 2.3 can give the state of the wrong one of stacked cells at a masked step; load the model in tf.keras, and save it again")
 	case t.mask != nil && slices.ContainsFunc(directions, direction.misplacesZeros):
 		return errors.New("with a mask and unroll=True, Keras zeroes the wrong steps of a backward direction; load its weights into the same model with unroll=False, and save that")
+	case t.mask != nil && directions[0].zeroesFinal:
+		return errors.New("as TensorFlow 1.13 saved it, a direction whose last step is masked gives zeros there, and its state in later versions; for the state, spell the model with --chain, using final")
 	}
 	return nil
 }

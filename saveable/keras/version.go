@@ -33,3 +33,7 @@ func (v version) isStandalone() bool { return v.before2(4) && !v.isEarlyTF() }
 // zeroesMasked reports whether a Bidirectional gives zeros at masked steps. That
 // came with TensorFlow 1.13, and never to standalone Keras.
 func (v version) zeroesMasked() bool { return !v.isStandalone() && !v.before2(2) }
+
+// mayBeTF113 is also true of the next releases, which record the same version. Only 1.13 sets
+// zero_output_for_mask in a Bidirectional that returns no sequences, and only it obeys that.
+func (v version) mayBeTF113() bool { return v == "2.2.4-tf" }
