@@ -21,7 +21,7 @@ const module = "github.com/lstmrt/lstmrt"
 func mayImport() map[string][]string {
 	may := map[string][]string{
 		"rnn": {}, "rnn/rnntest": {"rnn"}, "saveable": {"rnn"}, "cpu": {"rnn"},
-		"saveable/chain": {"rnn", "saveable"}, "saveable/saveabletest": {"rnn", "saveable"},
+		"saveable/chain": {"rnn", "saveable"}, "internal/layouttest": {"rnn", "saveable"},
 		"cudnn": {"rnn", "saveable", "cudnn/internal/cuda"}, "cudnn/internal/cuda": {"rnn", "saveable"}, "cudnn/standin": {},
 		"internal/engine": {"rnn", "cpu", "cudnn"},
 	}

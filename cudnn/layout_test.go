@@ -8,14 +8,14 @@ import (
 	"testing"
 
 	"github.com/lstmrt/lstmrt/cudnn/internal/cuda"
-	"github.com/lstmrt/lstmrt/saveable/saveabletest"
+	"github.com/lstmrt/lstmrt/internal/layouttest"
 )
 
 // The tests of saveable hold its offsets to the same recorded layouts.
 func TestOffsetsAreTheRecordedOnes(t *testing.T) {
 	b := open(t, Options{})
 	t.Logf("%+v", b.Info())
-	for _, recorded := range saveabletest.Layouts(t, "../testdata/weight-layouts.json") {
+	for _, recorded := range layouttest.Layouts(t, "../testdata/weight-layouts.json") {
 		onCard(t, b, func() (err error) {
 			var owned closers
 			defer func() { err = errors.Join(err, owned.Close()) }()

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lstmrt/lstmrt/internal/layouttest"
 	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
 	"github.com/lstmrt/lstmrt/saveable"
-	"github.com/lstmrt/lstmrt/saveable/saveabletest"
 )
 
 // cuDNN numbers a cell's parts by gate, i f g o: first for the input, then for the
@@ -23,8 +23,8 @@ const projectionID = 8
 
 var allBiases = []saveable.Biases{saveable.BothBiases, saveable.InputBias, saveable.RecurrentBias, saveable.NoBias}
 
-func recorded(t *testing.T) []saveabletest.Recorded {
-	return saveabletest.Layouts(t, "../testdata/weight-layouts.json")
+func recorded(t *testing.T) []layouttest.Recorded {
+	return layouttest.Layouts(t, "../testdata/weight-layouts.json")
 }
 
 func TestSpansAreAtTheRecordedOffsets(t *testing.T) {

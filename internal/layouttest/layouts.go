@@ -1,5 +1,5 @@
-// Package saveabletest reads the weight layouts that were recorded from real cuDNN libraries.
-package saveabletest
+// Package layouttest reads the weight layouts that were recorded from real cuDNN libraries.
+package layouttest
 
 import (
 	"encoding/json"
