@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/lstmrt/lstmrt"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
 )
@@ -31,10 +32,10 @@ func TestGradientsWithDropout(t *testing.T) {
 	eachBackend(t, 10, func(t *testing.T, rng *rand.Rand, backend lstmrt.Option) {
 		net := withHead(rnntest.RandomNetwork(rng, smooth))
 		d, p := differentiator(t, net, backend), randomProblem(rng, net, 3, 4)
-		check(t, d.SetDropout(0.3, rng.Uint64()))
+		must.Succeed(t, d.SetDropout(0.3, rng.Uint64()))
 		p.checkSlopes(t, rng, p.solve(t, d), 2e-3, 1e-3, func() float64 {
 			var out lstmrt.Output
-			check(t, errors.Join(d.SetWeights(net), d.Forward(t.Context(), lstmrt.Input(p.in), &out)))
+			must.Succeed(t, errors.Join(d.SetWeights(net), d.Forward(t.Context(), lstmrt.Input(p.in), &out)))
 			sum, results := 0.0, append(out.Y, flatState(out.State)...)
 			for i, weight := range slices.Concat(p.dy, flatState(p.dState)) {
 				if !math.IsNaN(float64(weight)) {
@@ -52,7 +53,7 @@ func TestDropoutDependsOnSeedAndPosition(t *testing.T) {
 	d, in := differentiator(t, withHead(stack.Network())), inputOf(stack.RandomCall(batch, steps, 1))
 	run := func(rate float32, seed uint64, in lstmrt.Input) []float32 {
 		var out lstmrt.Output
-		check(t, errors.Join(d.SetDropout(rate, seed), d.Forward(t.Context(), in, &out)))
+		must.Succeed(t, errors.Join(d.SetDropout(rate, seed), d.Forward(t.Context(), in, &out)))
 		return out.Y
 	}
 	first, second, whole := run(rate, 1, in), run(rate, 2, in), run(0, 1, in)
@@ -95,7 +96,7 @@ func freezeSome(t *testing.T, rng *rand.Rand, net *rnn.Network, backend lstmrt.O
 	weights, state := g.Params.Flat(), g.State.Clone()
 	clear(weights[:below.Params().Size()])
 	state[:len(below.LSTMs())].CopyFrom(nil)
-	check(t, d.FreezeBelow(frozen))
+	must.Succeed(t, d.FreezeBelow(frozen))
 	if got := flatGradients(p.solve(t, d)); !slices.Equal(got, append(weights, flatState(state)...)) {
 		t.Errorf("with %d of %d layers frozen, the gradients changed", frozen, len(net.Layers))
 	}
@@ -105,14 +106,14 @@ func TestStepsRepeatExactlyAndAllocateNothing(t *testing.T) {
 	eachBackend(t, 30, func(t *testing.T, rng *rand.Rand, backend lstmrt.Option) {
 		net := withHead(rnntest.RandomNetwork(rng, rnntest.Everything))
 		d, fresh := differentiator(t, net, backend), differentiator(t, net, backend)
-		check(t, errors.Join(d.SetDropout(0.2, 7), fresh.SetDropout(0.2, 7)))
+		must.Succeed(t, errors.Join(d.SetDropout(0.2, 7), fresh.SetDropout(0.2, 7)))
 		large, p := randomProblem(rng, net, 5, 7), randomProblem(rng, net, 4, 6)
 		var out lstmrt.Output
 		step := func() {
 			for _, p := range [...]problem{large, p} {
-				check(t, errors.Join(d.SetWeights(net), d.Forward(t.Context(), lstmrt.Input(p.in), &out)))
+				must.Succeed(t, errors.Join(d.SetWeights(net), d.Forward(t.Context(), lstmrt.Input(p.in), &out)))
 				_, err := d.Backward(t.Context(), p.dy, p.dState)
-				check(t, err)
+				must.Succeed(t, err)
 			}
 		}
 		if n := testing.AllocsPerRun(3, step); n > 0 && !raceDetector {
@@ -130,9 +131,9 @@ func TestGradientsOfChunksAddUpToThoseOfTheWhole(t *testing.T) {
 	d, call := differentiator(t, stack.Network()), stack.RandomCall(1, 4, 1)
 	var out, middle lstmrt.Output
 	backward := func(in lstmrt.Input, dy []float32, dState rnn.State) *lstmrt.Gradients {
-		check(t, d.Forward(t.Context(), in, &out))
+		must.Succeed(t, d.Forward(t.Context(), in, &out))
 		g, err := d.Backward(t.Context(), dy, dState)
-		check(t, err)
+		must.Succeed(t, err)
 		return g
 	}
 	dy, half := stack.RandomCall(1, 4, 2).X, len(call.X)/2
@@ -140,7 +141,7 @@ func TestGradientsOfChunksAddUpToThoseOfTheWhole(t *testing.T) {
 	want := slices.Concat(g.Params.Flat(), flatState(g.State))
 
 	early := lstmrt.Input{X: call.X[:half], Batch: 1, Steps: 2}
-	check(t, d.Forward(t.Context(), early, &middle))
+	must.Succeed(t, d.Forward(t.Context(), early, &middle))
 	g = backward(lstmrt.Input{X: call.X[half:], Batch: 1, Steps: 2, State: middle.State}, dy[half:], nil)
 	sum := g.Params.Flat()
 	copy(g.X, dy[:half])
@@ -163,26 +164,26 @@ func TestDifferentiatorRefusesBadInput(t *testing.T) {
 		return err
 	}
 	const needsForward = "needs a successful Forward"
-	mentions(t, backward(t.Context(), p.dy, nil), needsForward)
+	must.Mention(t, backward(t.Context(), p.dy, nil), needsForward)
 	want := flatGradients(p.solve(t, d))
-	mentions(t, backward(t.Context(), p.dy, nil), needsForward)
-	check(t, errors.Join(forward(), d.SetWeights(net)))
-	mentions(t, backward(t.Context(), p.dy, nil), needsForward)
-	check(t, forward())
-	mentions(t, d.Forward(t.Context(), lstmrt.Input{Batch: 2, Steps: 3}, new(lstmrt.Output)), "x has 0 values")
-	mentions(t, backward(t.Context(), p.dy, nil), needsForward)
+	must.Mention(t, backward(t.Context(), p.dy, nil), needsForward)
+	must.Succeed(t, errors.Join(forward(), d.SetWeights(net)))
+	must.Mention(t, backward(t.Context(), p.dy, nil), needsForward)
+	must.Succeed(t, forward())
+	must.Mention(t, d.Forward(t.Context(), lstmrt.Input{Batch: 2, Steps: 3}, new(lstmrt.Output)), "x has 0 values")
+	must.Mention(t, backward(t.Context(), p.dy, nil), needsForward)
 
 	// None of these spoils the pass.
-	check(t, forward())
+	must.Succeed(t, forward())
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
-	mentions(t, backward(cancelled, p.dy, nil), "canceled")
-	mentions(t, backward(nil, p.dy, nil), "context is nil")
-	mentions(t, backward(t.Context(), p.dy[1:], nil), "dy has 35 values")
-	mentions(t, backward(t.Context(), p.dy, p.dState[1:]), "1 layers")
-	mentions(t, backward(t.Context(), p.dy, rnn.State{{}, {C: p.dy[:1]}}), "c_1 has 1 values")
-	mentions(t, d.SetWeights(nil), "nil")
-	mentions(t, d.SetWeights(square().Network()), "2 layers")
+	must.Mention(t, backward(cancelled, p.dy, nil), "canceled")
+	must.Mention(t, backward(nil, p.dy, nil), "context is nil")
+	must.Mention(t, backward(t.Context(), p.dy[1:], nil), "dy has 35 values")
+	must.Mention(t, backward(t.Context(), p.dy, p.dState[1:]), "1 layers")
+	must.Mention(t, backward(t.Context(), p.dy, rnn.State{{}, {C: p.dy[:1]}}), "c_1 has 1 values")
+	must.Mention(t, d.SetWeights(nil), "nil")
+	must.Mention(t, d.SetWeights(square().Network()), "2 layers")
 	for _, change := range []func(*rnn.Network){
 		func(n *rnn.Network) { n.Layers[1] = nil },
 		func(n *rnn.Network) { n.Layers[1] = (*rnn.LSTM)(nil) },
@@ -195,29 +196,29 @@ func TestDifferentiatorRefusesBadInput(t *testing.T) {
 	} {
 		other := net.Clone().Randomize(2)
 		change(other)
-		mentions(t, d.SetWeights(other), "only the weights can change")
+		must.Mention(t, d.SetWeights(other), "only the weights can change")
 	}
 	for _, rate := range []float32{-0.1, 1, float32(math.NaN())} {
-		mentions(t, d.SetDropout(rate, 1), "dropout rate")
+		must.Mention(t, d.SetDropout(rate, 1), "dropout rate")
 	}
-	mentions(t, d.FreezeBelow(-1), "the network has 4")
-	mentions(t, d.FreezeBelow(5), "the network has 4")
-	check(t, d.SetDropout(0.5, 1)) // is for later passes
+	must.Mention(t, d.FreezeBelow(-1), "the network has 4")
+	must.Mention(t, d.FreezeBelow(5), "the network has 4")
+	must.Succeed(t, d.SetDropout(0.5, 1)) // is for later passes
 	g, err := d.Backward(t.Context(), p.dy, p.dState)
-	if check(t, err); !slices.Equal(flatGradients(g), want) {
+	if must.Succeed(t, err); !slices.Equal(flatGradients(g), want) {
 		t.Error("a refused call changed the gradients")
 	}
 
-	check(t, errors.Join(forward(), d.Close(), (*lstmrt.Differentiator)(nil).Close()))
+	must.Succeed(t, errors.Join(forward(), d.Close(), (*lstmrt.Differentiator)(nil).Close()))
 	for _, err := range []error{backward(t.Context(), p.dy, nil), forward(), d.SetWeights(net)} {
 		if !errors.Is(err, lstmrt.ErrClosed) {
 			t.Errorf("after Close: got %v", err)
 		}
 	}
 
-	mentions(t, differentiator(t, square()[:1].Network()).SetDropout(0.5, 1), "between layers")
+	must.Mention(t, differentiator(t, square()[:1].Network()).SetDropout(0.5, 1), "between layers")
 	_, err = lstmrt.NewDifferentiator(nil)
-	mentions(t, err, "no layers")
+	must.Mention(t, err, "no layers")
 	_, err = lstmrt.NewDifferentiator(net, lstmrt.WithBackend("gpu"))
-	mentions(t, err, "unknown backend")
+	must.Mention(t, err, "unknown backend")
 }

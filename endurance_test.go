@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lstmrt/lstmrt"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
 )
@@ -53,7 +54,7 @@ func TestEnduranceOfAStream(t *testing.T) {
 	// The reference carries its own state, and never sees the stream's.
 	want := rnntest.RaggedCall(rng, stack, 1, chunk)
 	want.Lengths = nil
-	check(t, s.SetState(want.Initial))
+	must.Succeed(t, s.SetState(want.Initial))
 	before, worst := held(), 0.0
 	for range *endurance {
 		rnntest.Fill(rng, want.X)
@@ -61,7 +62,7 @@ func TestEnduranceOfAStream(t *testing.T) {
 		size := len(want.X) / chunk
 		for at := 0; at < len(want.X); at += size {
 			y, err := s.Step(want.X[at : at+size])
-			check(t, err)
+			must.Succeed(t, err)
 			worst = max(worst, rnn.Distance(y, want.Y[at:at+size]))
 		}
 		want.Initial, want.Final = want.Final, want.Initial
@@ -82,10 +83,10 @@ func TestEnduranceOfOpeningAndClosing(t *testing.T) {
 		t.Run(path, func(t *testing.T) {
 			cycle := func() {
 				m, err := lstmrt.Open("testdata/cases/"+path, lstmrt.WithBackend("cpu"), lstmrt.WithThreads(2))
-				check(t, err)
+				must.Succeed(t, err)
 				in := lstmrt.Input{X: make([]float32, 8*4*m.InputSize()), Batch: 8, Steps: 4}
-				check(t, m.Run(t.Context(), in, new(lstmrt.Output)))
-				check(t, m.Close())
+				must.Succeed(t, m.Run(t.Context(), in, new(lstmrt.Output)))
+				must.Succeed(t, m.Close())
 			}
 			cycle()
 			before := held()

@@ -11,6 +11,7 @@ import (
 	"testing/fstest"
 
 	"github.com/lstmrt/lstmrt"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
 	"github.com/lstmrt/lstmrt/train"
@@ -33,17 +34,17 @@ type keptFile struct {
 func keptFiles(t *testing.T, pattern string) []keptFile {
 	t.Helper()
 	paths, err := filepath.Glob("testdata/format/" + pattern + ".lstm")
-	if check(t, err); len(paths) == 0 {
+	if must.Succeed(t, err); len(paths) == 0 {
 		t.Fatal("no file matches", pattern)
 	}
 	files := make([]keptFile, len(paths))
 	for i, path := range paths {
 		text, err := os.ReadFile(strings.TrimSuffix(path, ".lstm") + ".json")
-		check(t, err)
-		check(t, json.Unmarshal(text, &files[i]))
+		must.Succeed(t, err)
+		must.Succeed(t, json.Unmarshal(text, &files[i]))
 		files[i].path = path
 		files[i].data, err = os.ReadFile(path)
-		check(t, err)
+		must.Succeed(t, err)
 	}
 	return files
 }
@@ -51,10 +52,10 @@ func keptFiles(t *testing.T, pattern string) []keptFile {
 func TestKeptFilesRun(t *testing.T) {
 	for _, f := range keptFiles(t, "*") {
 		net, err := lstmrt.Load(f.path)
-		check(t, err)
+		must.Succeed(t, err)
 		for _, backend := range []string{"cpu", "gonum"} {
 			var out lstmrt.Output
-			check(t, compile(t, net, lstmrt.WithBackend(backend)).Run(t.Context(), f.Input, &out))
+			must.Succeed(t, compile(t, net, lstmrt.WithBackend(backend)).Run(t.Context(), f.Input, &out))
 			agree(t, f.path+" on "+backend, out.Y, out.State, rnn.Call{Y: f.Y, Final: f.State})
 		}
 	}
@@ -63,13 +64,13 @@ func TestKeptFilesRun(t *testing.T) {
 func TestKeptFilesResume(t *testing.T) {
 	for _, f := range keptFiles(t, "*") {
 		checkpoint, err := lstmrt.LoadCheckpoint(f.path)
-		if check(t, err); f.MoreSteps == 0 {
+		if must.Succeed(t, err); f.MoreSteps == 0 {
 			continue
 		}
 		trainer, err := train.Resume(checkpoint, lstmrt.WithBackend("cpu"))
-		check(t, err)
-		check(t, trainer.Fit(t.Context(), train.Data{Input: f.Input, Targets: f.Targets, Classes: f.Classes}, train.Plan{Steps: f.MoreSteps}))
-		check(t, trainer.Close())
+		must.Succeed(t, err)
+		must.Succeed(t, trainer.Fit(t.Context(), train.Data{Input: f.Input, Targets: f.Targets, Classes: f.Classes}, train.Plan{Steps: f.MoreSteps}))
+		must.Succeed(t, trainer.Close())
 		if d := rnn.Distance(trainer.Network().Params().Flat(), f.Weights); d > tolerance {
 			t.Errorf("%s: the weights are off by %g from those of the run that never stopped", f.path, d)
 		}
@@ -80,7 +81,7 @@ func TestKeptFilesHoldEverything(t *testing.T) {
 	held := map[string]bool{}
 	for _, f := range keptFiles(t, "*") {
 		net, err := lstmrt.Load(f.path)
-		check(t, err)
+		must.Succeed(t, err)
 		for _, layer := range net.Layers {
 			held[rnn.Kind(layer)] = true
 			switch l := layer.(type) {
@@ -111,7 +112,7 @@ func TestNewerVersionIsRefusedByName(t *testing.T) {
 		// A newer version may lay its tensors out otherwise.
 		newer = bytes.Replace(newer, []byte("lstmrt.optimizer/second/"), []byte("lstmrt.elsewhere/second/"), 1)
 		_, err := lstmrt.LoadFS(fstest.MapFS{"m": {Data: newer}}, "m")
-		mentions(t, err, "format version 2")
+		must.Mention(t, err, "format version 2")
 	}
 }
 
@@ -120,7 +121,7 @@ func TestFlippedBitsAreNoticed(t *testing.T) {
 	f := keptFiles(t, "v1-adam")[0]
 	fsys := fstest.MapFS{"m": {Data: f.data}}
 	sound, err := lstmrt.LoadFS(fsys, "m")
-	check(t, err)
+	must.Succeed(t, err)
 	passed := 0
 	for i := range f.data {
 		f.data[i] ^= 1 << (i % 8)

@@ -9,6 +9,7 @@ import (
 	"github.com/lstmrt/lstmrt"
 	"github.com/lstmrt/lstmrt/cudnn"
 	"github.com/lstmrt/lstmrt/cudnn/standin"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
 )
 
@@ -18,7 +19,7 @@ func TestGradientsOnTheCard(t *testing.T) {
 	if err != nil {
 		standin.SkipWithoutGPU(t, err)
 	}
-	t.Cleanup(func() { check(t, gpu.Close()) })
+	t.Cleanup(func() { must.Succeed(t, gpu.Close()) })
 
 	backend, menu := lstmrt.WithBackend("cudnn"), rnntest.Everything
 	matchPyTorch(t, backend)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lstmrt/lstmrt"
 	"github.com/lstmrt/lstmrt/internal/array"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/internal/npy"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
@@ -18,8 +19,8 @@ import (
 func differentiator(t testing.TB, net *rnn.Network, options ...lstmrt.Option) *lstmrt.Differentiator {
 	t.Helper()
 	d, err := lstmrt.NewDifferentiator(net, options...)
-	check(t, err)
-	t.Cleanup(func() { check(t, d.Close()) })
+	must.Succeed(t, err)
+	t.Cleanup(func() { must.Succeed(t, d.Close()) })
 	return d
 }
 
@@ -72,12 +73,12 @@ func matchPyTorch(t *testing.T, backend lstmrt.Option) {
 		dir := "testdata/training/train-" + name
 		load := func(file string) *rnn.Network {
 			net, err := lstmrt.Load(filepath.Join(dir, file), lstmrt.WithChain(chain))
-			check(t, err)
+			must.Succeed(t, err)
 			return net
 		}
 		read := func(file string) arrays {
 			all, err := npy.ReadArchive(filepath.Join(dir, file))
-			check(t, err)
+			must.Succeed(t, err)
 			return all
 		}
 		near := func(what string, got, want []float32) {
@@ -97,12 +98,12 @@ func matchPyTorch(t *testing.T, backend lstmrt.Option) {
 		}
 
 		d := differentiator(t, net.Clone().Randomize(1), backend)
-		check(t, d.SetWeights(net))
+		must.Succeed(t, d.SetWeights(net))
 		for range 2 { // the second round would show gradients that add up
 			var out lstmrt.Output
-			check(t, d.Forward(t.Context(), in, &out))
+			must.Succeed(t, d.Forward(t.Context(), in, &out))
 			g, err := d.Backward(t.Context(), dy, targets.state("d", layers))
-			check(t, err)
+			must.Succeed(t, err)
 			near("y", out.Y, expected["y"].Floats)
 			near("the gradient of the weights", g.Params.Flat(), want.Flat())
 			near("the gradient of x", g.X, expected["grad_x"].Floats)
@@ -149,7 +150,7 @@ func (p problem) solve(t *testing.T, d *lstmrt.Differentiator) *lstmrt.Gradients
 	in := lstmrt.Input(p.in)
 	in.X, in.IDs, in.Lengths, in.State = slices.Clone(in.X), slices.Clone(in.IDs), slices.Clone(in.Lengths), in.State.Clone()
 	var out lstmrt.Output
-	check(t, d.Forward(t.Context(), in, &out))
+	must.Succeed(t, d.Forward(t.Context(), in, &out))
 	fill(in.X, math.NaN())
 	fill(out.Y, math.NaN())
 	clear(in.IDs)
@@ -157,7 +158,7 @@ func (p problem) solve(t *testing.T, d *lstmrt.Differentiator) *lstmrt.Gradients
 	in.State.CopyFrom(nil)
 	out.State.CopyFrom(nil)
 	g, err := d.Backward(t.Context(), p.dy, p.dState)
-	check(t, err)
+	must.Succeed(t, err)
 	return g
 }
 
@@ -201,11 +202,11 @@ func TestGradientsMatchFiniteDifferences(t *testing.T) {
 func matchFiniteDifferences(t *testing.T, rng *rand.Rand, net *rnn.Network, backend lstmrt.Option) {
 	d := differentiator(t, net.Clone().Randomize(0), backend)
 	randomProblem(rng, net, 3, 5).solve(t, d) // leaves junk in every buffer
-	check(t, d.SetWeights(net))
+	must.Succeed(t, d.SetWeights(net))
 
 	p := randomProblem(rng, net, 1+rng.IntN(3), 1+rng.IntN(5))
 	var out lstmrt.Output
-	check(t, d.Forward(t.Context(), lstmrt.Input(p.in), &out))
+	must.Succeed(t, d.Forward(t.Context(), lstmrt.Input(p.in), &out))
 	matches(t, "the forward pass", &out, rnntest.RunNetwork(net, p.in))
 	p.checkSlopes(t, rng, p.solve(t, d), rnntest.ShortStep, tolerance, func() float64 { return rnntest.Objective(net, p.in, p.dy, p.dState) })
 }

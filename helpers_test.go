@@ -2,10 +2,10 @@ package lstmrt_test
 
 import (
 	"math/rand/v2"
-	"strings"
 	"testing"
 
 	"github.com/lstmrt/lstmrt"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
 )
@@ -38,7 +38,7 @@ func newModel(t testing.TB, stack rnn.Stack, options ...lstmrt.Option) *lstmrt.M
 func newStream(t testing.TB, m *lstmrt.Model) *lstmrt.Stream {
 	t.Helper()
 	s, err := m.NewStream()
-	check(t, err)
+	must.Succeed(t, err)
 	return s
 }
 
@@ -49,7 +49,7 @@ func inputOf(call rnn.Call) lstmrt.Input {
 // reference fills in the call's results, computed in float64.
 func reference(t *testing.T, stack rnn.Stack, call rnn.Call) rnn.Call {
 	t.Helper()
-	check(t, rnntest.Compile(t, rnntest.Reference{}, stack).Run(t.Context(), call))
+	must.Succeed(t, rnntest.Compile(t, rnntest.Reference{}, stack).Run(t.Context(), call))
 	return call
 }
 
@@ -57,19 +57,5 @@ func agree(t *testing.T, what string, y []float32, state rnn.State, want rnn.Cal
 	t.Helper()
 	if d := want.Distance(&rnn.Call{Y: y, Final: state}); d > tolerance {
 		t.Errorf("%s: off by %g", what, d)
-	}
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func mentions(t *testing.T, err error, want string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), want) {
-		t.Errorf("got the error %v, want one that says %q", err, want)
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/lstmrt/lstmrt/internal/must"
 )
 
 const module = "github.com/lstmrt/lstmrt"
@@ -66,7 +68,7 @@ func TestImportsPointOneWay(t *testing.T) {
 // importsByFile gives the folders of this module that each of its files imports, tests aside.
 func importsByFile(t *testing.T) map[string][]string {
 	imports := map[string][]string{}
-	check(t, fs.WalkDir(os.DirFS("."), ".", func(name string, entry fs.DirEntry, err error) error {
+	must.Succeed(t, fs.WalkDir(os.DirFS("."), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil || name == ".":
 			return err
@@ -76,11 +78,11 @@ func importsByFile(t *testing.T) map[string][]string {
 			}
 		case strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go"):
 			file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.ImportsOnly)
-			check(t, err)
+			must.Succeed(t, err)
 			imports[name] = nil
 			for _, spec := range file.Imports {
 				imported, err := strconv.Unquote(spec.Path.Value)
-				check(t, err)
+				must.Succeed(t, err)
 				if rest, ours := strings.CutPrefix(imported, module); ours {
 					imports[name] = append(imports[name], path.Clean("."+rest))
 				}
@@ -101,7 +103,7 @@ func TestLibraryLinksLittle(t *testing.T) {
 	list := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", "{{.ImportPath}} {{with .Module}}{{.Path}}{{end}}", ".", "./train")
 	list.Stderr = t.Output()
 	lines, err := list.Output()
-	check(t, err)
+	must.Succeed(t, err)
 	for line := range strings.Lines(string(lines)) {
 		pkg, from, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
 		if from != "" && !slices.Contains(allowed, from) || pkg == "net/http" || pkg == "flag" || pkg == "testing" {

@@ -13,12 +13,13 @@ import (
 	"testing/fstest"
 
 	"github.com/lstmrt/lstmrt"
+	"github.com/lstmrt/lstmrt/internal/must"
 )
 
 func TestContentTellsTheFormat(t *testing.T) {
 	dir, net := t.TempDir(), square().Network()
 	path := filepath.Join(dir, "misleading.index")
-	check(t, lstmrt.Save(path, net, lstmrt.WithFormat("native")))
+	must.Succeed(t, lstmrt.Save(path, net, lstmrt.WithFormat("native")))
 	for name, load := range map[string]func() (any, error){
 		"by path": func() (any, error) { return lstmrt.Load(path) },
 		"in a FS": func() (any, error) { return lstmrt.LoadFS(os.DirFS(dir), "misleading.index") },
@@ -28,15 +29,15 @@ func TestContentTellsTheFormat(t *testing.T) {
 		}
 	}
 	_, err := lstmrt.Load(path, lstmrt.WithGroup("weights"))
-	mentions(t, err, "HDF5")
+	must.Mention(t, err, "HDF5")
 }
 
 func TestEveryWayToNameACheckpoint(t *testing.T) {
 	const dir = "testdata/cases/tf1-basic-static"
 	absolute, err := filepath.Abs(dir)
-	check(t, err)
+	must.Succeed(t, err)
 	want, err := lstmrt.LoadFS(os.DirFS(dir), "model.ckpt")
-	check(t, err)
+	must.Succeed(t, err)
 	for _, path := range []string{
 		dir, dir + "/", absolute, absolute + "/model.ckpt", "./" + dir + "/../tf1-basic-static/model.ckpt",
 		dir + "/checkpoint", dir + "/model.ckpt.index", dir + "/model.ckpt.meta", dir + "/model.ckpt.data-00000-of-00001",
@@ -51,19 +52,19 @@ func zipOf(t *testing.T, member string) string {
 	var archive bytes.Buffer
 	w := zip.NewWriter(&archive)
 	_, err := w.Create(member)
-	check(t, errors.Join(err, w.Close()))
+	must.Succeed(t, errors.Join(err, w.Close()))
 	return archive.String()
 }
 
 func TestAdviceFollowsASave(t *testing.T) {
 	path, net := filepath.Join(t.TempDir(), "model.CKPT"), square().Network()
 	var advice []string
-	check(t, lstmrt.Save(path, net, lstmrt.WithAdvice(func(text string) { advice = append(advice, text) })))
+	must.Succeed(t, lstmrt.Save(path, net, lstmrt.WithAdvice(func(text string) { advice = append(advice, text) })))
 	if len(advice) != 2 || !strings.HasSuffix(advice[1], "--forget-bias 1") {
 		t.Errorf("the advice is %q", advice)
 	}
 	_, err := lstmrt.Load(path, lstmrt.WithForgetBias(1))
-	check(t, err)
+	must.Succeed(t, err)
 }
 
 func TestOtherFilesAreRefusedByName(t *testing.T) {
@@ -83,30 +84,30 @@ func TestOtherFilesAreRefusedByName(t *testing.T) {
 		"cut short":                "\x08\x01\x00\x00\x00\x00\x00\x00{\"lstm",
 	} {
 		_, err := lstmrt.OpenFS(fstest.MapFS{"model": {Data: []byte(content)}}, "model")
-		mentions(t, err, want)
-		mentions(t, err, `"model"`)
+		must.Mention(t, err, want)
+		must.Mention(t, err, `"model"`)
 	}
 	if _, err := lstmrt.Open("absent.ckpt"); !errors.Is(err, fs.ErrNotExist) {
 		t.Error(err)
 	}
 	_, err := lstmrt.Load(t.TempDir())
-	mentions(t, err, "checkpoint")
+	must.Mention(t, err, "checkpoint")
 }
 
 func TestAFailedSaveChangesNothing(t *testing.T) {
 	dir, net := t.TempDir(), square().Network()
 	path := filepath.Join(dir, "model.lstm")
-	check(t, lstmrt.Save(path, net))
+	must.Succeed(t, lstmrt.Save(path, net))
 	before, err := os.ReadFile(path)
-	check(t, err)
+	must.Succeed(t, err)
 
-	mentions(t, lstmrt.Save(path, nil), "no layers")
-	mentions(t, lstmrt.SaveCheckpoint(path, nil), "nil")
-	mentions(t, lstmrt.Save(path, net, lstmrt.WithFormat("pdf")), `"pdf"`)
-	mentions(t, lstmrt.Save(filepath.Join(dir, "model"), net), ".lstm")
+	must.Mention(t, lstmrt.Save(path, nil), "no layers")
+	must.Mention(t, lstmrt.SaveCheckpoint(path, nil), "nil")
+	must.Mention(t, lstmrt.Save(path, net, lstmrt.WithFormat("pdf")), `"pdf"`)
+	must.Mention(t, lstmrt.Save(filepath.Join(dir, "model"), net), ".lstm")
 
 	after, err := os.ReadFile(path)
-	check(t, err)
+	must.Succeed(t, err)
 	if entries, _ := os.ReadDir(dir); len(entries) != 1 || !bytes.Equal(after, before) {
 		t.Errorf("the directory changed: %v", entries)
 	}

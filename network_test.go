@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/lstmrt/lstmrt"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
 )
@@ -23,8 +24,8 @@ func streamable() rnntest.Menu {
 func compile(t testing.TB, net *rnn.Network, options ...lstmrt.Option) *lstmrt.Model {
 	t.Helper()
 	m, err := lstmrt.New(net, options...)
-	check(t, err)
-	t.Cleanup(func() { check(t, m.Close()) })
+	must.Succeed(t, err)
+	t.Cleanup(func() { must.Succeed(t, m.Close()) })
 	return m
 }
 
@@ -70,14 +71,14 @@ func TestNetworksInABatchAndAlone(t *testing.T) {
 		var out lstmrt.Output
 		full, in := rnntest.RandomInput(rng, net, 3, 9), rnntest.RaggedInput(rng, net, 1+rng.IntN(6), 1+rng.IntN(8))
 		for _, in := range []rnntest.Input{full, in} {
-			check(t, m.Run(t.Context(), lstmrt.Input(in), &out))
+			must.Succeed(t, m.Run(t.Context(), lstmrt.Input(in), &out))
 			matches(t, "the batch", &out, rnntest.RunNetwork(net, in))
 		}
 		for b, length := range in.Lengths {
 			var single lstmrt.Output
 			alone := chunk(in, b, 0, length)
 			alone.State = stateRow(net.LSTMs(), in.State, b, in.Batch)
-			check(t, m.Run(t.Context(), alone, &single))
+			must.Succeed(t, m.Run(t.Context(), alone, &single))
 			agree(t, "alone", single.Y, single.State, rnn.Call{
 				Y: rnntest.Sequence(out.Y, b, in.Batch)[:len(single.Y)], Final: stateRow(net.LSTMs(), out.State, b, in.Batch),
 			})
@@ -100,14 +101,14 @@ func TestNetworksInChunksAndSteps(t *testing.T) {
 			}
 			part := chunk(in, 0, from, to)
 			y, err := feed(t.Context(), stream, part)
-			check(t, err)
+			must.Succeed(t, err)
 			agree(t, "streamed", y, stream.State(), want)
 			part.State = out.State
-			check(t, m.Run(t.Context(), part, &out))
+			must.Succeed(t, m.Run(t.Context(), part, &out))
 			agree(t, "run in chunks", out.Y, out.State, want)
 			if rng.IntN(3) == 0 {
 				stream = newStream(t, m)
-				check(t, stream.SetState(out.State))
+				must.Succeed(t, stream.SetState(out.State))
 			}
 		}
 	})
@@ -148,10 +149,10 @@ func TestNetworksAllocateNothing(t *testing.T) {
 		stream, cannotStream := m.NewStream()
 		var out lstmrt.Output
 		if n := testing.AllocsPerRun(3, func() {
-			check(t, m.Run(t.Context(), lstmrt.Input(in), &out))
+			must.Succeed(t, m.Run(t.Context(), lstmrt.Input(in), &out))
 			for step := 0; cannotStream == nil && step < in.Lengths[0]; step++ {
 				_, err := feed(t.Context(), stream, chunk(in, 0, step, step+1))
-				check(t, err)
+				must.Succeed(t, err)
 			}
 		}); n != 0 {
 			t.Errorf("%v allocations", n)
@@ -172,20 +173,20 @@ func TestBadIDsChangeNothing(t *testing.T) {
 	m, good := compile(t, net), rnntest.Input{IDs: []int{1, 4}, Batch: 1, Steps: 2}
 	want, stream := rnntest.RunNetwork(net, good), newStream(t, m)
 	var out lstmrt.Output
-	check(t, m.Run(t.Context(), lstmrt.Input(good), &out))
+	must.Succeed(t, m.Run(t.Context(), lstmrt.Input(good), &out))
 	y, err := stream.FeedIDs(t.Context(), good.IDs)
-	check(t, err)
+	must.Succeed(t, err)
 	for mention, in := range map[string]lstmrt.Input{
 		"step 1 of sequence 0 is 5, but the model's ids are 0 to 4": {IDs: []int{2, 5}, Batch: 1, Steps: 2},
 		"is -1":           {IDs: []int{-1}, Batch: 1, Steps: 1},
 		"takes token ids": {X: []float32{1}, Batch: 1, Steps: 1},
 		"Input.IDs":       {X: []float32{1, 2}, Batch: 1, Steps: 2},
 	} {
-		mentions(t, m.Run(t.Context(), in, &out), mention)
+		must.Mention(t, m.Run(t.Context(), in, &out), mention)
 		_, err := feed(t.Context(), stream, in)
-		mentions(t, err, mention)
+		must.Mention(t, err, mention)
 	}
-	mentions(t, m.Run(t.Context(), lstmrt.Input{IDs: []int{1}, Batch: 2, Steps: 1}, &out), "needs 2")
+	must.Mention(t, m.Run(t.Context(), lstmrt.Input{IDs: []int{1}, Batch: 2, Steps: 1}, &out), "needs 2")
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	if _, err := stream.FeedIDs(ended, []int{1}); !errors.Is(err, context.Canceled) {
@@ -201,6 +202,6 @@ func TestLayersThatNeedLaterStepsRefuseToStream(t *testing.T) {
 		"layer 3 repeats":  classifier(&rnn.Last{Size: 3}, &rnn.Repeat{Size: 3, Steps: 2}),
 	} {
 		_, err := compile(t, net).NewStream()
-		mentions(t, err, mention)
+		must.Mention(t, err, mention)
 	}
 }

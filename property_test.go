@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/lstmrt/lstmrt"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
 )
@@ -46,13 +47,13 @@ func TestAloneAsInAnyPaddedBatch(t *testing.T) {
 		stack := rnntest.RandomStack(rng, false, rnntest.Variants)
 		m, want := newModel(t, stack, backend), reference(t, stack, stack.RandomCall(1, 1+rng.IntN(9), rng.Uint64()))
 		var out lstmrt.Output
-		check(t, m.Run(t.Context(), inputOf(want), &out))
+		must.Succeed(t, m.Run(t.Context(), inputOf(want), &out))
 		agree(t, "alone", out.Y, out.State, want)
 
 		batch := 1 + rng.IntN(9)
 		b := rng.IntN(batch)
 		in := padded(rng, stack, want, b, batch)
-		check(t, m.Run(t.Context(), in, &out))
+		must.Succeed(t, m.Run(t.Context(), in, &out))
 		if shape := []int{batch, in.Steps, stack.OutputSize()}; !slices.Equal(out.Shape, shape) {
 			t.Errorf("the shape is %v, want %v", out.Shape, shape)
 		}
@@ -70,9 +71,9 @@ func TestWholeAsInChunksAndSteps(t *testing.T) {
 		var ran, fed, stepped []float32
 		var out lstmrt.Output
 		for chunk := range slices.Chunk(want.X, features*(1+rng.IntN(5))) {
-			check(t, m.Run(t.Context(), lstmrt.Input{X: chunk, Batch: 1, Steps: len(chunk) / features, State: out.State}, &out))
+			must.Succeed(t, m.Run(t.Context(), lstmrt.Input{X: chunk, Batch: 1, Steps: len(chunk) / features, State: out.State}, &out))
 			y, err := stream.Feed(t.Context(), chunk)
-			check(t, err)
+			must.Succeed(t, err)
 			ran, fed = append(ran, out.Y...), append(fed, y...)
 		}
 		agree(t, "run in chunks", ran, out.State, want)
@@ -81,12 +82,12 @@ func TestWholeAsInChunksAndSteps(t *testing.T) {
 		stream.Reset()
 		for x := range slices.Chunk(want.X, features) {
 			y, err := stream.Step(x)
-			check(t, err)
+			must.Succeed(t, err)
 			stepped = append(stepped, y...)
 			if rng.IntN(3) == 0 {
 				state := stream.State()
 				stream = newStream(t, m)
-				check(t, stream.SetState(state))
+				must.Succeed(t, stream.SetState(state))
 			}
 		}
 		agree(t, "step by step", stepped, stream.State(), want)

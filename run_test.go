@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/lstmrt/lstmrt"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
@@ -24,7 +25,7 @@ func TestBadInputLeavesTheOutput(t *testing.T) {
 	stack := square()
 	m, good := newModel(t, stack), inputOf(stack.RandomCall(2, 3, 1))
 	var out lstmrt.Output
-	check(t, m.Run(t.Context(), good, &out))
+	must.Succeed(t, m.Run(t.Context(), good, &out))
 	before := snapshot(&out)
 	for want, spoil := range map[string]func(*lstmrt.Input){
 		"x has 35 values":     func(in *lstmrt.Input) { in.X = in.X[1:] },
@@ -40,23 +41,23 @@ func TestBadInputLeavesTheOutput(t *testing.T) {
 	} {
 		in := good
 		spoil(&in)
-		mentions(t, m.Run(t.Context(), in, &out), want)
+		must.Mention(t, m.Run(t.Context(), in, &out), want)
 		if !reflect.DeepEqual(snapshot(&out), before) {
 			t.Errorf("%s: the output changed", want)
 		}
 	}
-	mentions(t, m.Run(t.Context(), good, nil), "output is nil")
+	must.Mention(t, m.Run(t.Context(), good, nil), "output is nil")
 	var noContext context.Context
-	mentions(t, m.Run(noContext, good, &out), "context is nil")
+	must.Mention(t, m.Run(noContext, good, &out), "context is nil")
 }
 
 func TestBadNetworksAndOptions(t *testing.T) {
 	_, err := lstmrt.New(nil)
-	mentions(t, err, "no layers")
+	must.Mention(t, err, "no layers")
 	_, err = lstmrt.New(square().Network(), lstmrt.WithBackend("tpu"))
-	mentions(t, err, "tpu")
+	must.Mention(t, err, "tpu")
 	_, err = lstmrt.New(square().Network(), lstmrt.WithThreads(-1))
-	mentions(t, err, "-1")
+	must.Mention(t, err, "-1")
 }
 
 func TestOutputAsTheNextInput(t *testing.T) {
@@ -64,7 +65,7 @@ func TestOutputAsTheNextInput(t *testing.T) {
 		stack := square()
 		m := newModel(t, stack, backend)
 		var out lstmrt.Output
-		check(t, m.Run(t.Context(), inputOf(stack.RandomCall(3, 4, 1)), &out))
+		must.Succeed(t, m.Run(t.Context(), inputOf(stack.RandomCall(3, 4, 1)), &out))
 		for _, pick := range []func() []float32{
 			func() []float32 { return out.Y },
 			func() []float32 { return out.Y[3*6:] },
@@ -73,7 +74,7 @@ func TestOutputAsTheNextInput(t *testing.T) {
 			x := pick()
 			want := stack.NewCall(3, len(x)/3/6)
 			want.X, want.Initial = slices.Clone(x), out.State.Clone()
-			check(t, m.Run(t.Context(), lstmrt.Input{X: x, Batch: 3, Steps: want.Steps, State: out.State}, &out))
+			must.Succeed(t, m.Run(t.Context(), lstmrt.Input{X: x, Batch: 3, Steps: want.Steps, State: out.State}, &out))
 			agree(t, "fed back", out.Y, out.State, reference(t, stack, want))
 		}
 	})
@@ -103,14 +104,14 @@ func TestCancellingLeavesTheStateAndTheInput(t *testing.T) {
 		stack := square()
 		m, in := newModel(t, stack, backend), inputOf(stack.RandomCall(1, 5000, 1))
 		var out lstmrt.Output
-		check(t, m.Run(t.Context(), in, &out))
+		must.Succeed(t, m.Run(t.Context(), in, &out))
 		before := snapshot(&out)
 		in.X, in.State = out.Y, out.State
 		if err := m.Run(newEndsLater(), in, &out); !errors.Is(err, context.Canceled) || !reflect.DeepEqual(snapshot(&out), before) {
 			t.Errorf("Run gave %v, or changed its input", err)
 		}
 		stream := newStream(t, m)
-		check(t, stream.SetState(out.State))
+		must.Succeed(t, stream.SetState(out.State))
 		if _, err := stream.Feed(newEndsLater(), in.X); !errors.Is(err, context.Canceled) || !reflect.DeepEqual(stream.State(), out.State) {
 			t.Errorf("Feed gave %v, or changed the state", err)
 		}
@@ -147,7 +148,7 @@ func TestEditingTheNetworkLeavesTheModel(t *testing.T) {
 		stack.Randomize(2)
 		stack[0].Cells[0].Hidden, stack[1].Cells = 99, nil
 		var out lstmrt.Output
-		check(t, m.Run(t.Context(), inputOf(want), &out))
+		must.Succeed(t, m.Run(t.Context(), inputOf(want), &out))
 		agree(t, "after the edit", out.Y, out.State, want)
 	})
 }
@@ -171,7 +172,7 @@ func TestCloseDuringRuns(t *testing.T) {
 		})
 	}
 	started.Wait()
-	check(t, errors.Join(m.Close(), m.Close(), (*lstmrt.Model)(nil).Close()))
+	must.Succeed(t, errors.Join(m.Close(), m.Close(), (*lstmrt.Model)(nil).Close()))
 	finished.Wait()
 	_, stepErr := stream.Step(make([]float32, 6))
 	_, streamErr := m.NewStream()

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/lstmrt/lstmrt"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
 )
@@ -33,7 +34,7 @@ func TestAnySetOfStreamsAdvancesTogether(t *testing.T) {
 				alone.Initial = s.State()
 				in.Lengths, want = append(in.Lengths, alone.Steps), append(want, reference(t, stack, alone))
 			}
-			check(t, model.RunStreams(t.Context(), streams, in, &out))
+			must.Succeed(t, model.RunStreams(t.Context(), streams, in, &out))
 			for b, s := range streams {
 				agree(t, "a stream", out.Y[b*in.Steps*7:][:in.Lengths[b]*7], s.State(), want[b])
 			}
@@ -50,19 +51,19 @@ func TestFailedRunStreamsLeavesTheStreams(t *testing.T) {
 	run := func(ctx context.Context, in lstmrt.Input, streams ...*lstmrt.Stream) error {
 		return model.RunStreams(ctx, streams, in, &out)
 	}
-	check(t, run(t.Context(), in, a, b))
+	must.Succeed(t, run(t.Context(), in, a, b))
 	before := a.State()
 
-	mentions(t, run(t.Context(), in, a), "1 streams")
-	mentions(t, run(t.Context(), in, a, a), "same stream")
-	mentions(t, run(t.Context(), in, a, nil), "streams[1]")
-	mentions(t, run(t.Context(), in, a, foreign), "streams[1]")
-	mentions(t, run(t.Context(), lstmrt.Input{}), "at least 1")
-	mentions(t, run(t.Context(), lstmrt.Input{X: in.X[1:], Batch: 2, Steps: 1}, a, b), "x has 11 values")
-	mentions(t, run(t.Context(), lstmrt.Input{X: in.X, Batch: 2, Steps: 1, State: out.State}, a, b), "carry their own")
+	must.Mention(t, run(t.Context(), in, a), "1 streams")
+	must.Mention(t, run(t.Context(), in, a, a), "same stream")
+	must.Mention(t, run(t.Context(), in, a, nil), "streams[1]")
+	must.Mention(t, run(t.Context(), in, a, foreign), "streams[1]")
+	must.Mention(t, run(t.Context(), lstmrt.Input{}), "at least 1")
+	must.Mention(t, run(t.Context(), lstmrt.Input{X: in.X[1:], Batch: 2, Steps: 1}, a, b), "x has 11 values")
+	must.Mention(t, run(t.Context(), lstmrt.Input{X: in.X, Batch: 2, Steps: 1, State: out.State}, a, b), "carry their own")
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	mentions(t, run(ended, in, a, b), "canceled")
+	must.Mention(t, run(ended, in, a, b), "canceled")
 	if !reflect.DeepEqual(a.State(), before) {
 		t.Error("the state changed")
 	}

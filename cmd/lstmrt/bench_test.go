@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/lstmrt/lstmrt/bench"
+	"github.com/lstmrt/lstmrt/internal/must"
 )
 
 func TestBenchTimesWhatItIsAsked(t *testing.T) {
@@ -32,7 +33,7 @@ func TestBenchTimesWhatItIsAsked(t *testing.T) {
 	} {
 		var report bench.Report
 		out := command(t, "", append([]string{"bench", "--json", "--time", "0s"}, test.args...)...).succeeds(t)
-		check(t, json.Unmarshal([]byte(out), &report))
+		must.Succeed(t, json.Unmarshal([]byte(out), &report))
 		var got []string
 		for _, r := range report.Results {
 			got = append(got, fmt.Sprintf("%s %dx%d", r.Name, r.Batch, r.Steps))

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/lstmrt/lstmrt"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/internal/npy"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
@@ -42,7 +43,7 @@ func eachCase(t *testing.T, test func(*testing.T, goldenCase)) {
 		dir := filepath.Dir(file)
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			c := goldenCase{dir: dir}
-			check(t, json.Unmarshal([]byte(contents(t, filepath.Join(dir, "case.json"))), &c))
+			must.Succeed(t, json.Unmarshal([]byte(contents(t, filepath.Join(dir, "case.json"))), &c))
 			c.Model = filepath.Join(dir, c.Model)
 			test(t, c)
 		})
@@ -64,9 +65,9 @@ func (c goldenCase) holds(t *testing.T, backend string) {
 	}
 	r.succeeds(t)
 	got, err := npy.ReadArchive(output)
-	check(t, err)
+	must.Succeed(t, err)
 	expected, err := npy.ReadArchive(filepath.Join(c.dir, "expected.npz"))
-	check(t, err)
+	must.Succeed(t, err)
 	for name, want := range expected {
 		limit := c.Atol
 		if c.rounded {
@@ -128,7 +129,7 @@ func TestCasesOnTheGPU(t *testing.T) {
 
 func beyondCUDNN(t *testing.T, model string) string {
 	net, err := lstmrt.Load(model)
-	check(t, err)
+	must.Succeed(t, err)
 	for _, layer := range net.LSTMs() {
 		for i := range layer.Cells {
 			if feature := saveable.Inexpressible(&layer.Cells[i]); feature != "" {
@@ -143,7 +144,7 @@ func TestInspectDescribesEveryCase(t *testing.T) {
 	eachCase(t, func(t *testing.T, c goldenCase) {
 		args := append([]string{"inspect", c.Model}, c.Flags...)
 		var report inspection
-		check(t, json.Unmarshal([]byte(command(t, "", append(args, "--json")...).succeeds(t)), &report))
+		must.Succeed(t, json.Unmarshal([]byte(command(t, "", append(args, "--json")...).succeeds(t)), &report))
 		if runs := c.Expect == "ok"; len(report.Tensors) == 0 || runs != (report.Refused == "") || runs != (len(report.Layers) > 0) {
 			t.Fatalf("%+v", report)
 		}

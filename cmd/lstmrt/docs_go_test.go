@@ -12,6 +12,8 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/lstmrt/lstmrt/internal/must"
 )
 
 // surroundings declares what the docs' Go blocks use without declaring it. A block becomes the function's body.
@@ -59,7 +61,7 @@ func TestDocsGoBlocksTypeCheck(t *testing.T) {
 	eachPage(t, func(t *testing.T, path string) {
 		for _, block := range blocks(t, path, "go") {
 			file, err := parser.ParseFile(files, "", surroundings+"//line block:1\n"+block+"}; return nil }", 0)
-			check(t, err)
+			must.Succeed(t, err)
 			config := types.Config{Importer: packages, Error: func(err error) {
 				// Soft errors are such as unused variables, which an excerpt may have.
 				if fault, _ := errors.AsType[types.Error](err); !fault.Soft {
@@ -76,7 +78,7 @@ func compiledPackages(t *testing.T) importer.Lookup {
 	list := exec.CommandContext(t.Context(), "go", "list", "-deps", "-export", "-f", "{{.ImportPath}}={{.Export}}")
 	list.Stderr = t.Output()
 	listing, err := list.Output()
-	check(t, err)
+	must.Succeed(t, err)
 	archives := map[string]string{}
 	for line := range strings.Lines(string(listing)) {
 		path, archive, _ := strings.Cut(strings.TrimSpace(line), "=")

@@ -14,6 +14,7 @@ import (
 	"github.com/lstmrt/lstmrt/internal/array"
 	"github.com/lstmrt/lstmrt/internal/atomicfile"
 	"github.com/lstmrt/lstmrt/internal/datafile"
+	"github.com/lstmrt/lstmrt/internal/must"
 )
 
 // docsFiles gives the file of a case that stands for each name in the docs. A checkpoint's prefix brings all its files.
@@ -79,13 +80,13 @@ func enterDocsFolder(t *testing.T, block string) {
 // copyByPrefix copies a file or a folder, and those whose names add an extension to it.
 func copyByPrefix(t *testing.T, from, to string) {
 	paths, err := filepath.Glob(from + ".*")
-	check(t, err)
+	must.Succeed(t, err)
 	for _, path := range append(paths, from) {
 		target := to + strings.TrimPrefix(path, from)
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			check(t, cmp.Or(os.RemoveAll(target), os.CopyFS(target, os.DirFS(path))))
+			must.Succeed(t, cmp.Or(os.RemoveAll(target), os.CopyFS(target, os.DirFS(path))))
 		} else if err == nil {
-			check(t, os.WriteFile(target, []byte(contents(t, path)), 0o600))
+			must.Succeed(t, os.WriteFile(target, []byte(contents(t, path)), 0o600))
 		}
 	}
 }
@@ -98,7 +99,7 @@ func runDocsCommand(t *testing.T, stdin string, args []string) {
 	if helped {
 		return
 	}
-	check(t, err)
+	must.Succeed(t, err)
 	switch {
 	case args[0] == "bench", args[0] == "serve", slices.Contains(args, "cudnn"):
 		return
@@ -114,7 +115,7 @@ func runDocsCommand(t *testing.T, stdin string, args []string) {
 // writeFittingData writes zeros in the shapes that a model takes.
 func writeFittingData(t *testing.T, file *ModelFile, path string, withTarget bool) {
 	model, err := lstmrt.Open(file.Model, file.Loading.options()...)
-	check(t, err)
+	must.Succeed(t, err)
 	defer model.Close()
 	const batch, steps = 2, 3
 	x := array.Array{Shape: []int{batch, steps}, Floats: make([]float32, batch*steps)}
@@ -126,6 +127,6 @@ func writeFittingData(t *testing.T, file *ModelFile, path string, withTarget boo
 		arrays = append(arrays, array.Named{Name: "target", Array: array.Array{Shape: []int{batch, size}, Floats: make([]float32, batch*size)}})
 	}
 	write, err := datafile.WriterFor(path)
-	check(t, err)
-	check(t, atomicfile.Write(path, func(w io.Writer) error { return write(w, arrays) }))
+	must.Succeed(t, err)
+	must.Succeed(t, atomicfile.Write(path, func(w io.Writer) error { return write(w, arrays) }))
 }

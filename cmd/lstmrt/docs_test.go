@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/lstmrt/lstmrt/internal/must"
 )
 
 const repository = "../.."
@@ -23,7 +25,7 @@ var (
 func eachPage(t *testing.T, test func(t *testing.T, path string)) {
 	for _, pattern := range []string{"*.md", "docs/*.md"} {
 		paths, err := filepath.Glob(filepath.Join(repository, pattern))
-		check(t, err)
+		must.Succeed(t, err)
 		if len(paths) == 0 {
 			t.Fatal("no page matches", pattern)
 		}

@@ -9,11 +9,13 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/lstmrt/lstmrt/internal/must"
 )
 
 func folderContents(t *testing.T, folder string) map[string]string {
 	entries, err := os.ReadDir(folder)
-	check(t, err)
+	must.Succeed(t, err)
 	files := map[string]string{}
 	for _, entry := range entries {
 		files[entry.Name()] = contents(t, filepath.Join(folder, entry.Name()))

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/lstmrt/lstmrt"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
@@ -23,7 +24,7 @@ func TestHelp(t *testing.T) {
 
 func TestVersion(t *testing.T) {
 	var report diagnosis
-	check(t, json.Unmarshal([]byte(command(t, "", "doctor", "--json").succeeds(t)), &report))
+	must.Succeed(t, json.Unmarshal([]byte(command(t, "", "doctor", "--json").succeeds(t)), &report))
 	if r := command(t, "", "--version"); r.succeeds(t) != "lstmrt "+report.Versions["lstmrt"]+"\n" || r.err != "" {
 		t.Errorf("%+v", r)
 	}
@@ -59,7 +60,7 @@ func TestWrongUsage(t *testing.T) {
 func TestNamesStayText(t *testing.T) {
 	const name = "\x1b[2Jname"
 	model := filepath.Join(t.TempDir(), "model.lstm")
-	check(t, lstmrt.Save(model, rnn.Geometry{Input: 1, Hidden: 1, Layers: 1}.Zeros(name).Network()))
+	must.Succeed(t, lstmrt.Save(model, rnn.Geometry{Input: 1, Hidden: 1, Layers: 1}.Zeros(name).Network()))
 	for _, args := range [][]string{{"inspect", model}, {"inspect", model, "--layer", "other"}, {"run", model, "--input", name}, {name}} {
 		if r := command(t, "", args...); strings.Contains(r.out+r.err, "\x1b") || !strings.Contains(r.out+r.err, "2Jname") {
 			t.Errorf("%q: %q %q", args, r.out, r.err)
@@ -76,7 +77,7 @@ func TestNew(t *testing.T) {
 		t.Error("the seed changed nothing")
 	}
 	var report inspection
-	check(t, json.Unmarshal([]byte(command(t, "", "inspect", model, "--json").succeeds(t)), &report))
+	must.Succeed(t, json.Unmarshal([]byte(command(t, "", "inspect", model, "--json").succeeds(t)), &report))
 	if report.InputSize != 2 || report.OutputSize != 6 || len(report.Layers) != 2 || report.Size != 2*12*(6+10) {
 		t.Errorf("%+v", report)
 	}
@@ -84,8 +85,8 @@ func TestNew(t *testing.T) {
 
 func TestConvert(t *testing.T) {
 	dir := t.TempDir()
-	check(t, os.CopyFS(dir, os.DirFS(casesDir+"/tf1-adam-slots")))
-	check(t, os.CopyFS(dir+"/torch", os.DirFS(casesDir+"/torch-safetensors")))
+	must.Succeed(t, os.CopyFS(dir, os.DirFS(casesDir+"/tf1-adam-slots")))
+	must.Succeed(t, os.CopyFS(dir+"/torch", os.DirFS(casesDir+"/torch-safetensors")))
 	t.Chdir(dir)
 	convert := func(args ...string) result {
 		return command(t, "", append([]string{"convert", "--chain", "lstm"}, args...)...)
@@ -109,7 +110,7 @@ func TestConvert(t *testing.T) {
 
 func TestDoctor(t *testing.T) {
 	var report diagnosis
-	check(t, json.Unmarshal([]byte(command(t, "", "doctor", "--json").succeeds(t)), &report))
+	must.Succeed(t, json.Unmarshal([]byte(command(t, "", "doctor", "--json").succeeds(t)), &report))
 	if len(report.Kernels) == 0 || len(report.Tests) < 3 || (report.GPU == nil) == (report.NoGPU == "") {
 		t.Errorf("%+v", report)
 	}

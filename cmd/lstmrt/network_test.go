@@ -10,6 +10,7 @@ import (
 	"github.com/lstmrt/lstmrt"
 	"github.com/lstmrt/lstmrt/internal/array"
 	"github.com/lstmrt/lstmrt/internal/jsonarray"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
 )
@@ -18,17 +19,17 @@ import (
 func tokenModel(t *testing.T, top ...rnn.Layer) (string, *rnn.Network) {
 	t.Helper()
 	net, err := lstmrt.Load(smallModel(t, "--vocabulary", "9", "--outputs", "4"))
-	check(t, err)
+	must.Succeed(t, err)
 	net.Layers = append(net.Layers, top...)
 	path := filepath.Join(t.TempDir(), "tokens.lstm")
-	check(t, lstmrt.Save(path, net))
+	must.Succeed(t, lstmrt.Save(path, net))
 	return path, net
 }
 
 func hasY(t *testing.T, line string, want array.Array) {
 	t.Helper()
 	arrays, err := jsonarray.Parse([]byte(line), "")
-	check(t, err)
+	must.Succeed(t, err)
 	if y := arrays["y"]; !slices.Equal(y.Shape, want.Shape) || rnn.Distance(y.Float32s(), want.Floats) > rnntest.Tolerance {
 		t.Errorf("got %v, want %v", y, want)
 	}
@@ -87,14 +88,14 @@ func TestInspectListsEveryLayer(t *testing.T) {
 func TestInspectSuggestsAChainThatLoads(t *testing.T) {
 	const model = casesDir + "/tf1-head-unused"
 	var report inspection
-	check(t, json.Unmarshal([]byte(command(t, "", "inspect", model, "--json").succeeds(t)), &report))
+	must.Succeed(t, json.Unmarshal([]byte(command(t, "", "inspect", model, "--json").succeeds(t)), &report))
 	for _, flags := range [][]string{nil, {"--chain", "lstm,unknown"}} {
 		if text := command(t, "", append([]string{"inspect", model}, flags...)...).succeeds(t); strings.Count(text, "--chain "+report.Chain+"\n") != 1 {
 			t.Error(text)
 		}
 	}
 	net, err := lstmrt.Load(model, lstmrt.WithChain(report.Chain))
-	check(t, err)
+	must.Succeed(t, err)
 	if kind := rnn.Kind(net.Layers[len(net.Layers)-1]); kind != "dense" {
 		t.Errorf("%q ends in a layer of kind %s", report.Chain, kind)
 	}
@@ -106,7 +107,7 @@ func TestNewChecksItsEnds(t *testing.T) {
 		command(t, "", args...).fails(t, wrongUsage, want)
 	}
 	net, err := lstmrt.Load(smallModel(t, "--bidirectional", "--outputs", "5"))
-	if check(t, err); net.OutputSize() != 5 || slices.Contains(net.Params().Flat(), 0) {
+	if must.Succeed(t, err); net.OutputSize() != 5 || slices.Contains(net.Params().Flat(), 0) {
 		t.Errorf("got %d outputs and the weights %v", net.OutputSize(), net.Params().Flat())
 	}
 }

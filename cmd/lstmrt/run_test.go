@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/lstmrt/lstmrt/internal/array"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/internal/npy"
 )
 
@@ -18,10 +19,10 @@ const twoSteps = `[[[1, 2], [3, 4]]]`
 func TestEveryFormOfInputGivesTheSame(t *testing.T) {
 	model, x := smallModel(t), array.Array{Shape: []int{1, 2, 2}, Ints: []int64{1, 2, 3, 4}}
 	var single, archive strings.Builder
-	check(t, npy.WriteArray(&single, x))
-	check(t, npy.WriteArchive(&archive, []array.Named{{Name: "x", Array: x}}))
+	must.Succeed(t, npy.WriteArray(&single, x))
+	must.Succeed(t, npy.WriteArchive(&archive, []array.Named{{Name: "x", Array: x}}))
 	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(twoSteps)
-	check(t, err)
+	must.Succeed(t, err)
 
 	want := command(t, twoSteps, "run", model, "--input", "-").succeeds(t)
 	for _, input := range []string{
@@ -73,7 +74,7 @@ func TestBadInputLeavesTheOutputFile(t *testing.T) {
 
 func TestOutputReplacesNoSource(t *testing.T) {
 	model, input := filepath.Join(t.TempDir(), "model"), tempFile(t, "in.json", twoSteps)
-	check(t, os.Rename(smallModel(t), model))
+	must.Succeed(t, os.Rename(smallModel(t), model))
 	for _, output := range []string{model, input} {
 		command(t, "", "run", model, "-i", input, "-o", output).fails(t, failure, "would replace")
 	}

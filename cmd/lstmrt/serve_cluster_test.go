@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/lstmrt/lstmrt/internal/load"
+	"github.com/lstmrt/lstmrt/internal/must"
 )
 
 // background runs a program until the test ends, and shows its output if the test fails.
@@ -27,7 +28,7 @@ func background(t *testing.T, prepare func(*exec.Cmd), name string, args ...stri
 	if cmd.Stdout, cmd.Stderr = &output, &output; prepare != nil {
 		prepare(cmd)
 	}
-	check(t, cmd.Start())
+	must.Succeed(t, cmd.Start())
 	t.Cleanup(func() {
 		if _ = cmd.Wait(); t.Failed() {
 			t.Logf("%s said:\n%s", name, output.String()[max(0, output.Len()-2000):])
@@ -37,7 +38,7 @@ func background(t *testing.T, prepare func(*exec.Cmd), name string, args ...stri
 
 func listenOnLoopback(t *testing.T) *net.TCPListener {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	check(t, err)
+	must.Succeed(t, err)
 	return listener
 }
 
@@ -49,11 +50,11 @@ func (b binary) testLostReplica(t *testing.T) {
 	front := listenOnLoopback(t)
 	defer front.Close()
 	socket, err := front.File()
-	check(t, err)
+	must.Succeed(t, err)
 	background(t, func(cmd *exec.Cmd) {
 		cmd.ExtraFiles, cmd.Env = []*os.File{socket}, []string{"LISTEN=fd@3", "REPLICA_1=" + lost.HTTP, "REPLICA_2=" + survivor.HTTP}
 	}, haproxy, "-db", "-f", "../../docker/haproxy.cfg")
-	check(t, socket.Close())
+	must.Succeed(t, socket.Close())
 
 	kill := sync.OnceValue(func() error {
 		if samples, err := lost.Metrics(); samples[`lstmrt_steps_total{model="model"}`] == 0 {
@@ -65,7 +66,7 @@ func (b binary) testLostReplica(t *testing.T) {
 		r := s.request(i, 0, 1)
 		for step := range steps {
 			if r.Inputs[0] = s.request(i, step, 1).Inputs[0]; i == 0 && step == steps/4 {
-				check(t, kill())
+				must.Succeed(t, kill())
 			}
 			got, err := client.Infer(t.Context(), r)
 			if err == nil {
@@ -86,11 +87,11 @@ func startKubernetes(t *testing.T, programs string) func(args ...string) *exec.C
 	listeners := []*net.TCPListener{listenOnLoopback(t), listenOnLoopback(t), listenOnLoopback(t)}
 	etcd, peers, api := "http://"+listeners[0].Addr().String(), "http://"+listeners[1].Addr().String(), listeners[2].Addr().(*net.TCPAddr)
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
-	check(t, err)
+	must.Succeed(t, err)
 	keyFile := tempFile(t, "key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})))
 	folder, token := t.TempDir(), rand.Text()
 	for _, l := range listeners {
-		check(t, l.Close())
+		must.Succeed(t, l.Close())
 	}
 	background(t, nil, filepath.Join(programs, "etcd"), "--data-dir", filepath.Join(folder, "etcd"), "--listen-client-urls", etcd, "--advertise-client-urls", etcd,
 		"--listen-peer-urls", peers, "--initial-advertise-peer-urls", peers, "--initial-cluster", "default="+peers)
@@ -122,7 +123,7 @@ func TestKubernetesAcceptsTheManifests(t *testing.T) {
 			Args      []string
 			Resources struct{ Limits map[string]string }
 		}
-		check(t, json.Unmarshal([]byte(run(t, kubectl("get", "-n", variant, "deployment/lstmrt", "-o", "jsonpath={.spec.template.spec.containers[0]}"))), &container))
+		must.Succeed(t, json.Unmarshal([]byte(run(t, kubectl("get", "-n", variant, "deployment/lstmrt", "-o", "jsonpath={.spec.template.spec.containers[0]}"))), &container))
 		s := parseServe(t, container.Args...)
 		if strings.Count(created, " created\n") != 4 || container.Resources.Limits["nvidia.com/gpu"] != cards || s.Access.TokenFile == "" || !slices.Equal(s.Name, []string{"model"}) {
 			t.Errorf("%s: %s%+v", variant, created, container)

@@ -20,6 +20,7 @@ import (
 	"github.com/lstmrt/lstmrt/internal/array"
 	"github.com/lstmrt/lstmrt/internal/exchange"
 	"github.com/lstmrt/lstmrt/internal/load"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
 )
@@ -34,15 +35,15 @@ type script struct {
 
 func newScript(t *testing.T, sequences, steps int) *script {
 	shape, err := bench.ParseShape("step-128")
-	check(t, err)
+	must.Succeed(t, err)
 	s := &script{path: filepath.Join(t.TempDir(), "model.lstm"), x: shape.Input, size: shape.Hidden}
-	check(t, lstmrt.Save(s.path, shape.Stack().Network()))
+	must.Succeed(t, lstmrt.Save(s.path, shape.Stack().Network()))
 	model, err := lstmrt.Open(s.path, lstmrt.WithBackend("cpu"))
-	check(t, err)
+	must.Succeed(t, err)
 	defer model.Close()
 	s.in = lstmrt.Input{X: make([]float32, sequences*steps*s.x), Batch: sequences, Steps: steps}
 	rnntest.Fill(rand.New(rand.NewPCG(1, 2)), s.in.X)
-	check(t, model.Run(t.Context(), s.in, &s.out))
+	must.Succeed(t, model.Run(t.Context(), s.in, &s.out))
 	return s
 }
 
@@ -64,7 +65,7 @@ func withClients(t *testing.T, server load.Addresses, n int, protocols []load.Pr
 	var group sync.WaitGroup
 	for i := range n {
 		client, err := server.Dial(protocols[i%len(protocols)])
-		check(t, err)
+		must.Succeed(t, err)
 		group.Go(func() {
 			if err := errors.Join(work(i, client), client.Close()); err != nil {
 				t.Error(err)
@@ -76,11 +77,11 @@ func withClients(t *testing.T, server load.Addresses, n int, protocols []load.Pr
 
 func peakMegabytes(t *testing.T, server *load.Process) int {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", server.Process.Pid))
-	check(t, err)
+	must.Succeed(t, err)
 	_, rest, _ := strings.Cut(string(status), "VmHWM:")
 	var kibibytes int
 	_, err = fmt.Sscan(rest, &kibibytes)
-	check(t, err)
+	must.Succeed(t, err)
 	return kibibytes * 1024 / 1e6
 }
 
@@ -122,7 +123,7 @@ func (b binary) testManySequences(t *testing.T) {
 		})
 	}
 	samples, err := server.Metrics()
-	check(t, err)
+	must.Succeed(t, err)
 	live, peak := samples[`lstmrt_sequences{model="model"}`], peakMegabytes(t, server)
 	t.Logf("%v live sequences in at most %d MB, with %d cancellations", live, peak, cancellations.Load())
 	if live != sequences || peak >= 200 || cancellations.Load() == 0 {

@@ -16,6 +16,7 @@ import (
 	"github.com/lstmrt/lstmrt/internal/array"
 	"github.com/lstmrt/lstmrt/internal/exchange"
 	"github.com/lstmrt/lstmrt/internal/load"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/internal/npy"
 	"github.com/lstmrt/lstmrt/internal/python"
 	"github.com/lstmrt/lstmrt/serve"
@@ -52,7 +53,7 @@ func parseServe(t *testing.T, args ...string) *serveCommand {
 	t.Helper()
 	var all commands
 	_, err := kong.Must(&all).Parse(args)
-	check(t, err)
+	must.Succeed(t, err)
 	return &all.Serve
 }
 
@@ -114,15 +115,15 @@ func program(t *testing.T, variable, what string) string {
 func (b binary) serve(t *testing.T, args ...string) *load.Process {
 	t.Helper()
 	server, err := load.Start(t.Context(), string(b), args...)
-	check(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { _ = server.Wait() })
 	return server
 }
 
 func drain(t *testing.T, server *load.Process) {
 	t.Helper()
-	check(t, server.Process.Signal(syscall.SIGTERM))
-	check(t, server.Wait())
+	must.Succeed(t, server.Process.Signal(syscall.SIGTERM))
+	must.Succeed(t, server.Wait())
 }
 
 func (b binary) testTriton(t *testing.T) {
@@ -135,10 +136,10 @@ func (b binary) testTriton(t *testing.T) {
 	}
 	for name, flags := range map[string][]string{"features": nil, "tokens": {"--vocabulary", "5", "--outputs", "5"}} {
 		path := filepath.Join(folder, name)
-		check(t, os.Rename(smallModel(t, append(flags, "--layers", "2")...), path+".lstm"))
+		must.Succeed(t, os.Rename(smallModel(t, append(flags, "--layers", "2")...), path+".lstm"))
 		var archive strings.Builder
-		check(t, npy.WriteArchive(&archive, []array.Named{inputs[name], lengths}))
-		check(t, os.WriteFile(path+".in.npz", []byte(archive.String()), 0o600))
+		must.Succeed(t, npy.WriteArchive(&archive, []array.Named{inputs[name], lengths}))
+		must.Succeed(t, os.WriteFile(path+".in.npz", []byte(archive.String()), 0o600))
 		run(t, exec.Command(string(b), "run", path+".lstm", "--input", path+".in.npz", "--output", path+".out.npz"))
 	}
 	server := b.serve(t, filepath.Join(folder, "features.lstm"), filepath.Join(folder, "tokens.lstm"), "--token-file", tempFile(t, "token", "secret\n"))
@@ -150,7 +151,7 @@ func (b binary) testTriton(t *testing.T) {
 
 func (b binary) testBench(t *testing.T) {
 	var report servingReport
-	check(t, json.Unmarshal([]byte(run(t, exec.Command(string(b), "bench", "--serve", smallModel(t), "--clients", "4", "--time", "20ms", "--json"))), &report))
+	must.Succeed(t, json.Unmarshal([]byte(run(t, exec.Command(string(b), "bench", "--serve", smallModel(t), "--clients", "4", "--time", "20ms", "--json"))), &report))
 	for _, row := range report.Results {
 		if row.StepsPerSecond <= 0 || row.Median <= 0 || row.P99 < row.Median || !row.Batching && row.MeanBatch != 1 {
 			t.Errorf("got %+v", row)

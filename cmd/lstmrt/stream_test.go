@@ -9,13 +9,14 @@ import (
 
 	"github.com/lstmrt/lstmrt/internal/array"
 	"github.com/lstmrt/lstmrt/internal/jsonarray"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
 func parse(t *testing.T, text string) map[string]array.Array {
 	t.Helper()
 	arrays, err := jsonarray.Parse([]byte(text), "")
-	check(t, err)
+	must.Succeed(t, err)
 	return arrays
 }
 

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/lstmrt/lstmrt"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/train"
 )
@@ -31,7 +32,7 @@ func training(t *testing.T, model, data, out, flags string) result {
 func loadCheckpoint(t *testing.T, path string) *rnn.Checkpoint {
 	t.Helper()
 	checkpoint, err := lstmrt.LoadCheckpoint(path)
-	check(t, err)
+	must.Succeed(t, err)
 	return checkpoint
 }
 
@@ -143,7 +144,7 @@ func peepholeModel(t *testing.T) string {
 	net, path := rnn.Geometry{Input: 2, Hidden: 1, Layers: 1}.Zeros("lstm").Network(), filepath.Join(t.TempDir(), "peepholes.lstm")
 	c := &net.LSTMs()[0].Cells[0]
 	c.InputPeephole, c.ForgetPeephole, c.OutputPeephole = []float32{1}, []float32{1}, []float32{1}
-	check(t, lstmrt.Save(path, net))
+	must.Succeed(t, lstmrt.Save(path, net))
 	return path
 }
 
@@ -180,14 +181,14 @@ func TestKerasLayersStayFrozen(t *testing.T) {
 func TestSeveralLabelsAreNotTakenForClasses(t *testing.T) {
 	net, model := loadCheckpoint(t, smallModel(t, "--outputs", "3")).Network, filepath.Join(t.TempDir(), "labels.lstm")
 	net.Layers = append(net.Layers, &rnn.Activate{Size: 3, Activation: rnn.Activation{Function: rnn.Sigmoid}})
-	check(t, lstmrt.Save(model, net))
+	must.Succeed(t, lstmrt.Save(model, net))
 	training(t, model, trainingFile(t, everyStep), model, "--loss cross-entropy --steps 1").succeeds(t)
 	want, err := train.New(net, loadCheckpoint(t, model).Training.Recipe)
-	check(t, err)
+	must.Succeed(t, err)
 	defer want.Close()
 	x := []float32{1, 0, 0, 1, 1, 1, 2, 0, 0, 2, 2, 2, -1, 0, 0, -1, -1, -1, 0.5, 0, 0, 0.5, 0.5, 0.5}
 	_, err = want.Step(t.Context(), train.Data{Input: lstmrt.Input{X: x, Batch: 4, Steps: 3, Lengths: []int{3, 1, 2, 3}}, Targets: []float32{0, 1, 1, 1, 0, 0, 0, 0, 0, 1, 1, 0}})
-	check(t, err)
+	must.Succeed(t, err)
 	if d := rnn.Distance(loadCheckpoint(t, model).Network.Params().Flat(), want.Network().Params().Flat()); d > 1e-6 {
 		t.Errorf("the weights are off by %g", d)
 	}
@@ -233,7 +234,7 @@ func TestConvertSaysWhenOptimizerStateIsLeftOut(t *testing.T) {
 
 func caseModel(t *testing.T, name string) string {
 	var c struct{ Model string }
-	check(t, json.Unmarshal([]byte(contents(t, filepath.Join(casesDir, name, "case.json"))), &c))
+	must.Succeed(t, json.Unmarshal([]byte(contents(t, filepath.Join(casesDir, name, "case.json"))), &c))
 	return c.Model
 }
 
@@ -247,7 +248,7 @@ func TestTheCurve(t *testing.T) {
 			} `xml:"polyline"`
 		}
 		text := contents(t, path)
-		check(t, xml.Unmarshal([]byte(text), &svg))
+		must.Succeed(t, xml.Unmarshal([]byte(text), &svg))
 		if len(svg.Lines) != 2 || len(strings.Fields(svg.Lines[1].Points)) != steps+1 || strings.Contains(text, "NaN") || strings.Contains(text, "%!") {
 			t.Errorf("got %s", text)
 		}

@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/lstmrt/lstmrt/internal/must"
 )
 
 // The test binary acts as the command if it is given childTest, with arguments in this environment variable.
@@ -27,8 +29,8 @@ func signalled(t *testing.T, signal syscall.Signal, after time.Duration, args ..
 	child := exec.CommandContext(t.Context(), os.Args[0], childTest)
 	child.Env = append(os.Environ(), childArguments+"="+strings.Join(append(args, "--steps", "1000000000"), "\n"))
 	stderr, err := child.StderrPipe()
-	check(t, err)
-	check(t, child.Start())
+	must.Succeed(t, err)
+	must.Succeed(t, child.Start())
 	lines := bufio.NewReader(stderr)
 	for line := ""; !strings.HasPrefix(line, "step 1 "); output += line {
 		if line, err = lines.ReadString('\n'); err != nil {
@@ -37,13 +39,13 @@ func signalled(t *testing.T, signal syscall.Signal, after time.Duration, args ..
 	}
 	time.Sleep(after)
 	if signal == syscall.SIGPIPE {
-		check(t, stderr.Close())
-		check(t, child.Process.Signal(syscall.SIGINT))
+		must.Succeed(t, stderr.Close())
+		must.Succeed(t, child.Process.Signal(syscall.SIGINT))
 		return output, child.Wait()
 	}
-	check(t, child.Process.Signal(signal))
+	must.Succeed(t, child.Process.Signal(signal))
 	rest, err := io.ReadAll(lines)
-	check(t, err)
+	must.Succeed(t, err)
 	return output + string(rest), child.Wait()
 }
 
