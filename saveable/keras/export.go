@@ -27,7 +27,7 @@ type exporter struct {
 
 func export(net *rnn.Network) (config object, weights *hdf5.Group, err error) {
 	e := &exporter{rest: net.Layers, steps: true, given: map[rnn.Layer]string{}}
-	e.classes, e.names = map[string]int{}, map[string]bool{}
+	e.classes, e.names, e.tried = map[string]int{}, map[string]bool{}, map[string]int{}
 	e.nameLayers(net)
 	shape, dtype := e.shape(net.InputSize()), "float32"
 	if net.Vocabulary() > 0 {

@@ -14,6 +14,7 @@ type functional struct {
 	weights hdf5.Group
 	classes map[string]int  // how many layers each has
 	names   map[string]bool // in use, or kept for the network's layers
+	tried   map[string]int  // the counter from which claim goes on, for each wish
 	output  object          // the last layer's tensor
 }
 
@@ -39,9 +40,9 @@ func legalName(name string) string {
 
 // claim returns a name that no other layer has.
 func (f *functional) claim(wish string) string {
-	for i := 0; ; i++ {
+	for i := f.tried[wish]; ; i++ {
 		if name := groupName(wish, i); !f.names[name] {
-			f.names[name] = true
+			f.names[name], f.tried[wish] = true, i+1
 			return name
 		}
 	}
