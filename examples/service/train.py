@@ -12,7 +12,9 @@ rng = np.random.default_rng(1)
 phase, period = rng.uniform(0, 2 * np.pi, (1024, 1)), rng.uniform(12, 36, (1024, 1))
 waves = np.sin(phase + 2 * np.pi * np.arange(15) / period).astype("float32")
 
-model = keras.Sequential([keras.Input((None, 1)), keras.layers.LSTM(12), keras.layers.Dense(3)])
+model = keras.Sequential(
+    [keras.Input((None, 1)), keras.layers.LSTM(12), keras.layers.Dense(3)]
+)
 model.compile(keras.optimizers.Adam(0.02), "mse")
 model.fit(waves[:, :12, None], waves[:, 12:], epochs=15, batch_size=64, verbose=0)
 model.save("forecaster.keras")
