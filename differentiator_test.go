@@ -36,8 +36,8 @@ func TestGradientsWithDropout(t *testing.T) {
 		p.checkSlopes(t, rng, p.solve(t, d), 2e-3, 1e-3, func() float64 {
 			var out lstmrt.Output
 			must.Succeed(t, errors.Join(d.SetWeights(net), d.Forward(t.Context(), lstmrt.Input(p.in), &out)))
-			sum, results := 0.0, append(out.Y, flatState(out.State)...)
-			for i, weight := range slices.Concat(p.dy, flatState(p.dState)) {
+			sum, results := 0.0, append(out.Y, rnntest.FlatState(out.State)...)
+			for i, weight := range slices.Concat(p.dy, rnntest.FlatState(p.dState)) {
 				if !math.IsNaN(float64(weight)) {
 					sum += float64(weight) * float64(results[i])
 				}
@@ -97,7 +97,7 @@ func freezeSome(t *testing.T, rng *rand.Rand, net *rnn.Network, backend lstmrt.O
 	clear(weights[:below.Params().Size()])
 	state[:len(below.LSTMs())].CopyFrom(nil)
 	must.Succeed(t, d.FreezeBelow(frozen))
-	if got := flatGradients(p.solve(t, d)); !slices.Equal(got, append(weights, flatState(state)...)) {
+	if got := flatGradients(p.solve(t, d)); !slices.Equal(got, append(weights, rnntest.FlatState(state)...)) {
 		t.Errorf("with %d of %d layers frozen, the gradients changed", frozen, len(net.Layers))
 	}
 }
@@ -138,7 +138,7 @@ func TestGradientsOfChunksAddUpToThoseOfTheWhole(t *testing.T) {
 	}
 	dy, half := stack.RandomCall(1, 4, 2).X, len(call.X)/2
 	g := backward(inputOf(call), dy, nil)
-	want := slices.Concat(g.Params.Flat(), flatState(g.State))
+	want := slices.Concat(g.Params.Flat(), rnntest.FlatState(g.State))
 
 	early := lstmrt.Input{X: call.X[:half], Batch: 1, Steps: 2}
 	must.Succeed(t, d.Forward(t.Context(), early, &middle))
@@ -149,7 +149,7 @@ func TestGradientsOfChunksAddUpToThoseOfTheWhole(t *testing.T) {
 	for i, v := range g.Params.Flat() {
 		sum[i] += v
 	}
-	if d := rnn.Distance(append(sum, flatState(g.State)...), want); d > tolerance {
+	if d := rnn.Distance(append(sum, rnntest.FlatState(g.State)...), want); d > tolerance {
 		t.Errorf("off by %g", d)
 	}
 }

@@ -24,15 +24,8 @@ func differentiator(t testing.TB, net *rnn.Network, options ...lstmrt.Option) *l
 	return d
 }
 
-func flatState(state rnn.State) (flat []float32) {
-	for _, layer := range state {
-		flat = slices.Concat(flat, layer.H, layer.C)
-	}
-	return flat
-}
-
 func flatGradients(g *lstmrt.Gradients) []float32 {
-	return slices.Concat(g.Params.Flat(), g.X, flatState(g.State))
+	return slices.Concat(g.Params.Flat(), g.X, rnntest.FlatState(g.State))
 }
 
 // arrays are those of a file of PyTorch's float64 results.
@@ -108,8 +101,8 @@ func matchPyTorch(t *testing.T, backend lstmrt.Option) {
 			near("the gradient of the weights", g.Params.Flat(), want.Flat())
 			near("the gradient of x", g.X, expected["grad_x"].Floats)
 			if net.Vocabulary() == 0 {
-				near("the final state", flatState(out.State), flatState(expected.state("", layers)))
-				near("the gradient of the state", flatState(g.State), flatState(expected.state("grad_", layers)))
+				near("the final state", rnntest.FlatState(out.State), rnntest.FlatState(expected.state("", layers)))
+				near("the gradient of the state", rnntest.FlatState(g.State), rnntest.FlatState(expected.state("grad_", layers)))
 			}
 			if !slices.Equal(g.Params.Names(), want.Names()) {
 				t.Errorf("%s: the gradients are named %q, want %q", name, g.Params.Names(), want.Names())

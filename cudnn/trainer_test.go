@@ -8,7 +8,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
-	"slices"
 	"testing"
 
 	"github.com/lstmrt/lstmrt/internal/array"
@@ -57,13 +56,6 @@ func stateIn(arrays map[string]array.Array, prefix string, layers int) rnn.State
 	return state
 }
 
-func flatState(state rnn.State) (flat []float32) {
-	for _, layer := range state {
-		flat = slices.Concat(flat, layer.H, layer.C)
-	}
-	return flat
-}
-
 func expectClose(t *testing.T, what string, got, want []float32) {
 	t.Helper()
 	if d := rnn.Distance(got, want); d > rnntest.Tolerance {
@@ -88,9 +80,9 @@ func TestGradientsMatchPyTorch(t *testing.T) {
 					t.Fatal(err)
 				}
 				expectClose(t, "y", call.Y, expected["y"].Floats)
-				expectClose(t, "the final state", flatState(call.Final), flatState(stateIn(expected, "", len(stack))))
+				expectClose(t, "the final state", rnntest.FlatState(call.Final), rnntest.FlatState(stateIn(expected, "", len(stack))))
 				expectClose(t, "the gradient of x", g.X, expected["grad_x"].Floats)
-				expectClose(t, "the gradient of the state", flatState(g.Initial), flatState(stateIn(expected, "grad_", len(stack))))
+				expectClose(t, "the gradient of the state", rnntest.FlatState(g.Initial), rnntest.FlatState(stateIn(expected, "grad_", len(stack))))
 				expectClose(t, "the gradient of the weights", g.Weights.Network().Params().Flat(), o.stack("gradients.safetensors").Network().Params().Flat())
 			}
 		})

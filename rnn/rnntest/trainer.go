@@ -144,6 +144,14 @@ func Slopes(rng *rand.Rand, values, gradient []float32, step float32, objective 
 	return predicted / scale, measured / scale
 }
 
+// FlatState joins the h and c of every layer.
+func FlatState(state rnn.State) (flat []float32) {
+	for _, layer := range state {
+		flat = slices.Concat(flat, layer.H, layer.C)
+	}
+	return flat
+}
+
 func dot(a []float64, b []float32) (sum float64) {
 	for i, v := range a {
 		sum += v * float64(b[i])
