@@ -55,10 +55,11 @@ func TestEnduranceOfAStream(t *testing.T) {
 	want := rnntest.RaggedCall(rng, stack, 1, chunk)
 	want.Lengths = nil
 	must.Succeed(t, s.SetState(want.Initial))
+	exact := rnntest.Compile(t, rnntest.Reference{}, stack)
 	before, worst := held(), 0.0
 	for range *endurance {
 		rnntest.Fill(rng, want.X)
-		want = reference(t, stack, want)
+		must.Succeed(t, exact.Run(t.Context(), want))
 		size := len(want.X) / chunk
 		for at := 0; at < len(want.X); at += size {
 			y, err := s.Step(want.X[at : at+size])
@@ -72,7 +73,7 @@ func TestEnduranceOfAStream(t *testing.T) {
 		t.Error("the stream drifted")
 	}
 	checkNoGrowth(t, before)
-	runtime.KeepAlive(s)
+	runtime.KeepAlive([]any{s, want})
 }
 
 func TestEnduranceOfOpeningAndClosing(t *testing.T) {
