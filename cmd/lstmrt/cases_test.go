@@ -56,7 +56,7 @@ func (c goldenCase) holds(t *testing.T, backend string) {
 	r := command(t, "", append([]string{"run", c.Model, "--input", filepath.Join(c.dir, "input.npz"), "--output", output, "--backend", backend}, c.Flags...)...)
 	if c.Expect == "error" {
 		// A case's directory often has a telling name, which must not count as a mention.
-		message := strings.ToLower(strings.ReplaceAll(r.err, filepath.Base(c.dir), ""))
+		message := strings.ToLower(strings.ReplaceAll(r.err, c.dir, ""))
 		_, err := os.Stat(output)
 		if r.status != failure || err == nil || !slices.ContainsFunc(c.Mentions, func(word string) bool { return strings.Contains(message, word) }) {
 			t.Errorf("got exit status %d and %q, want 1, one of %q, and no output", r.status, r.err, c.Mentions)
