@@ -28,7 +28,7 @@ type Dense struct {
 func (b *Backend) CompileDense(l *rnn.Dense, then rnn.Activation) *Dense {
 	d := new(Dense)
 	d.init(b, l.Input, l.Output, then)
-	d.pack(l)
+	packOnThreads(len(l.Kernel), b.kernels.lanes, b.threads, func(by packer) { d.pack(l, by) })
 	d.rounding = b.round(&d.weights, whole(l.Kernel, l.Output), 1, 0)
 	return d
 }
@@ -44,9 +44,10 @@ func (d *Dense) initOrdered(b *Backend, input, output int) {
 	d.ordered = true
 }
 
-func (d *Dense) pack(l *rnn.Dense) {
-	solePacker(d.backend.kernels.lanes).pack(d.weights, whole(l.Kernel, l.Output), 1)
-	clear(d.bias[copy(d.bias, l.Bias):])
+func (d *Dense) pack(l *rnn.Dense, by packer) {
+	if by.pack(d.weights, whole(l.Kernel, l.Output), 1); by.share == 0 {
+		clear(d.bias[copy(d.bias, l.Bias):])
+	}
 }
 
 // Run computes the given rows of y [n, output size] from the same rows of x

@@ -35,7 +35,7 @@ func (t *DenseTrainer) SetWeights(l *rnn.Dense) error {
 }
 
 func (t *DenseTrainer) pack(l *rnn.Dense) {
-	t.forward.pack(l)
+	t.forward.pack(l, solePacker(t.outer.kernels.lanes))
 	solePacker(t.outer.kernels.lanes).packTransposed(t.transposed.weights, whole(l.Kernel, l.Output))
 }
 

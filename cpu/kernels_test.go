@@ -38,7 +38,7 @@ func randomJob(seed uint64, b *Backend, rows, hidden int) job {
 	for range rng.IntN(4) {
 		rnntest.Variants[rng.IntN(len(rnntest.Variants))].Apply(&stack[0].Cells[0])
 	}
-	c := packCell(&stack.Randomize(seed)[0].Cells[0], lanes)
+	c := packCell(&stack.Randomize(seed)[0].Cells[0], lanes, 1)
 	if b.rounds {
 		b.tuning.roundDepth = rng.IntN(12) // so that either term may stay in float32
 		c.round(&stack[0].Cells[0], b)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/lstmrt/lstmrt/rnn"
@@ -39,7 +41,7 @@ func shapeOf(c *rnn.Cell) shape {
 	}
 }
 
-func packCell(c *rnn.Cell, lanes int) cell {
+func packCell(c *rnn.Cell, lanes, threads int) cell {
 	columns := gates * c.Hidden
 	p := cell{
 		input: c.Input, hidden: c.Hidden, output: c.Output, shape: shapeOf(c),
@@ -52,10 +54,29 @@ func packCell(c *rnn.Cell, lanes int) cell {
 	if len(c.Projection) > 0 {
 		p.projection, p.zeros = packedRoom(c.Hidden, c.Output, lanes), aligned(roundUp(c.Output, lineFloats))
 	}
-	p.packMatrices(c, solePacker(lanes))
 	p.packRest(c, lanes)
-	p.finite = !slices.ContainsFunc(c.Kernel[c.Input*columns:], func(w float32) bool { return w*0 != 0 })
+	var infinite atomic.Bool
+	packOnThreads(len(c.Kernel), lanes, threads, func(by packer) {
+		p.packMatrices(c, by)
+		recurrent := c.Kernel[c.Input*columns:]
+		if from, n := portion(len(recurrent), by.share, by.shares); slices.ContainsFunc(recurrent[from:][:n], func(w float32) bool { return w*0 != 0 }) {
+			infinite.Store(true)
+		}
+	})
+	p.finite = !infinite.Load()
 	return p
+}
+
+// packOnThreads shares the packing of many weights, most of whose time goes to faulting new memory in.
+func packOnThreads(weights, lanes, threads int, pack func(by packer)) {
+	const weightsPerThread = 1 << 18
+	shares := min(threads, 1+weights/weightsPerThread)
+	var others sync.WaitGroup
+	for share := 1; share < shares; share++ {
+		others.Go(func() { pack(packer{lanes, share, shares}) })
+	}
+	pack(packer{lanes, 0, shares})
+	others.Wait()
 }
 
 // packMatrices takes the kernel and the projection of a cell that has p's shape.
@@ -122,13 +143,16 @@ func solePacker(lanes int) packer { return packer{lanes, 0, 1} }
 func (p packer) pack(packed []float32, m matrix, blocks int) {
 	units, perPanel := m.width/blocks, gates*p.lanes/blocks
 	from, depth := portion(m.height, p.share, p.shares)
-	for first := 0; first < units && depth > 0; first += perPanel {
-		n := min(perPanel, units-first)
-		panel, stride := packed[first*blocks*m.height:], padded(blocks*n, p.lanes)
-		for k := from; k < from+depth; k++ {
-			row := m.row(k)
-			for b := range blocks {
-				copy(panel[k*stride+b*n:][:n], row[b*units+first:])
+	const band = 16 // rows, which are few enough for the processor to prefetch along each
+	for top := from; top < from+depth; top += band {
+		for first := 0; first < units; first += perPanel {
+			n := min(perPanel, units-first)
+			panel, stride := packed[first*blocks*m.height:], padded(blocks*n, p.lanes)
+			for k := top; k < min(top+band, from+depth); k++ {
+				row := m.row(k)
+				for b := range blocks {
+					copy(panel[k*stride+b*n:][:n], row[b*units+first:])
+				}
 			}
 		}
 	}

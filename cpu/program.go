@@ -34,7 +34,7 @@ func newProgram(b *Backend, stack rnn.Stack, round bool) *program {
 	for _, l := range stack {
 		packed := layer{input: l.InputSize(), output: l.OutputSize()}
 		for d := range l.Cells {
-			c := packCell(&l.Cells[d], b.kernels.lanes)
+			c := packCell(&l.Cells[d], b.kernels.lanes, b.threads)
 			if round {
 				c.round(&l.Cells[d], b)
 			}
