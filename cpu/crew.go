@@ -22,18 +22,22 @@ type crew struct {
 	released time.Duration // when the last call ended
 
 	// When other work has the cores, threads wait for one another longer than they
-	// save. The crew keeps an account of that, and rests once it is in debt.
+	// save. The crew keeps an account of that, and rests once it is in debt: briefly
+	// after a lone stall, and longer each time that it has earned nothing in between.
 	saved     time.Duration
+	failures  int
 	restUntil time.Duration
 	maxRest   time.Duration
 }
 
 const (
-	// linger is how long a thread spins before it sleeps. Waking takes about as long.
-	linger = 100 * time.Microsecond
+	// A thread spins before it sleeps: for as long as waking takes and, since it may
+	// then be put on a busy core for some milliseconds, longer after a long share.
+	linger, maxLinger = 100 * time.Microsecond, 2 * time.Millisecond
 
-	maxSaved, maxDebt = 2 * time.Millisecond, 200 * time.Microsecond
-	restPerDebt       = 64
+	maxSaved, maxDebt = 10 * time.Millisecond, 200 * time.Microsecond
+	earned            = time.Millisecond // shows that sharing pays again
+	maxFailures       = 6                // each doubles the rest, which starts at the debt
 )
 
 // busy counts the threads, over all programs, that are in calls large enough to share.
@@ -104,23 +108,32 @@ func (c *crew) doUneven(shares int, times float64, t task) error {
 	for _, h := range helpers {
 		h.offer(t)
 	}
-	quickest, err := timed(t, 0)
+	own, err := timed(t, 0)
+	quickest := own
 	for _, h := range helpers {
 		if h.state.CompareAndSwap(offered, idle) {
 			h.took, h.err = timed(t, h.share)
 		}
 	}
 	for _, h := range helpers {
-		h.await()
+		h.await(own)
 		quickest, err = min(quickest, h.took), cmp.Or(err, h.err)
 	}
 	// The quickest share is the one least likely to have lost its core.
 	end := now()
-	c.saved = min(c.saved+time.Duration(times*float64(quickest))-(end-start), maxSaved)
-	if c.saved < -maxDebt {
-		c.saved, c.restUntil = 0, end+min(-c.saved*restPerDebt, c.maxRest)
-	}
+	c.book(time.Duration(times*float64(quickest))-(end-start), end)
 	return err
+}
+
+// book enters the time that sharing a task saved, or lost.
+func (c *crew) book(gain, at time.Duration) {
+	switch c.saved = min(c.saved+gain, maxSaved); {
+	case c.saved > earned:
+		c.failures = 0
+	case c.saved < -maxDebt:
+		c.restUntil = at + min(-c.saved<<c.failures, c.maxRest)
+		c.saved, c.failures = 0, min(c.failures+1, maxFailures)
+	}
 }
 
 // disband ends the helpers once they are free. The next call to hire them starts new ones.
@@ -167,17 +180,18 @@ func (h *helper) offer(t task) {
 	}
 }
 
-func (h *helper) await() {
-	if !h.leaves(working) && h.state.CompareAndSwap(working, awaited) {
+func (h *helper) await(own time.Duration) {
+	if !h.leaves(working, own) && h.state.CompareAndSwap(working, awaited) {
 		<-h.done
 	}
 }
 
 func (h *helper) serve() {
 	for range h.wake {
-		for h.leaves(idle) || !h.state.CompareAndSwap(idle, asleep) {
+		for took := time.Duration(0); h.leaves(idle, took) || !h.state.CompareAndSwap(idle, asleep); {
 			if h.state.CompareAndSwap(offered, working) {
-				h.took, h.err = timed(h.task, h.share)
+				took, h.err = timed(h.task, h.share)
+				h.took = took
 				if h.state.Swap(idle) == awaited {
 					h.done <- struct{}{}
 				}
@@ -186,9 +200,9 @@ func (h *helper) serve() {
 	}
 }
 
-// leaves spins for a while, and reports whether the helper left the given state.
-func (h *helper) leaves(state int32) bool {
-	for deadline := now() + linger; h.state.Load() == state; {
+// leaves spins for a while after some work, and reports whether the helper left the given state.
+func (h *helper) leaves(state int32, worked time.Duration) bool {
+	for deadline := now() + min(max(linger, worked/2), maxLinger); h.state.Load() == state; {
 		if now() > deadline {
 			return false
 		}

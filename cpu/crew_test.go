@@ -90,6 +90,19 @@ func TestCrewRestsAfterAStall(t *testing.T) {
 	eventually(func() bool { return team.size() == 2 })
 }
 
+func TestRestsGrowUntilSharingPaysAgain(t *testing.T) {
+	c := crew{maxRest: time.Hour}
+	var rests []time.Duration
+	for _, gain := range []time.Duration{-1, -1, -1, 2, -1, -2} {
+		c.restUntil = 0
+		c.book(gain*time.Millisecond, 0)
+		rests = append(rests, c.restUntil/time.Millisecond)
+	}
+	if want := []time.Duration{1, 2, 4, 0, 0, 1}; !slices.Equal(rests, want) {
+		t.Errorf("the rests took %d ms, want %d", rests, want)
+	}
+}
+
 func TestNoHelpersWhenTheCoresAreTaken(t *testing.T) {
 	hired(t, &crew{}, 2)
 	var other crew
