@@ -3,7 +3,6 @@ package onnx
 import (
 	"cmp"
 	"math"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -177,20 +176,13 @@ func (c call) load(cell *rnn.Cell, direction int, w, r, b, p *value) {
 
 // importGates fills rows of a kernel from W or R. The cores take turns to read, and transpose side by side.
 func importGates(portable []float32, v *value, direction, hidden int) {
-	const valuesPerCore = 1 << 18
 	var reading sync.Mutex
 	read := func(dst []float32, start int) error {
 		reading.Lock()
 		defer reading.Unlock()
 		return catch(func() { v.read(dst, direction*len(portable)+start) })
 	}
-	errs := make([]error, min(1+len(portable)/valuesPerCore, runtime.GOMAXPROCS(0)))
-	var group sync.WaitGroup
-	for i := range errs {
-		group.Go(func() { errs[i] = iofg.ImportUnits(portable, hidden, i*hidden/len(errs), (i+1)*hidden/len(errs), read) })
-	}
-	group.Wait()
-	if err := cmp.Or(errs...); err != nil {
+	if err := iofg.ImportFrom(portable, hidden, read); err != nil {
 		panic(stop{err})
 	}
 }

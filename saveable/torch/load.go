@@ -1,11 +1,9 @@
 package torch
 
 import (
-	"cmp"
 	"fmt"
-	"runtime"
-	"sync"
 
+	"github.com/lstmrt/lstmrt/internal/cores"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/saveable"
 )
@@ -63,29 +61,21 @@ func (w *weights) read(name string) ([]float32, error) {
 	if len(values) == 0 {
 		return nil, err
 	}
-	return values, w.share(name, len(values), func(read source, from, to int) error { return read(values[from:to], from) })
+	return values, w.with(name, func(read source) error {
+		return cores.Share(len(values), len(values), func(from, to int) error { return read(values[from:to], from) })
+	})
 }
 
 // readGates imports a checked tensor [4*hidden, n].
 func (w *weights) readGates(portable []float32, name string, hidden int) error {
-	return w.share(name, hidden, func(read source, from, to int) error {
-		return saveable.IFGO.ImportUnits(portable, hidden, from, to, read)
-	})
+	return w.with(name, func(read source) error { return saveable.IFGO.ImportFrom(portable, hidden, read) })
 }
 
-// share opens a tensor and, if it is large, divides the range from 0 to n among the cores.
-func (w *weights) share(name string, n int, do func(read source, from, to int) error) error {
-	const valuesPerCore = 1 << 18
-	t := w.tensor(name)
-	read, err := t.open()
+// with opens a tensor for a function that reads it.
+func (w *weights) with(name string, do func(read source) error) error {
+	read, err := w.tensor(name).open()
 	if err == nil {
-		errs := make([]error, min(1+t.size()/valuesPerCore, runtime.GOMAXPROCS(0)))
-		var group sync.WaitGroup
-		for i := range errs {
-			group.Go(func() { errs[i] = do(read, i*n/len(errs), (i+1)*n/len(errs)) })
-		}
-		group.Wait()
-		err = cmp.Or(errs...)
+		err = do(read)
 	}
 	if err != nil {
 		return damaged(fmt.Errorf("tensor %q: %w", name, err))
