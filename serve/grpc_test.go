@@ -61,10 +61,13 @@ func TestStatusesOverGRPC(t *testing.T) {
 		return r
 	}
 	for message, want := range map[proto.Message]codes.Code{
-		edited(func(r *oippb.InferRequest) { r.ModelName = "other" }):                                codes.NotFound,
-		edited(func(r *oippb.InferRequest) { r.RawInputContents = [][]byte{{1}} }):                   codes.InvalidArgument,
-		edited(func(r *oippb.InferRequest) { r.RawInputContents = append(r.RawInputContents, nil) }): codes.InvalidArgument,
-		edited(func(r *oippb.InferRequest) { r.Id = strings.Repeat("a", 20000) }):                    codes.ResourceExhausted,
+		edited(func(r *oippb.InferRequest) { r.ModelName = "other" }):                                             codes.NotFound,
+		edited(func(r *oippb.InferRequest) { r.RawInputContents = [][]byte{{1}} }):                                codes.InvalidArgument,
+		edited(func(r *oippb.InferRequest) { r.RawInputContents = append(r.RawInputContents, nil) }):              codes.InvalidArgument,
+		edited(func(r *oippb.InferRequest) { r.Id = strings.Repeat("a", 20000) }):                                 codes.ResourceExhausted,
+		edited(func(r *oippb.InferRequest) { r.Inputs[0].Parameters = []*oippb.Parameter{{Key: "sequence_id"}} }): codes.InvalidArgument,
+		edited(func(r *oippb.InferRequest) { r.Inputs[0].Parameters = []*oippb.Parameter{{Key: "other"}} }):       codes.OK,
+		edited(func(r *oippb.InferRequest) { r.Inputs[0].Parameters = make([]*oippb.Parameter, maxEntries) }):     codes.ResourceExhausted,
 		edited(func(r *oippb.InferRequest) {
 			r.Outputs = []*oippb.InferRequest_Output{{Parameters: make([]*oippb.Parameter, maxEntries)}}
 		}): codes.ResourceExhausted,

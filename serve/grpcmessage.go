@@ -12,10 +12,12 @@ import (
 	"github.com/lstmrt/lstmrt/internal/oippb"
 )
 
+const anyField protowire.Number = 0
+
 // submitGRPC takes a request's bytes, so that its parts can be counted before they are decoded.
 func (c *call) submitGRPC(ctx context.Context, wire []byte) (err error) {
 	defer c.server.survive(&err)
-	if countEntries(wire, true) > maxEntries {
+	if countEntries(wire, anyField) > maxEntries {
 		return errEntries
 	}
 	var r oippb.InferRequest
@@ -32,18 +34,26 @@ func (c *call) submitGRPC(ctx context.Context, wire []byte) (err error) {
 	return c.submit(ctx)
 }
 
-// countEntries counts the fields of a request and of its outputs: those that can each become an object.
-func countEntries(wire []byte, isRequest bool) (count int) {
-	const outputsField = 6
-	for ; count <= maxEntries; count++ {
+// countEntries counts the fields that can each become an object: those of a request, and its
+// tensors' parameters. In a tensor, only is the field of those; in a request it is anyField.
+func countEntries(wire []byte, only protowire.Number) (count int) {
+	const inputs, inputParameters, outputs, outputParameters = 5, 4, 6, 2
+	for count <= maxEntries {
 		field, kind, size := protowire.ConsumeField(wire)
 		if size < 0 {
 			break
 		}
-		if isRequest && field == outputsField && kind == protowire.BytesType {
+		if only == anyField || field == only {
+			count++
+		}
+		if only == anyField && kind == protowire.BytesType {
 			_, _, tag := protowire.ConsumeTag(wire)
-			output, _ := protowire.ConsumeBytes(wire[tag:])
-			count += countEntries(output, false)
+			switch content, _ := protowire.ConsumeBytes(wire[tag:]); field {
+			case inputs:
+				count += countEntries(content, inputParameters)
+			case outputs:
+				count += countEntries(content, outputParameters)
+			}
 		}
 		wire = wire[size:]
 	}
@@ -60,6 +70,11 @@ func (r *request) fromProto(p *oippb.InferRequest) error {
 		r.inputs[i] = tensor{name: in.GetName(), datatype: in.GetDatatype(), shape: in.GetShape(), numbers: contentsOf(in)}
 		if len(raw) > 0 {
 			r.inputs[i].binary, r.inputs[i].bytes = true, raw[i]
+		}
+		for _, parameter := range in.GetParameters() {
+			if err := ignore(parameter.GetKey()); err != nil {
+				return err
+			}
 		}
 	}
 	for i, out := range p.GetOutputs() {

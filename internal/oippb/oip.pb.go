@@ -261,6 +261,7 @@ type Tensor struct {
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Datatype      string                 `protobuf:"bytes,2,opt,name=datatype,proto3" json:"datatype,omitempty"`
 	Shape         []int64                `protobuf:"varint,3,rep,packed,name=shape,proto3" json:"shape,omitempty"`
+	Parameters    []*Parameter           `protobuf:"bytes,4,rep,name=parameters,proto3" json:"parameters,omitempty"`
 	Contents      *Contents              `protobuf:"bytes,5,opt,name=contents,proto3" json:"contents,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -313,6 +314,13 @@ func (x *Tensor) GetDatatype() string {
 func (x *Tensor) GetShape() []int64 {
 	if x != nil {
 		return x.Shape
+	}
+	return nil
+}
+
+func (x *Tensor) GetParameters() []*Parameter {
+	if x != nil {
+		return x.Parameters
 	}
 	return nil
 }
@@ -894,11 +902,14 @@ const file_lstmrt_oip_proto_rawDesc = "" +
 	"\bversions\x18\x02 \x03(\tR\bversions\x12\x1a\n" +
 	"\bplatform\x18\x03 \x01(\tR\bplatform\x12*\n" +
 	"\x06inputs\x18\x04 \x03(\v2\x12.lstmrt.oip.TensorR\x06inputs\x12,\n" +
-	"\aoutputs\x18\x05 \x03(\v2\x12.lstmrt.oip.TensorR\aoutputs\"\x80\x01\n" +
+	"\aoutputs\x18\x05 \x03(\v2\x12.lstmrt.oip.TensorR\aoutputs\"\xb7\x01\n" +
 	"\x06Tensor\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bdatatype\x18\x02 \x01(\tR\bdatatype\x12\x14\n" +
-	"\x05shape\x18\x03 \x03(\x03R\x05shape\x120\n" +
+	"\x05shape\x18\x03 \x03(\x03R\x05shape\x125\n" +
+	"\n" +
+	"parameters\x18\x04 \x03(\v2\x15.lstmrt.oip.ParameterR\n" +
+	"parameters\x120\n" +
 	"\bcontents\x18\x05 \x01(\v2\x14.lstmrt.oip.ContentsR\bcontents\"\xec\x01\n" +
 	"\bContents\x12!\n" +
 	"\fint_contents\x18\x02 \x03(\x05R\vintContents\x12%\n" +
@@ -979,20 +990,21 @@ var file_lstmrt_oip_proto_goTypes = []any{
 var file_lstmrt_oip_proto_depIdxs = []int32{
 	4,  // 0: lstmrt.oip.ModelMetadata.inputs:type_name -> lstmrt.oip.Tensor
 	4,  // 1: lstmrt.oip.ModelMetadata.outputs:type_name -> lstmrt.oip.Tensor
-	5,  // 2: lstmrt.oip.Tensor.contents:type_name -> lstmrt.oip.Contents
-	10, // 3: lstmrt.oip.Parameter.value:type_name -> lstmrt.oip.Parameter.Value
-	6,  // 4: lstmrt.oip.InferRequest.parameters:type_name -> lstmrt.oip.Parameter
-	4,  // 5: lstmrt.oip.InferRequest.inputs:type_name -> lstmrt.oip.Tensor
-	11, // 6: lstmrt.oip.InferRequest.outputs:type_name -> lstmrt.oip.InferRequest.Output
-	6,  // 7: lstmrt.oip.InferResponse.parameters:type_name -> lstmrt.oip.Parameter
-	4,  // 8: lstmrt.oip.InferResponse.outputs:type_name -> lstmrt.oip.Tensor
-	8,  // 9: lstmrt.oip.StreamResponse.infer_response:type_name -> lstmrt.oip.InferResponse
-	6,  // 10: lstmrt.oip.InferRequest.Output.parameters:type_name -> lstmrt.oip.Parameter
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	6,  // 2: lstmrt.oip.Tensor.parameters:type_name -> lstmrt.oip.Parameter
+	5,  // 3: lstmrt.oip.Tensor.contents:type_name -> lstmrt.oip.Contents
+	10, // 4: lstmrt.oip.Parameter.value:type_name -> lstmrt.oip.Parameter.Value
+	6,  // 5: lstmrt.oip.InferRequest.parameters:type_name -> lstmrt.oip.Parameter
+	4,  // 6: lstmrt.oip.InferRequest.inputs:type_name -> lstmrt.oip.Tensor
+	11, // 7: lstmrt.oip.InferRequest.outputs:type_name -> lstmrt.oip.InferRequest.Output
+	6,  // 8: lstmrt.oip.InferResponse.parameters:type_name -> lstmrt.oip.Parameter
+	4,  // 9: lstmrt.oip.InferResponse.outputs:type_name -> lstmrt.oip.Tensor
+	8,  // 10: lstmrt.oip.StreamResponse.infer_response:type_name -> lstmrt.oip.InferResponse
+	6,  // 11: lstmrt.oip.InferRequest.Output.parameters:type_name -> lstmrt.oip.Parameter
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_lstmrt_oip_proto_init() }
