@@ -39,7 +39,7 @@ type datatype struct {
 }
 
 func parseDatatype(c *cursor) (datatype, error) {
-	const vaxOrder = 0x40
+	const vaxOrder, normalization, impliedBit = 0x40, 0x30, 0x20
 	class, bits := c.u8()&0x0f, c.uint(3)
 	t := datatype{class: class, size: toInt(c.u32())}
 	switch class {
@@ -49,8 +49,9 @@ func parseDatatype(c *cursor) (datatype, error) {
 		t.integer = offset == 0 && t.size <= 8 && precision == 8*t.size
 	case classFloat:
 		t.bigEndian = bits&1 != 0
+		ieee := bits&(vaxOrder|normalization) == impliedBit && int(bits>>8&0xff) == 8*t.size-1 // the sign's place
 		for format, properties := range floatProperties {
-			if bits&vaxOrder == 0 && t.size == format.Size() && bytes.HasPrefix(c.data, properties) {
+			if ieee && t.size == format.Size() && bytes.HasPrefix(c.data, properties) {
 				t.float = format
 			}
 		}

@@ -1,5 +1,7 @@
 package hdf5
 
+import "fmt"
+
 // The kinds of message in an object header.
 const (
 	msgDataspace     = 0x01
@@ -13,13 +15,15 @@ const (
 	msgAttribute     = 0x0c
 	msgContinuation  = 0x10
 	msgSymbolTable   = 0x11
+	msgLastDefined   = 0x17
 )
 
 const (
 	headerPrefixSize  = 16
 	messagePrefixSize = 8
 	maxMessages       = 1<<16 - 1
-	flagShared        = 2 // the message only points to the real one
+	flagShared        = 2    // the message only points to the real one
+	flagEssential     = 0x80 // a reader that does not know the message must refuse the object
 )
 
 // A header is all that the file records of one group or dataset.
@@ -91,6 +95,9 @@ func (f *file) readMessages(h *header, block extent) (more []extent, err error) 
 		}
 		kind, size, flags := c.u16(), c.u16(), c.u8()
 		c.skip(3)
+		if kind > msgLastDefined && flags&flagEssential != 0 {
+			return nil, unsupported(fmt.Sprint("header message type ", kind), resave)
+		}
 		m := message{kind, flags, c.bytes(size)}
 		h.messages = append(h.messages, m)
 		if kind == msgContinuation {

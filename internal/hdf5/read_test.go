@@ -148,6 +148,30 @@ func build(x func(*builder) uint64) *Object {
 
 func groupOf(b *builder, links map[string]link) uint64 { return b.header(b.tableMessage(links)) }
 
+func TestOnlyIEEEFloatsAreRead(t *testing.T) {
+	for bits, want := range map[[2]byte]string{{0x20, 31}: "float32", {0x00, 31}: "4-byte float", {0x10, 31}: "4-byte float", {0x20, 0}: "4-byte float"} {
+		description := slices.Clone(float32Type)
+		copy(description[1:], bits[:])
+		if got := must.Get(parseDatatype(&cursor{data: description})).String(); got != want {
+			t.Errorf("the bit field %x gave %s, want %s", bits, got, want)
+		}
+	}
+}
+
+func TestUnknownMessageIsRefusedOnlyIfEssential(t *testing.T) {
+	get := func(flags byte) error {
+		_, err := build(func(b *builder) uint64 {
+			body := fields{}.u16(99).u16(0).u8(flags).aligned()
+			return b.header(message{kind: msgContinuation, data: fields{}.u64(b.addBytes(body)).u64(uint64(len(body)))})
+		}).Get("x")
+		return err
+	}
+	if err := get(0); err != nil {
+		t.Error(err)
+	}
+	must.Mention(t, get(flagEssential), "message type 99")
+}
+
 func TestLimits(t *testing.T) {
 	nest := func(depth int, names ...string) error {
 		return build(func(b *builder) uint64 {
