@@ -40,10 +40,10 @@ func readHeader(r io.Reader) (header, int, error) {
 	if !IsArray(start[:]) {
 		return header{}, 0, errors.New("it is not a NumPy array; write it with numpy.save")
 	}
-	version := start[len(magic)]
+	version, minor := start[len(magic)], start[len(magic)+1]
 	lengthSize := map[byte]int{1: 2, 2: 4, 3: 4}[version]
-	if lengthSize == 0 {
-		return header{}, 0, fmt.Errorf("npy format version %d is unknown; versions 1 to 3 can be read", version)
+	if lengthSize == 0 || minor != 0 {
+		return header{}, 0, fmt.Errorf("npy format version %d.%d is unknown; versions 1.0, 2.0 and 3.0 can be read", version, minor)
 	}
 	var length [4]byte
 	if _, err := io.ReadFull(r, length[:lengthSize]); err != nil {

@@ -117,6 +117,7 @@ func TestHeadersThatAreRefused(t *testing.T) {
 		"axes":              encodeHeader("<f4", make([]int, 100)),
 		"past the limit":    []byte(magic + "\x02\x00\xff\xff\xff\xff"),
 		"holds several":     slices.Repeat(must.Read(t, "testdata/float32.npy"), 2),
+		"version 1.1":       []byte(magic + "\x01\x01\x00\x00"),
 		"version 9":         []byte(magic + "\x09\x00\x00\x00"),
 	} {
 		if _, err := ParseArray(file); err == nil || !strings.Contains(err.Error(), want) {
