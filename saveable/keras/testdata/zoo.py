@@ -228,7 +228,8 @@ MODELS: dict[str, Model] = {
     "mask-cells": Model(lambda: stack(L.Masking(), L.RNN(cells(4, 3), return_sequences=True), L.RNN(cells(2, 3)))),
     "mask-own": Model(own_mask, "mask", "keras3"),
     "mask-bidirectional-backwards": Model(lambda: stack(L.Masking(), L.Bidirectional(seq(go_backwards=True))), flavors="keras2 tf1"),
-    "mask-bidirectional-zero-output": Model(lambda: stack(L.Masking(), L.Bidirectional(L.LSTM(3, zero_output_for_mask=True)))),
+    # TensorFlow 1.14's file cannot be told from 1.13's, which computes otherwise.
+    "mask-bidirectional-zero-output": Model(lambda: stack(L.Masking(), L.Bidirectional(L.LSTM(3, zero_output_for_mask=True))), "TensorFlow 1.13" if FLAVOR == "tf1" else ""),
     "bidirectional-backwards-last": Model(lambda: stack(L.Bidirectional(L.LSTM(3, go_backwards=True))), flavors="keras2 tf1"),
     "bidirectional-cells": Model(lambda: stack(L.Masking(), L.Bidirectional(L.RNN(cells(4, 3), return_sequences=True)), L.Bidirectional(L.RNN(L.LSTMCell(2))))),
     "backward-layer": Model(lambda: stack(L.Bidirectional(seq(), backward_layer=seq(go_backwards=True, activation="relu", use_bias=False)))),
