@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/lstmrt/lstmrt/internal/array"
+	"github.com/lstmrt/lstmrt/internal/floats"
 	"github.com/lstmrt/lstmrt/internal/oippb"
 )
 
@@ -141,7 +142,7 @@ func (c *call) waitGRPC() (_ *oippb.InferResponse, err error) {
 	response := &oippb.InferResponse{ModelName: c.model.name, ModelVersion: modelVersion, Id: c.id}
 	for _, a := range results {
 		response.Outputs = append(response.Outputs, &oippb.Tensor{Name: a.Name, Datatype: fp32, Shape: convert[int64](a.Shape)})
-		response.RawOutputContents = append(response.RawOutputContents, appendFloats(nil, a.Floats))
+		response.RawOutputContents = append(response.RawOutputContents, floats.Append(nil, a.Floats))
 	}
 	return response, nil
 }

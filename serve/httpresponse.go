@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/lstmrt/lstmrt/internal/array"
+	"github.com/lstmrt/lstmrt/internal/floats"
 	"github.com/lstmrt/lstmrt/internal/jsonarray"
 )
 
@@ -45,7 +46,7 @@ func (c *call) writeHTTP(w http.ResponseWriter, results []array.Named) {
 	body := head.Bytes()
 	for i, a := range results {
 		if c.inBinary(c.outputs[i]) {
-			body = appendFloats(body, a.Floats)
+			body = floats.Append(body, a.Floats)
 		}
 	}
 	w.Header().Set("Content-Type", "application/octet-stream")

@@ -86,15 +86,6 @@ func (d datatype) decode(data []byte) (a array.Array) {
 	return a
 }
 
-// appendFloats writes values as the bytes of FP32.
-func appendFloats(data []byte, values []float32) []byte {
-	data = slices.Grow(data, 4*len(values))
-	for _, v := range values {
-		data = binary.LittleEndian.AppendUint32(data, math.Float32bits(v))
-	}
-	return data
-}
-
 type number interface {
 	int | int32 | int64 | uint32 | uint64 | float32 | float64
 }
