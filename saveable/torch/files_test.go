@@ -177,6 +177,13 @@ func TestObjectsAreBounded(t *testing.T) {
 			t.Errorf("got %.200v, want %q", err, want)
 		}
 	}
+	for _, length := range []int{maxNameLength, maxNameLength + 1} {
+		key := binary.LittleEndian.AppendUint32([]byte("T"), uint32(length-len("a.")))
+		_, err := readBytes([]byte("\x80\x02}U\x01a}"+string(key)+strings.Repeat("k", length-len("a."))+tensor+"ss."), "")
+		if refused := err != nil && strings.Contains(err.Error(), "with names of"); refused != (length > maxNameLength) {
+			t.Errorf("a name of %d bytes: got %.200v", length, err)
+		}
+	}
 }
 
 // Python 2 pickles an OrderedDict as a call on a list of pairs, and the PyTorch of its time had views of storages.

@@ -202,7 +202,7 @@ func elements(set any) []any {
 }
 
 func (w *walker) add(t *tensor, e *entry) {
-	length := len(w.path)
+	length := len(w.path) - 1 // the dots
 	for _, key := range w.path {
 		length += len(key)
 	}
