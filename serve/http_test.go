@@ -137,6 +137,13 @@ func TestLargeRequestsAreRefused(t *testing.T) {
 	f.expect(413, "20000 bytes", inferPath, atLimit+" ")
 	f.expect(413, "20000 bytes", inferPath, compress(atLimit+" "), "Content-Encoding", "gzip")
 	f.expect(413, "tensors", inferPath, `{"inputs": [`+strings.Repeat("{},", maxEntries)+"{}]}")
+
+	f = start(t, Config{})
+	withParameters := func(n int) string {
+		return `{"parameters": {` + strings.Repeat(`"p": 1,`, n-1) + `"p": 1},` + plainBody[1:]
+	}
+	f.expect(200, "outputs", inferPath, withParameters(maxEntries-1)) // and x
+	f.expect(413, "parameters", inferPath, withParameters(maxEntries))
 }
 
 // promise sends a POST's headers and the start of its body.

@@ -121,6 +121,9 @@ func (d *jsonDecoder) entry(member func([]byte) error) error {
 
 func (d *jsonDecoder) parameters(set func(name string, value any) error) error {
 	return d.Object(func(name []byte) error {
+		if d.entries++; d.entries > maxEntries {
+			return errEntries
+		}
 		value, err := d.Scalar()
 		if err != nil {
 			return err
