@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/lstmrt/lstmrt/internal/cores"
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
@@ -69,14 +69,10 @@ func packCell(c *rnn.Cell, lanes, threads int) cell {
 
 // packOnThreads shares the packing of many weights, most of whose time goes to faulting new memory in.
 func packOnThreads(weights, lanes, threads int, pack func(by packer)) {
-	const weightsPerThread = 1 << 18
-	shares := min(threads, 1+weights/weightsPerThread)
-	var others sync.WaitGroup
-	for share := 1; share < shares; share++ {
-		others.Go(func() { pack(packer{lanes, share, shares}) })
-	}
-	pack(packer{lanes, 0, shares})
-	others.Wait()
+	_ = cores.Each(weights, threads, func(share, shares int) error { // packing cannot fail
+		pack(packer{lanes, share, shares})
+		return nil
+	})
 }
 
 // packMatrices takes the kernel and the projection of a cell that has p's shape.

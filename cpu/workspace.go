@@ -34,7 +34,7 @@ func newWorkspace(p *program) *workspace {
 func (w *workspace) begin(ctx context.Context, call *rnn.Call) {
 	w.ctx, w.call = ctx, *call
 	w.sortSequences()
-	w.startState()
+	w.call.Final.CopyFrom(w.call.Initial) // where the cells update it
 }
 
 func (w *workspace) end() { w.ctx, w.call = nil, rnn.Call{} }
@@ -90,15 +90,6 @@ func (w *workspace) timesLastShare() float64 {
 		}
 	}
 	return float64(all) / float64(max(last, 1))
-}
-
-// startState puts the initial state in call.Final, where the cells update it.
-func (w *workspace) startState() {
-	for k, final := range w.call.Final {
-		initial := w.call.Initial.Layer(k)
-		clear(final.H[copy(final.H, initial.H):])
-		clear(final.C[copy(final.C, initial.C):])
-	}
 }
 
 // sharesFor says how many threads get sequences of their own, which needs no

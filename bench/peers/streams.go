@@ -82,21 +82,14 @@ func newOneByOne(stack rnn.Stack, call rnn.Call, threads int) (entrant, error) {
 func (o *oneByOne) Run() error {
 	for b := range o.all.Batch {
 		copy(o.graph.inputs[0].values, rnntest.Sequence(o.all.X, b, o.all.Batch))
-		copyState(o.one.Initial, o.initial[b])
+		o.one.Initial.CopyFrom(o.initial[b])
 		if err := o.onnxRuntime.Run(); err != nil {
 			return err
 		}
 		copy(rnntest.Sequence(o.all.Y, b, o.all.Batch), o.graph.y)
-		copyState(o.final[b], o.graph.final)
+		o.final[b].CopyFrom(o.graph.final)
 	}
 	return nil
-}
-
-func copyState(to, from rnn.State) {
-	for k := range to {
-		copy(to[k].H, from[k].H)
-		copy(to[k].C, from[k].C)
-	}
 }
 
 func (o *oneByOne) Results() ([]float32, rnn.State) { return o.all.Y, o.all.Final }
