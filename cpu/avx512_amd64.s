@@ -3242,55 +3242,53 @@ multiplied6:
 	VBROADCASTSS f3d6357f7<>+0(SB), Z11
 	VBROADCASTSS f3e75fd26<>+0(SB), Z12
 	VBROADCASTSS f3f317218<>+0(SB), Z13
+	CMPB         gating_standard+0(BX), $0x00
+	JEQ          skip162
+	MOVQ         (DI), BX
+	ADDQ         $+8, DI
+	CMPQ         DX, $+16
+	JNE          skip164
+	VMOVUPS      (R8)(BX*4), Z14
+	JMP          done163
 
-row161:
-	MOVQ    (DI), R11
-	ADDQ    $+8, DI
-	CMPQ    DX, $+16
-	JNE     skip163
-	VMOVUPS (R8)(R11*4), Z14
-	JMP     done162
+skip164:
+	VMOVUPS.Z (R8)(BX*4), K1, Z14
 
-skip163:
-	VMOVUPS.Z (R8)(R11*4), K1, Z14
-
-done162:
-	CMPB        gating_standard+0(BX), $0x00
-	JEQ         skip165
+done163:
 	VMOVUPS     (CX)(DX*4), Z15
+	VMOVUPS     (CX), Z16
+	VMAXPS      Z16, Z6, Z16
+	VMINPS      Z16, Z5, Z16
+	VMOVAPS     Z2, Z17
+	VFMADD231PS Z3, Z16, Z17
+	VSUBPS      Z2, Z17, Z18
+	VFMSUB213PS Z18, Z3, Z16
+	VPSLLD      $0x17, Z17, Z17
+	VMOVAPS     Z9, Z18
+	VFMADD213PS Z10, Z16, Z18
+	VFMADD213PS Z11, Z16, Z18
+	VFMADD213PS Z12, Z16, Z18
+	VFMADD213PS Z13, Z16, Z18
+	VMULPS      Z17, Z16, Z16
+	VADDPS      Z0, Z17, Z17
+	VFMADD231PS Z18, Z16, Z17
 	VMAXPS      Z15, Z8, Z15
 	VMINPS      Z15, Z7, Z15
 	VMOVAPS     Z2, Z16
 	VFMADD231PS Z4, Z15, Z16
-	VSUBPS      Z2, Z16, Z17
-	VFMSUB213PS Z17, Z4, Z15
+	VSUBPS      Z2, Z16, Z18
+	VFMSUB213PS Z18, Z4, Z15
 	VPSLLD      $0x17, Z16, Z16
-	VMOVAPS     Z9, Z17
-	VFMADD213PS Z10, Z15, Z17
-	VFMADD213PS Z11, Z15, Z17
-	VFMADD213PS Z12, Z15, Z17
-	VFMADD213PS Z13, Z15, Z17
+	VMOVAPS     Z9, Z18
+	VFMADD213PS Z10, Z15, Z18
+	VFMADD213PS Z11, Z15, Z18
+	VFMADD213PS Z12, Z15, Z18
+	VFMADD213PS Z13, Z15, Z18
 	VMULPS      Z16, Z15, Z15
 	VSUBPS      Z0, Z16, Z16
-	VFMADD231PS Z17, Z15, Z16
+	VFMADD231PS Z18, Z15, Z16
 	VADDPS      Z1, Z16, Z15
-	VMOVUPS     (CX), Z17
-	VMAXPS      Z17, Z6, Z17
-	VMINPS      Z17, Z5, Z17
-	VMOVAPS     Z2, Z18
-	VFMADD231PS Z3, Z17, Z18
-	VSUBPS      Z2, Z18, Z19
-	VFMSUB213PS Z19, Z3, Z17
-	VPSLLD      $0x17, Z18, Z18
-	VMOVAPS     Z9, Z19
-	VFMADD213PS Z10, Z17, Z19
-	VFMADD213PS Z11, Z17, Z19
-	VFMADD213PS Z12, Z17, Z19
-	VFMADD213PS Z13, Z17, Z19
-	VMULPS      Z18, Z17, Z17
-	VADDPS      Z0, Z18, Z18
-	VFMADD231PS Z19, Z17, Z18
-	VMULPS      Z18, Z15, Z15
+	VMULPS      Z17, Z15, Z15
 	VDIVPS      Z15, Z16, Z15
 	VMOVUPS     (CX)(DX*8), Z16
 	VMAXPS      Z16, Z6, Z16
@@ -3310,12 +3308,14 @@ done162:
 	VFMADD231PS Z18, Z16, Z17
 	VDIVPS      Z17, Z14, Z14
 	VADDPS      Z15, Z14, Z14
-	VMAXPS      Z14, Z8, Z15
-	VMINPS      Z15, Z7, Z15
+	LEAQ        (CX)(DX*8), R11
+	VMOVUPS     (R11)(DX*4), Z15
+	VMAXPS      Z15, Z6, Z15
+	VMINPS      Z15, Z5, Z15
 	VMOVAPS     Z2, Z16
-	VFMADD231PS Z4, Z15, Z16
+	VFMADD231PS Z3, Z15, Z16
 	VSUBPS      Z2, Z16, Z17
-	VFMSUB213PS Z17, Z4, Z15
+	VFMSUB213PS Z17, Z3, Z15
 	VPSLLD      $0x17, Z16, Z16
 	VMOVAPS     Z9, Z17
 	VFMADD213PS Z10, Z15, Z17
@@ -3323,11 +3323,88 @@ done162:
 	VFMADD213PS Z12, Z15, Z17
 	VFMADD213PS Z13, Z15, Z17
 	VMULPS      Z16, Z15, Z15
-	VSUBPS      Z0, Z16, Z16
+	VADDPS      Z0, Z16, Z16
 	VFMADD231PS Z17, Z15, Z16
-	VADDPS      Z1, Z16, Z15
-	LEAQ        (CX)(DX*8), R12
-	VMOVUPS     (R12)(DX*4), Z17
+	CMPQ        DX, $+16
+	JNE         skip166
+	VMOVUPS     Z14, (R8)(BX*4)
+	JMP         done165
+
+skip166:
+	VMOVUPS Z14, K1, (R8)(BX*4)
+
+done165:
+	ADDQ $+256, CX
+	DECQ SI
+	JEQ  skip167
+
+row168:
+	MOVQ    (DI), BX
+	ADDQ    $+8, DI
+	CMPQ    DX, $+16
+	JNE     skip170
+	VMOVUPS (R8)(BX*4), Z15
+	JMP     done169
+
+skip170:
+	VMOVUPS.Z (R8)(BX*4), K1, Z15
+
+done169:
+	VMOVUPS     (CX)(DX*4), Z17
+	VMOVUPS     (CX), Z18
+	VMAXPS      Z18, Z6, Z18
+	VMINPS      Z18, Z5, Z18
+	VMOVAPS     Z2, Z19
+	VFMADD231PS Z3, Z18, Z19
+	VSUBPS      Z2, Z19, Z20
+	VFMSUB213PS Z20, Z3, Z18
+	VPSLLD      $0x17, Z19, Z19
+	VMOVAPS     Z9, Z20
+	VFMADD213PS Z10, Z18, Z20
+	VFMADD213PS Z11, Z18, Z20
+	VFMADD213PS Z12, Z18, Z20
+	VFMADD213PS Z13, Z18, Z20
+	VMULPS      Z19, Z18, Z18
+	VADDPS      Z0, Z19, Z19
+	VFMADD231PS Z20, Z18, Z19
+	VMAXPS      Z17, Z8, Z17
+	VMINPS      Z17, Z7, Z17
+	VMOVAPS     Z2, Z18
+	VFMADD231PS Z4, Z17, Z18
+	VSUBPS      Z2, Z18, Z20
+	VFMSUB213PS Z20, Z4, Z17
+	VPSLLD      $0x17, Z18, Z18
+	VMOVAPS     Z9, Z20
+	VFMADD213PS Z10, Z17, Z20
+	VFMADD213PS Z11, Z17, Z20
+	VFMADD213PS Z12, Z17, Z20
+	VFMADD213PS Z13, Z17, Z20
+	VMULPS      Z18, Z17, Z17
+	VSUBPS      Z0, Z18, Z18
+	VFMADD231PS Z20, Z17, Z18
+	VADDPS      Z1, Z18, Z17
+	VMULPS      Z19, Z17, Z17
+	VDIVPS      Z17, Z18, Z17
+	VMOVUPS     (CX)(DX*8), Z18
+	VMAXPS      Z18, Z6, Z18
+	VMINPS      Z18, Z5, Z18
+	VMOVAPS     Z2, Z19
+	VFMADD231PS Z3, Z18, Z19
+	VSUBPS      Z2, Z19, Z20
+	VFMSUB213PS Z20, Z3, Z18
+	VPSLLD      $0x17, Z19, Z19
+	VMOVAPS     Z9, Z20
+	VFMADD213PS Z10, Z18, Z20
+	VFMADD213PS Z11, Z18, Z20
+	VFMADD213PS Z12, Z18, Z20
+	VFMADD213PS Z13, Z18, Z20
+	VMULPS      Z19, Z18, Z18
+	VADDPS      Z0, Z19, Z19
+	VFMADD231PS Z20, Z18, Z19
+	VDIVPS      Z19, Z15, Z15
+	VADDPS      Z17, Z15, Z15
+	LEAQ        (CX)(DX*8), R11
+	VMOVUPS     (R11)(DX*4), Z17
 	VMAXPS      Z17, Z6, Z17
 	VMINPS      Z17, Z5, Z17
 	VMOVAPS     Z2, Z18
@@ -3343,78 +3420,162 @@ done162:
 	VMULPS      Z18, Z17, Z17
 	VADDPS      Z0, Z18, Z18
 	VFMADD231PS Z19, Z17, Z18
-	VMULPS      Z18, Z15, Z15
-	VDIVPS      Z15, Z16, Z15
-	JMP         done164
+	CMPQ        DX, $+16
+	JNE         skip172
+	VMOVUPS     Z15, (R8)(BX*4)
+	JMP         done171
 
-skip165:
-	VMOVUPS     (CX), Z15
+skip172:
+	VMOVUPS Z15, K1, (R8)(BX*4)
+
+done171:
+	ADDQ        $+256, CX
+	VMAXPS      Z14, Z8, Z14
+	VMINPS      Z14, Z7, Z14
+	VMOVAPS     Z2, Z17
+	VFMADD231PS Z4, Z14, Z17
+	VSUBPS      Z2, Z17, Z19
+	VFMSUB213PS Z19, Z4, Z14
+	VPSLLD      $0x17, Z17, Z17
+	VMOVAPS     Z9, Z19
+	VFMADD213PS Z10, Z14, Z19
+	VFMADD213PS Z11, Z14, Z19
+	VFMADD213PS Z12, Z14, Z19
+	VFMADD213PS Z13, Z14, Z19
+	VMULPS      Z17, Z14, Z14
+	VSUBPS      Z0, Z17, Z17
+	VFMADD231PS Z19, Z14, Z17
+	VADDPS      Z1, Z17, Z14
+	VMULPS      Z16, Z14, Z14
+	VDIVPS      Z14, Z17, Z14
+	MOVQ        (R9), BX
+	ADDQ        $+8, R9
+	CMPQ        DX, $+16
+	JNE         skip174
+	VMOVUPS     Z14, (R10)(BX*4)
+	JMP         done173
+
+skip174:
+	VMOVUPS Z14, K1, (R10)(BX*4)
+
+done173:
+	VMOVAPS Z15, Z14
+	VMOVAPS Z18, Z16
+	DECQ    SI
+	JNE     row168
+
+skip167:
+	VMAXPS      Z14, Z8, Z3
+	VMINPS      Z3, Z7, Z3
+	VMOVAPS     Z2, Z5
+	VFMADD231PS Z4, Z3, Z5
+	VSUBPS      Z2, Z5, Z2
+	VFMSUB213PS Z2, Z4, Z3
+	VPSLLD      $0x17, Z5, Z5
+	VMOVAPS     Z9, Z2
+	VFMADD213PS Z10, Z3, Z2
+	VFMADD213PS Z11, Z3, Z2
+	VFMADD213PS Z12, Z3, Z2
+	VFMADD213PS Z13, Z3, Z2
+	VMULPS      Z5, Z3, Z3
+	VSUBPS      Z0, Z5, Z0
+	VFMADD231PS Z2, Z3, Z0
+	VADDPS      Z1, Z0, Z1
+	VMULPS      Z16, Z1, Z1
+	VDIVPS      Z1, Z0, Z0
+	MOVQ        (R9), CX
+	ADDQ        $+8, R9
+	CMPQ        DX, $+16
+	JNE         skip176
+	VMOVUPS     Z0, (R10)(CX*4)
+	JMP         done175
+
+skip176:
+	VMOVUPS Z0, K1, (R10)(CX*4)
+
+done175:
+	JMP done161
+
+skip162:
+row177:
+	MOVQ    (DI), R11
+	ADDQ    $+8, DI
+	CMPQ    DX, $+16
+	JNE     skip179
+	VMOVUPS (R8)(R11*4), Z15
+	JMP     done178
+
+skip179:
+	VMOVUPS.Z (R8)(R11*4), K1, Z15
+
+done178:
+	VMOVUPS     (CX), Z14
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip166
+	JEQ         skip180
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
-	VFMADD231PS (R12), Z14, Z15
+	VFMADD231PS (R12), Z15, Z14
 
-skip166:
+skip180:
 	VBROADCASTSS gating_gateClip+0(BX), Z16
 	VBROADCASTSS f80000000<>+0(SB), Z17
 	VXORPS       Z17, Z16, Z17
-	VMAXPS       Z15, Z17, Z15
-	VMINPS       Z15, Z16, Z15
+	VMAXPS       Z14, Z17, Z14
+	VMINPS       Z14, Z16, Z14
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip168
-	VMAXPS       Z15, Z6, Z15
-	VMINPS       Z15, Z5, Z15
+	JEQ          skip182
+	VMAXPS       Z14, Z6, Z14
+	VMINPS       Z14, Z5, Z14
 	VMOVAPS      Z2, Z16
-	VFMADD231PS  Z3, Z15, Z16
+	VFMADD231PS  Z3, Z14, Z16
 	VSUBPS       Z2, Z16, Z17
-	VFMSUB213PS  Z17, Z3, Z15
+	VFMSUB213PS  Z17, Z3, Z14
 	VPSLLD       $0x17, Z16, Z16
 	VMOVAPS      Z9, Z17
-	VFMADD213PS  Z10, Z15, Z17
-	VFMADD213PS  Z11, Z15, Z17
-	VFMADD213PS  Z12, Z15, Z17
-	VFMADD213PS  Z13, Z15, Z17
-	VMULPS       Z16, Z15, Z15
+	VFMADD213PS  Z10, Z14, Z17
+	VFMADD213PS  Z11, Z14, Z17
+	VFMADD213PS  Z12, Z14, Z17
+	VFMADD213PS  Z13, Z14, Z17
+	VMULPS       Z16, Z14, Z14
 	VADDPS       Z0, Z16, Z16
-	VFMADD231PS  Z17, Z15, Z16
-	VDIVPS       Z16, Z0, Z15
-	JMP          done167
+	VFMADD231PS  Z17, Z14, Z16
+	VDIVPS       Z16, Z0, Z14
+	JMP          done181
 
-skip168:
+skip182:
 	CMPB        gating_gate+activation_tanh+0(BX), $0x00
-	JEQ         skip170
-	VMAXPS      Z15, Z8, Z15
-	VMINPS      Z15, Z7, Z15
+	JEQ         skip184
+	VMAXPS      Z14, Z8, Z14
+	VMINPS      Z14, Z7, Z14
 	VMOVAPS     Z2, Z16
-	VFMADD231PS Z4, Z15, Z16
+	VFMADD231PS Z4, Z14, Z16
 	VSUBPS      Z2, Z16, Z17
-	VFMSUB213PS Z17, Z4, Z15
+	VFMSUB213PS Z17, Z4, Z14
 	VPSLLD      $0x17, Z16, Z16
 	VMOVAPS     Z9, Z17
-	VFMADD213PS Z10, Z15, Z17
-	VFMADD213PS Z11, Z15, Z17
-	VFMADD213PS Z12, Z15, Z17
-	VFMADD213PS Z13, Z15, Z17
-	VMULPS      Z16, Z15, Z15
+	VFMADD213PS Z10, Z14, Z17
+	VFMADD213PS Z11, Z14, Z17
+	VFMADD213PS Z12, Z14, Z17
+	VFMADD213PS Z13, Z14, Z17
+	VMULPS      Z16, Z14, Z14
 	VSUBPS      Z0, Z16, Z16
-	VFMADD231PS Z17, Z15, Z16
-	VADDPS      Z1, Z16, Z15
-	VDIVPS      Z15, Z16, Z15
-	JMP         done169
+	VFMADD231PS Z17, Z14, Z16
+	VADDPS      Z1, Z16, Z14
+	VDIVPS      Z14, Z16, Z14
+	JMP         done183
 
-skip170:
+skip184:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Z16
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z17
-	VFMADD231PS  Z17, Z15, Z16
-	VBROADCASTSS gating_gate+activation_low+0(BX), Z15
+	VFMADD231PS  Z17, Z14, Z16
+	VBROADCASTSS gating_gate+activation_low+0(BX), Z14
 	VBROADCASTSS gating_gate+activation_high+0(BX), Z17
-	VMAXPS       Z16, Z15, Z15
-	VMINPS       Z15, Z17, Z15
+	VMAXPS       Z16, Z14, Z14
+	VMINPS       Z14, Z17, Z14
 
-done169:
-done167:
+done183:
+done181:
 	VMOVUPS      (CX)(DX*4), Z16
 	VBROADCASTSS gating_gateClip+0(BX), Z17
 	VBROADCASTSS f80000000<>+0(SB), Z18
@@ -3422,7 +3583,7 @@ done167:
 	VMAXPS       Z16, Z18, Z16
 	VMINPS       Z16, Z17, Z16
 	CMPB         gating_candidate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip172
+	JEQ          skip186
 	VMAXPS       Z16, Z6, Z16
 	VMINPS       Z16, Z5, Z16
 	VMOVAPS      Z2, Z17
@@ -3439,208 +3600,12 @@ done167:
 	VADDPS       Z0, Z17, Z17
 	VFMADD231PS  Z18, Z16, Z17
 	VDIVPS       Z17, Z0, Z16
-	JMP          done171
-
-skip172:
-	CMPB        gating_candidate+activation_tanh+0(BX), $0x00
-	JEQ         skip174
-	VMAXPS      Z16, Z8, Z16
-	VMINPS      Z16, Z7, Z16
-	VMOVAPS     Z2, Z17
-	VFMADD231PS Z4, Z16, Z17
-	VSUBPS      Z2, Z17, Z18
-	VFMSUB213PS Z18, Z4, Z16
-	VPSLLD      $0x17, Z17, Z17
-	VMOVAPS     Z9, Z18
-	VFMADD213PS Z10, Z16, Z18
-	VFMADD213PS Z11, Z16, Z18
-	VFMADD213PS Z12, Z16, Z18
-	VFMADD213PS Z13, Z16, Z18
-	VMULPS      Z17, Z16, Z16
-	VSUBPS      Z0, Z17, Z17
-	VFMADD231PS Z18, Z16, Z17
-	VADDPS      Z1, Z17, Z16
-	VDIVPS      Z16, Z17, Z16
-	JMP         done173
-
-skip174:
-	VBROADCASTSS gating_candidate+activation_beta+0(BX), Z17
-	VBROADCASTSS gating_candidate+activation_alpha+0(BX), Z18
-	VFMADD231PS  Z18, Z16, Z17
-	VBROADCASTSS gating_candidate+activation_low+0(BX), Z16
-	VBROADCASTSS gating_candidate+activation_high+0(BX), Z18
-	VMAXPS       Z17, Z16, Z16
-	VMINPS       Z16, Z18, Z16
-
-done173:
-done171:
-	VMULPS      Z15, Z16, Z15
-	VMOVUPS     (CX)(DX*8), Z16
-	MOVQ        gating_peepholes+0(BX), R12
-	TESTQ       R12, R12
-	JEQ         skip175
-	MOVQ        40(SP), R13
-	LEAQ        (R12)(R13*4), R12
-	VFMADD231PS (R12)(DX*8), Z14, Z16
-
-skip175:
-	VBROADCASTSS gating_gateClip+0(BX), Z17
-	VBROADCASTSS f80000000<>+0(SB), Z18
-	VXORPS       Z18, Z17, Z18
-	VMAXPS       Z16, Z18, Z16
-	VMINPS       Z16, Z17, Z16
-	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip177
-	VMAXPS       Z16, Z6, Z16
-	VMINPS       Z16, Z5, Z16
-	VMOVAPS      Z2, Z17
-	VFMADD231PS  Z3, Z16, Z17
-	VSUBPS       Z2, Z17, Z18
-	VFMSUB213PS  Z18, Z3, Z16
-	VPSLLD       $0x17, Z17, Z17
-	VMOVAPS      Z9, Z18
-	VFMADD213PS  Z10, Z16, Z18
-	VFMADD213PS  Z11, Z16, Z18
-	VFMADD213PS  Z12, Z16, Z18
-	VFMADD213PS  Z13, Z16, Z18
-	VMULPS       Z17, Z16, Z16
-	VADDPS       Z0, Z17, Z17
-	VFMADD231PS  Z18, Z16, Z17
-	VDIVPS       Z17, Z0, Z16
-	JMP          done176
-
-skip177:
-	CMPB        gating_gate+activation_tanh+0(BX), $0x00
-	JEQ         skip179
-	VMAXPS      Z16, Z8, Z16
-	VMINPS      Z16, Z7, Z16
-	VMOVAPS     Z2, Z17
-	VFMADD231PS Z4, Z16, Z17
-	VSUBPS      Z2, Z17, Z18
-	VFMSUB213PS Z18, Z4, Z16
-	VPSLLD      $0x17, Z17, Z17
-	VMOVAPS     Z9, Z18
-	VFMADD213PS Z10, Z16, Z18
-	VFMADD213PS Z11, Z16, Z18
-	VFMADD213PS Z12, Z16, Z18
-	VFMADD213PS Z13, Z16, Z18
-	VMULPS      Z17, Z16, Z16
-	VSUBPS      Z0, Z17, Z17
-	VFMADD231PS Z18, Z16, Z17
-	VADDPS      Z1, Z17, Z16
-	VDIVPS      Z16, Z17, Z16
-	JMP         done178
-
-skip179:
-	VBROADCASTSS gating_gate+activation_beta+0(BX), Z17
-	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z18
-	VFMADD231PS  Z18, Z16, Z17
-	VBROADCASTSS gating_gate+activation_low+0(BX), Z16
-	VBROADCASTSS gating_gate+activation_high+0(BX), Z18
-	VMAXPS       Z17, Z16, Z16
-	VMINPS       Z16, Z18, Z16
-
-done178:
-done176:
-	VFMADD213PS  Z15, Z16, Z14
-	VBROADCASTSS gating_cellClip+0(BX), Z15
-	VBROADCASTSS f80000000<>+0(SB), Z16
-	VXORPS       Z16, Z15, Z16
-	VMAXPS       Z14, Z16, Z14
-	VMINPS       Z14, Z15, Z14
-	LEAQ         (CX)(DX*8), R12
-	VMOVUPS      (R12)(DX*4), Z15
-	MOVQ         gating_peepholes+0(BX), R12
-	TESTQ        R12, R12
-	JEQ          skip180
-	MOVQ         40(SP), R13
-	LEAQ         (R12)(R13*4), R12
-	LEAQ         (R12)(DX*8), R12
-	VFMADD231PS  (R12)(DX*4), Z14, Z15
-
-skip180:
-	VBROADCASTSS gating_gateClip+0(BX), Z16
-	VBROADCASTSS f80000000<>+0(SB), Z17
-	VXORPS       Z17, Z16, Z17
-	VMAXPS       Z15, Z17, Z15
-	VMINPS       Z15, Z16, Z15
-	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip182
-	VMAXPS       Z15, Z6, Z15
-	VMINPS       Z15, Z5, Z15
-	VMOVAPS      Z2, Z16
-	VFMADD231PS  Z3, Z15, Z16
-	VSUBPS       Z2, Z16, Z17
-	VFMSUB213PS  Z17, Z3, Z15
-	VPSLLD       $0x17, Z16, Z16
-	VMOVAPS      Z9, Z17
-	VFMADD213PS  Z10, Z15, Z17
-	VFMADD213PS  Z11, Z15, Z17
-	VFMADD213PS  Z12, Z15, Z17
-	VFMADD213PS  Z13, Z15, Z17
-	VMULPS       Z16, Z15, Z15
-	VADDPS       Z0, Z16, Z16
-	VFMADD231PS  Z17, Z15, Z16
-	VDIVPS       Z16, Z0, Z15
-	JMP          done181
-
-skip182:
-	CMPB        gating_gate+activation_tanh+0(BX), $0x00
-	JEQ         skip184
-	VMAXPS      Z15, Z8, Z15
-	VMINPS      Z15, Z7, Z15
-	VMOVAPS     Z2, Z16
-	VFMADD231PS Z4, Z15, Z16
-	VSUBPS      Z2, Z16, Z17
-	VFMSUB213PS Z17, Z4, Z15
-	VPSLLD      $0x17, Z16, Z16
-	VMOVAPS     Z9, Z17
-	VFMADD213PS Z10, Z15, Z17
-	VFMADD213PS Z11, Z15, Z17
-	VFMADD213PS Z12, Z15, Z17
-	VFMADD213PS Z13, Z15, Z17
-	VMULPS      Z16, Z15, Z15
-	VSUBPS      Z0, Z16, Z16
-	VFMADD231PS Z17, Z15, Z16
-	VADDPS      Z1, Z16, Z15
-	VDIVPS      Z15, Z16, Z15
-	JMP         done183
-
-skip184:
-	VBROADCASTSS gating_gate+activation_beta+0(BX), Z16
-	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z17
-	VFMADD231PS  Z17, Z15, Z16
-	VBROADCASTSS gating_gate+activation_low+0(BX), Z15
-	VBROADCASTSS gating_gate+activation_high+0(BX), Z17
-	VMAXPS       Z16, Z15, Z15
-	VMINPS       Z15, Z17, Z15
-
-done183:
-done181:
-	CMPB        gating_output+activation_sigmoid+0(BX), $0x00
-	JEQ         skip186
-	VMAXPS      Z14, Z6, Z16
-	VMINPS      Z16, Z5, Z16
-	VMOVAPS     Z2, Z17
-	VFMADD231PS Z3, Z16, Z17
-	VSUBPS      Z2, Z17, Z18
-	VFMSUB213PS Z18, Z3, Z16
-	VPSLLD      $0x17, Z17, Z17
-	VMOVAPS     Z9, Z18
-	VFMADD213PS Z10, Z16, Z18
-	VFMADD213PS Z11, Z16, Z18
-	VFMADD213PS Z12, Z16, Z18
-	VFMADD213PS Z13, Z16, Z18
-	VMULPS      Z17, Z16, Z16
-	VADDPS      Z0, Z17, Z17
-	VFMADD231PS Z18, Z16, Z17
-	VDIVPS      Z17, Z0, Z16
-	JMP         done185
+	JMP          done185
 
 skip186:
-	CMPB        gating_output+activation_tanh+0(BX), $0x00
+	CMPB        gating_candidate+activation_tanh+0(BX), $0x00
 	JEQ         skip188
-	VMAXPS      Z14, Z8, Z16
+	VMAXPS      Z16, Z8, Z16
 	VMINPS      Z16, Z7, Z16
 	VMOVAPS     Z2, Z17
 	VFMADD231PS Z4, Z16, Z17
@@ -3660,36 +3625,239 @@ skip186:
 	JMP         done187
 
 skip188:
+	VBROADCASTSS gating_candidate+activation_beta+0(BX), Z17
+	VBROADCASTSS gating_candidate+activation_alpha+0(BX), Z18
+	VFMADD231PS  Z18, Z16, Z17
+	VBROADCASTSS gating_candidate+activation_low+0(BX), Z16
+	VBROADCASTSS gating_candidate+activation_high+0(BX), Z18
+	VMAXPS       Z17, Z16, Z16
+	VMINPS       Z16, Z18, Z16
+
+done187:
+done185:
+	VMULPS      Z14, Z16, Z14
+	VMOVUPS     (CX)(DX*8), Z16
+	MOVQ        gating_peepholes+0(BX), R12
+	TESTQ       R12, R12
+	JEQ         skip189
+	MOVQ        40(SP), R13
+	LEAQ        (R12)(R13*4), R12
+	VFMADD231PS (R12)(DX*8), Z15, Z16
+
+skip189:
+	VBROADCASTSS gating_gateClip+0(BX), Z17
+	VBROADCASTSS f80000000<>+0(SB), Z18
+	VXORPS       Z18, Z17, Z18
+	VMAXPS       Z16, Z18, Z16
+	VMINPS       Z16, Z17, Z16
+	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
+	JEQ          skip191
+	VMAXPS       Z16, Z6, Z16
+	VMINPS       Z16, Z5, Z16
+	VMOVAPS      Z2, Z17
+	VFMADD231PS  Z3, Z16, Z17
+	VSUBPS       Z2, Z17, Z18
+	VFMSUB213PS  Z18, Z3, Z16
+	VPSLLD       $0x17, Z17, Z17
+	VMOVAPS      Z9, Z18
+	VFMADD213PS  Z10, Z16, Z18
+	VFMADD213PS  Z11, Z16, Z18
+	VFMADD213PS  Z12, Z16, Z18
+	VFMADD213PS  Z13, Z16, Z18
+	VMULPS       Z17, Z16, Z16
+	VADDPS       Z0, Z17, Z17
+	VFMADD231PS  Z18, Z16, Z17
+	VDIVPS       Z17, Z0, Z16
+	JMP          done190
+
+skip191:
+	CMPB        gating_gate+activation_tanh+0(BX), $0x00
+	JEQ         skip193
+	VMAXPS      Z16, Z8, Z16
+	VMINPS      Z16, Z7, Z16
+	VMOVAPS     Z2, Z17
+	VFMADD231PS Z4, Z16, Z17
+	VSUBPS      Z2, Z17, Z18
+	VFMSUB213PS Z18, Z4, Z16
+	VPSLLD      $0x17, Z17, Z17
+	VMOVAPS     Z9, Z18
+	VFMADD213PS Z10, Z16, Z18
+	VFMADD213PS Z11, Z16, Z18
+	VFMADD213PS Z12, Z16, Z18
+	VFMADD213PS Z13, Z16, Z18
+	VMULPS      Z17, Z16, Z16
+	VSUBPS      Z0, Z17, Z17
+	VFMADD231PS Z18, Z16, Z17
+	VADDPS      Z1, Z17, Z16
+	VDIVPS      Z16, Z17, Z16
+	JMP         done192
+
+skip193:
+	VBROADCASTSS gating_gate+activation_beta+0(BX), Z17
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z18
+	VFMADD231PS  Z18, Z16, Z17
+	VBROADCASTSS gating_gate+activation_low+0(BX), Z16
+	VBROADCASTSS gating_gate+activation_high+0(BX), Z18
+	VMAXPS       Z17, Z16, Z16
+	VMINPS       Z16, Z18, Z16
+
+done192:
+done190:
+	VFMADD213PS  Z14, Z16, Z15
+	VBROADCASTSS gating_cellClip+0(BX), Z14
+	VBROADCASTSS f80000000<>+0(SB), Z16
+	VXORPS       Z16, Z14, Z16
+	VMAXPS       Z15, Z16, Z15
+	VMINPS       Z15, Z14, Z15
+	LEAQ         (CX)(DX*8), R12
+	VMOVUPS      (R12)(DX*4), Z14
+	MOVQ         gating_peepholes+0(BX), R12
+	TESTQ        R12, R12
+	JEQ          skip194
+	MOVQ         40(SP), R13
+	LEAQ         (R12)(R13*4), R12
+	LEAQ         (R12)(DX*8), R12
+	VFMADD231PS  (R12)(DX*4), Z15, Z14
+
+skip194:
+	VBROADCASTSS gating_gateClip+0(BX), Z16
+	VBROADCASTSS f80000000<>+0(SB), Z17
+	VXORPS       Z17, Z16, Z17
+	VMAXPS       Z14, Z17, Z14
+	VMINPS       Z14, Z16, Z14
+	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
+	JEQ          skip196
+	VMAXPS       Z14, Z6, Z14
+	VMINPS       Z14, Z5, Z14
+	VMOVAPS      Z2, Z16
+	VFMADD231PS  Z3, Z14, Z16
+	VSUBPS       Z2, Z16, Z17
+	VFMSUB213PS  Z17, Z3, Z14
+	VPSLLD       $0x17, Z16, Z16
+	VMOVAPS      Z9, Z17
+	VFMADD213PS  Z10, Z14, Z17
+	VFMADD213PS  Z11, Z14, Z17
+	VFMADD213PS  Z12, Z14, Z17
+	VFMADD213PS  Z13, Z14, Z17
+	VMULPS       Z16, Z14, Z14
+	VADDPS       Z0, Z16, Z16
+	VFMADD231PS  Z17, Z14, Z16
+	VDIVPS       Z16, Z0, Z14
+	JMP          done195
+
+skip196:
+	CMPB        gating_gate+activation_tanh+0(BX), $0x00
+	JEQ         skip198
+	VMAXPS      Z14, Z8, Z14
+	VMINPS      Z14, Z7, Z14
+	VMOVAPS     Z2, Z16
+	VFMADD231PS Z4, Z14, Z16
+	VSUBPS      Z2, Z16, Z17
+	VFMSUB213PS Z17, Z4, Z14
+	VPSLLD      $0x17, Z16, Z16
+	VMOVAPS     Z9, Z17
+	VFMADD213PS Z10, Z14, Z17
+	VFMADD213PS Z11, Z14, Z17
+	VFMADD213PS Z12, Z14, Z17
+	VFMADD213PS Z13, Z14, Z17
+	VMULPS      Z16, Z14, Z14
+	VSUBPS      Z0, Z16, Z16
+	VFMADD231PS Z17, Z14, Z16
+	VADDPS      Z1, Z16, Z14
+	VDIVPS      Z14, Z16, Z14
+	JMP         done197
+
+skip198:
+	VBROADCASTSS gating_gate+activation_beta+0(BX), Z16
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z17
+	VFMADD231PS  Z17, Z14, Z16
+	VBROADCASTSS gating_gate+activation_low+0(BX), Z14
+	VBROADCASTSS gating_gate+activation_high+0(BX), Z17
+	VMAXPS       Z16, Z14, Z14
+	VMINPS       Z14, Z17, Z14
+
+done197:
+done195:
+	CMPB        gating_output+activation_sigmoid+0(BX), $0x00
+	JEQ         skip200
+	VMAXPS      Z15, Z6, Z16
+	VMINPS      Z16, Z5, Z16
+	VMOVAPS     Z2, Z17
+	VFMADD231PS Z3, Z16, Z17
+	VSUBPS      Z2, Z17, Z18
+	VFMSUB213PS Z18, Z3, Z16
+	VPSLLD      $0x17, Z17, Z17
+	VMOVAPS     Z9, Z18
+	VFMADD213PS Z10, Z16, Z18
+	VFMADD213PS Z11, Z16, Z18
+	VFMADD213PS Z12, Z16, Z18
+	VFMADD213PS Z13, Z16, Z18
+	VMULPS      Z17, Z16, Z16
+	VADDPS      Z0, Z17, Z17
+	VFMADD231PS Z18, Z16, Z17
+	VDIVPS      Z17, Z0, Z16
+	JMP         done199
+
+skip200:
+	CMPB        gating_output+activation_tanh+0(BX), $0x00
+	JEQ         skip202
+	VMAXPS      Z15, Z8, Z16
+	VMINPS      Z16, Z7, Z16
+	VMOVAPS     Z2, Z17
+	VFMADD231PS Z4, Z16, Z17
+	VSUBPS      Z2, Z17, Z18
+	VFMSUB213PS Z18, Z4, Z16
+	VPSLLD      $0x17, Z17, Z17
+	VMOVAPS     Z9, Z18
+	VFMADD213PS Z10, Z16, Z18
+	VFMADD213PS Z11, Z16, Z18
+	VFMADD213PS Z12, Z16, Z18
+	VFMADD213PS Z13, Z16, Z18
+	VMULPS      Z17, Z16, Z16
+	VSUBPS      Z0, Z17, Z17
+	VFMADD231PS Z18, Z16, Z17
+	VADDPS      Z1, Z17, Z16
+	VDIVPS      Z16, Z17, Z16
+	JMP         done201
+
+skip202:
 	VBROADCASTSS gating_output+activation_beta+0(BX), Z16
 	VBROADCASTSS gating_output+activation_alpha+0(BX), Z17
-	VFMADD231PS  Z17, Z14, Z16
+	VFMADD231PS  Z17, Z15, Z16
 	VBROADCASTSS gating_output+activation_low+0(BX), Z18
 	VBROADCASTSS gating_output+activation_high+0(BX), Z17
 	VMAXPS       Z16, Z18, Z16
 	VMINPS       Z16, Z17, Z16
 
-done187:
-done185:
-	VMULPS Z15, Z16, Z15
+done201:
+done199:
+	VMULPS  Z14, Z16, Z14
+	CMPQ    DX, $+16
+	JNE     skip204
+	VMOVUPS Z15, (R8)(R11*4)
+	JMP     done203
 
-done164:
-	MOVQ    (R9), R12
+skip204:
+	VMOVUPS Z15, K1, (R8)(R11*4)
+
+done203:
+	ADDQ    $+256, CX
+	MOVQ    (R9), R11
 	ADDQ    $+8, R9
 	CMPQ    DX, $+16
-	JNE     skip190
-	VMOVUPS Z15, (R10)(R12*4)
-	VMOVUPS Z14, (R8)(R11*4)
-	JMP     done189
+	JNE     skip206
+	VMOVUPS Z14, (R10)(R11*4)
+	JMP     done205
 
-skip190:
-	VMOVUPS Z15, K1, (R10)(R12*4)
-	VMOVUPS Z14, K1, (R8)(R11*4)
+skip206:
+	VMOVUPS Z14, K1, (R10)(R11*4)
 
-done189:
-	ADDQ $+256, CX
+done205:
 	DECQ SI
-	JNE  row161
-	JMP  done159
+	JNE  row177
+
+done161:
+	JMP done159
 
 skip160:
 	// The cell.
@@ -3748,40 +3916,40 @@ skip160:
 	VBROADCASTSS f3d6357f7<>+0(SB), Z11
 	VBROADCASTSS f3e75fd26<>+0(SB), Z12
 	VBROADCASTSS f3f317218<>+0(SB), Z13
+	CMPB         gating_standard+0(BX), $0x00
+	JEQ          skip208
 
-row191:
-	MOVQ    (DI), R11
+row209:
+	MOVQ    (DI), BX
 	ADDQ    $+8, DI
 	CMPQ    DX, $+16
-	JNE     skip193
-	VMOVUPS (R8)(R11*4), Z14
-	JMP     done192
+	JNE     skip211
+	VMOVUPS (R8)(BX*4), Z15
+	JMP     done210
 
-skip193:
-	VMOVUPS.Z (R8)(R11*4), K1, Z14
+skip211:
+	VMOVUPS.Z (R8)(BX*4), K1, Z15
 
-done192:
-	CMPB         gating_standard+0(BX), $0x00
-	JEQ          skip195
-	VMOVUPS      (CX), Z15
-	VMAXPS       Z15, Z6, Z15
-	VMINPS       Z15, Z5, Z15
+done210:
+	VMOVUPS      (CX), Z14
+	VMAXPS       Z14, Z6, Z14
+	VMINPS       Z14, Z5, Z14
 	VMOVAPS      Z2, Z16
-	VFMADD231PS  Z3, Z15, Z16
+	VFMADD231PS  Z3, Z14, Z16
 	VSUBPS       Z2, Z16, Z17
-	VFMSUB213PS  Z17, Z3, Z15
+	VFMSUB213PS  Z17, Z3, Z14
 	VPSLLD       $0x17, Z16, Z16
 	VMOVAPS      Z9, Z17
-	VFMADD213PS  Z10, Z15, Z17
-	VFMADD213PS  Z11, Z15, Z17
-	VFMADD213PS  Z12, Z15, Z17
-	VFMADD213PS  Z13, Z15, Z17
-	VMULPS       Z16, Z15, Z15
+	VFMADD213PS  Z10, Z14, Z17
+	VFMADD213PS  Z11, Z14, Z17
+	VFMADD213PS  Z12, Z14, Z17
+	VFMADD213PS  Z13, Z14, Z17
+	VMULPS       Z16, Z14, Z14
 	VADDPS       Z0, Z16, Z16
-	VFMADD231PS  Z17, Z15, Z16
-	VDIVPS       Z16, Z0, Z15
-	VMOVAPS      Z15, Z16
-	VFNMADD231PS Z15, Z15, Z16
+	VFMADD231PS  Z17, Z14, Z16
+	VDIVPS       Z16, Z0, Z14
+	VMOVAPS      Z14, Z16
+	VFNMADD231PS Z14, Z14, Z16
 	VMOVUPS      (CX)(DX*4), Z17
 	VMAXPS       Z17, Z8, Z17
 	VMINPS       Z17, Z7, Z17
@@ -3803,8 +3971,8 @@ done192:
 	VMOVAPS      Z0, Z18
 	VFNMADD231PS Z17, Z17, Z18
 	VMULPS       Z17, Z16, Z16
-	VMULPS       Z15, Z18, Z18
-	VMULPS       Z15, Z17, Z15
+	VMULPS       Z14, Z18, Z18
+	VMULPS       Z14, Z17, Z14
 	VMOVUPS      (CX)(DX*8), Z17
 	VMAXPS       Z17, Z6, Z17
 	VMINPS       Z17, Z5, Z17
@@ -3824,189 +3992,224 @@ done192:
 	VDIVPS       Z19, Z0, Z17
 	VMOVAPS      Z17, Z19
 	VFNMADD231PS Z17, Z17, Z19
-	VMULPS       Z14, Z19, Z19
-	VFMADD213PS  Z15, Z17, Z14
-	MOVQ         96(SP), R12
-	MOVQ         (R12), R12
-	SHLQ         $0x02, R12
-	ADDQ         88(SP), R12
-	MOVQ         job_columns+0(AX), R13
+	VMULPS       Z15, Z19, Z19
+	VFMADD213PS  Z14, Z17, Z15
+	MOVQ         96(SP), R11
+	MOVQ         (R11), R11
+	SHLQ         $0x02, R11
+	ADDQ         88(SP), R11
+	MOVQ         job_columns+0(AX), R12
 	CMPQ         DX, $+16
-	JNE          skip197
-	VMOVUPS      Z16, (R12)
-	ADDQ         R13, R12
-	VMOVUPS      Z18, (R12)
-	ADDQ         R13, R12
-	VMOVUPS      Z19, (R12)
-	ADDQ         R13, R12
-	ADDQ         R13, R12
-	VMOVUPS      Z17, (R12)
-	JMP          done196
+	JNE          skip213
+	VMOVUPS      Z16, (R11)
+	ADDQ         R12, R11
+	VMOVUPS      Z18, (R11)
+	ADDQ         R12, R11
+	VMOVUPS      Z19, (R11)
+	ADDQ         R12, R11
+	ADDQ         R12, R11
+	VMOVUPS      Z17, (R11)
+	JMP          done212
 
-skip197:
-	VMOVUPS Z16, K1, (R12)
-	ADDQ    R13, R12
-	VMOVUPS Z18, K1, (R12)
-	ADDQ    R13, R12
-	VMOVUPS Z19, K1, (R12)
-	ADDQ    R13, R12
-	ADDQ    R13, R12
-	VMOVUPS Z17, K1, (R12)
+skip213:
+	VMOVUPS Z16, K1, (R11)
+	ADDQ    R12, R11
+	VMOVUPS Z18, K1, (R11)
+	ADDQ    R12, R11
+	VMOVUPS Z19, K1, (R11)
+	ADDQ    R12, R11
+	ADDQ    R12, R11
+	VMOVUPS Z17, K1, (R11)
 
-done196:
-	LEAQ         (CX)(DX*8), R12
-	VMOVUPS      (R12)(DX*4), Z15
-	VMAXPS       Z15, Z6, Z15
-	VMINPS       Z15, Z5, Z15
+done212:
+	LEAQ         (CX)(DX*8), R11
+	VMOVUPS      (R11)(DX*4), Z14
+	VMAXPS       Z14, Z6, Z14
+	VMINPS       Z14, Z5, Z14
 	VMOVAPS      Z2, Z16
-	VFMADD231PS  Z3, Z15, Z16
+	VFMADD231PS  Z3, Z14, Z16
 	VSUBPS       Z2, Z16, Z17
-	VFMSUB213PS  Z17, Z3, Z15
+	VFMSUB213PS  Z17, Z3, Z14
 	VPSLLD       $0x17, Z16, Z16
 	VMOVAPS      Z9, Z17
-	VFMADD213PS  Z10, Z15, Z17
-	VFMADD213PS  Z11, Z15, Z17
-	VFMADD213PS  Z12, Z15, Z17
-	VFMADD213PS  Z13, Z15, Z17
-	VMULPS       Z16, Z15, Z15
+	VFMADD213PS  Z10, Z14, Z17
+	VFMADD213PS  Z11, Z14, Z17
+	VFMADD213PS  Z12, Z14, Z17
+	VFMADD213PS  Z13, Z14, Z17
+	VMULPS       Z16, Z14, Z14
 	VADDPS       Z0, Z16, Z16
-	VFMADD231PS  Z17, Z15, Z16
+	VFMADD231PS  Z17, Z14, Z16
 	VDIVPS       Z16, Z0, Z16
 	VMOVAPS      Z16, Z17
 	VFNMADD231PS Z16, Z16, Z17
-	VMAXPS       Z14, Z8, Z15
-	VMINPS       Z15, Z7, Z15
+	VMAXPS       Z15, Z8, Z14
+	VMINPS       Z14, Z7, Z14
 	VMOVAPS      Z2, Z18
-	VFMADD231PS  Z4, Z15, Z18
+	VFMADD231PS  Z4, Z14, Z18
 	VSUBPS       Z2, Z18, Z19
-	VFMSUB213PS  Z19, Z4, Z15
+	VFMSUB213PS  Z19, Z4, Z14
 	VPSLLD       $0x17, Z18, Z18
 	VMOVAPS      Z9, Z19
-	VFMADD213PS  Z10, Z15, Z19
-	VFMADD213PS  Z11, Z15, Z19
-	VFMADD213PS  Z12, Z15, Z19
-	VFMADD213PS  Z13, Z15, Z19
-	VMULPS       Z18, Z15, Z15
+	VFMADD213PS  Z10, Z14, Z19
+	VFMADD213PS  Z11, Z14, Z19
+	VFMADD213PS  Z12, Z14, Z19
+	VFMADD213PS  Z13, Z14, Z19
+	VMULPS       Z18, Z14, Z14
 	VSUBPS       Z0, Z18, Z18
-	VFMADD231PS  Z19, Z15, Z18
-	VADDPS       Z1, Z18, Z15
-	VDIVPS       Z15, Z18, Z18
+	VFMADD231PS  Z19, Z14, Z18
+	VADDPS       Z1, Z18, Z14
+	VDIVPS       Z14, Z18, Z18
 	VMOVAPS      Z0, Z19
 	VFNMADD231PS Z18, Z18, Z19
-	VMULPS       Z16, Z18, Z15
+	VMULPS       Z16, Z18, Z14
 	VMULPS       Z18, Z17, Z17
 	VMULPS       Z16, Z19, Z19
-	MOVQ         96(SP), R12
-	MOVQ         (R12), R12
-	SHLQ         $0x02, R12
-	ADDQ         88(SP), R12
-	MOVQ         job_columns+0(AX), R13
+	MOVQ         96(SP), R11
+	MOVQ         (R11), R11
+	SHLQ         $0x02, R11
+	ADDQ         88(SP), R11
+	MOVQ         job_columns+0(AX), R12
 	CMPQ         DX, $+16
-	JNE          skip199
-	ADDQ         R13, R12
-	ADDQ         R13, R12
-	ADDQ         R13, R12
-	VMOVUPS      Z17, (R12)
-	ADDQ         R13, R12
-	ADDQ         R13, R12
-	VMOVUPS      Z19, (R12)
-	JMP          done198
+	JNE          skip215
+	ADDQ         R12, R11
+	ADDQ         R12, R11
+	ADDQ         R12, R11
+	VMOVUPS      Z17, (R11)
+	ADDQ         R12, R11
+	ADDQ         R12, R11
+	VMOVUPS      Z19, (R11)
+	JMP          done214
 
-skip199:
-	ADDQ    R13, R12
-	ADDQ    R13, R12
-	ADDQ    R13, R12
-	VMOVUPS Z17, K1, (R12)
-	ADDQ    R13, R12
-	ADDQ    R13, R12
-	VMOVUPS Z19, K1, (R12)
+skip215:
+	ADDQ    R12, R11
+	ADDQ    R12, R11
+	ADDQ    R12, R11
+	VMOVUPS Z17, K1, (R11)
+	ADDQ    R12, R11
+	ADDQ    R12, R11
+	VMOVUPS Z19, K1, (R11)
 
-done198:
-	ADDQ $+8, 96(SP)
-	JMP  done194
+done214:
+	ADDQ    $+8, 96(SP)
+	CMPQ    DX, $+16
+	JNE     skip217
+	VMOVUPS Z15, (R8)(BX*4)
+	JMP     done216
 
-skip195:
+skip217:
+	VMOVUPS Z15, K1, (R8)(BX*4)
+
+done216:
+	ADDQ    $+256, CX
+	MOVQ    (R9), BX
+	ADDQ    $+8, R9
+	CMPQ    DX, $+16
+	JNE     skip219
+	VMOVUPS Z14, (R10)(BX*4)
+	JMP     done218
+
+skip219:
+	VMOVUPS Z14, K1, (R10)(BX*4)
+
+done218:
+	DECQ SI
+	JNE  row209
+	JMP  done207
+
+skip208:
+row220:
+	MOVQ    (DI), R11
+	ADDQ    $+8, DI
+	CMPQ    DX, $+16
+	JNE     skip222
+	VMOVUPS (R8)(R11*4), Z15
+	JMP     done221
+
+skip222:
+	VMOVUPS.Z (R8)(R11*4), K1, Z15
+
+done221:
 	VMOVUPS     (CX), Z16
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip200
+	JEQ         skip223
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
-	VFMADD231PS (R12), Z14, Z16
+	VFMADD231PS (R12), Z15, Z16
 
-skip200:
-	VBROADCASTSS gating_gateClip+0(BX), Z15
+skip223:
+	VBROADCASTSS gating_gateClip+0(BX), Z14
 	VBROADCASTSS f80000000<>+0(SB), Z17
-	VXORPS       Z17, Z15, Z17
+	VXORPS       Z17, Z14, Z17
 	VMAXPS       Z16, Z17, Z16
-	VMINPS       Z16, Z15, Z16
+	VMINPS       Z16, Z14, Z16
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip202
-	VMAXPS       Z16, Z6, Z15
-	VMINPS       Z15, Z5, Z15
+	JEQ          skip225
+	VMAXPS       Z16, Z6, Z14
+	VMINPS       Z14, Z5, Z14
 	VMOVAPS      Z2, Z17
-	VFMADD231PS  Z3, Z15, Z17
+	VFMADD231PS  Z3, Z14, Z17
 	VSUBPS       Z2, Z17, Z18
-	VFMSUB213PS  Z18, Z3, Z15
+	VFMSUB213PS  Z18, Z3, Z14
 	VPSLLD       $0x17, Z17, Z17
 	VMOVAPS      Z9, Z18
-	VFMADD213PS  Z10, Z15, Z18
-	VFMADD213PS  Z11, Z15, Z18
-	VFMADD213PS  Z12, Z15, Z18
-	VFMADD213PS  Z13, Z15, Z18
-	VMULPS       Z17, Z15, Z15
+	VFMADD213PS  Z10, Z14, Z18
+	VFMADD213PS  Z11, Z14, Z18
+	VFMADD213PS  Z12, Z14, Z18
+	VFMADD213PS  Z13, Z14, Z18
+	VMULPS       Z17, Z14, Z14
 	VADDPS       Z0, Z17, Z17
-	VFMADD231PS  Z18, Z15, Z17
+	VFMADD231PS  Z18, Z14, Z17
 	VDIVPS       Z17, Z0, Z17
-	VMOVAPS      Z17, Z15
-	VFNMADD231PS Z17, Z17, Z15
-	JMP          done201
+	VMOVAPS      Z17, Z14
+	VFNMADD231PS Z17, Z17, Z14
+	JMP          done224
 
-skip202:
+skip225:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip204
-	VMAXPS       Z16, Z8, Z15
-	VMINPS       Z15, Z7, Z15
+	JEQ          skip227
+	VMAXPS       Z16, Z8, Z14
+	VMINPS       Z14, Z7, Z14
 	VMOVAPS      Z2, Z17
-	VFMADD231PS  Z4, Z15, Z17
+	VFMADD231PS  Z4, Z14, Z17
 	VSUBPS       Z2, Z17, Z18
-	VFMSUB213PS  Z18, Z4, Z15
+	VFMSUB213PS  Z18, Z4, Z14
 	VPSLLD       $0x17, Z17, Z17
 	VMOVAPS      Z9, Z18
-	VFMADD213PS  Z10, Z15, Z18
-	VFMADD213PS  Z11, Z15, Z18
-	VFMADD213PS  Z12, Z15, Z18
-	VFMADD213PS  Z13, Z15, Z18
-	VMULPS       Z17, Z15, Z15
+	VFMADD213PS  Z10, Z14, Z18
+	VFMADD213PS  Z11, Z14, Z18
+	VFMADD213PS  Z12, Z14, Z18
+	VFMADD213PS  Z13, Z14, Z18
+	VMULPS       Z17, Z14, Z14
 	VSUBPS       Z0, Z17, Z17
-	VFMADD231PS  Z18, Z15, Z17
-	VADDPS       Z1, Z17, Z15
-	VDIVPS       Z15, Z17, Z17
-	VMOVAPS      Z0, Z15
-	VFNMADD231PS Z17, Z17, Z15
-	JMP          done203
+	VFMADD231PS  Z18, Z14, Z17
+	VADDPS       Z1, Z17, Z14
+	VDIVPS       Z14, Z17, Z17
+	VMOVAPS      Z0, Z14
+	VFNMADD231PS Z17, Z17, Z14
+	JMP          done226
 
-skip204:
-	VBROADCASTSS gating_gate+activation_beta+0(BX), Z15
+skip227:
+	VBROADCASTSS gating_gate+activation_beta+0(BX), Z14
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z17
-	VFMADD231PS  Z17, Z16, Z15
+	VFMADD231PS  Z17, Z16, Z14
 	VBROADCASTSS gating_gate+activation_low+0(BX), Z18
 	VBROADCASTSS gating_gate+activation_high+0(BX), Z19
-	VMAXPS       Z15, Z18, Z17
+	VMAXPS       Z14, Z18, Z17
 	VMINPS       Z17, Z19, Z17
-	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z15
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z14
 	VCMPPS       $0x11, Z17, Z18, K2
 	VCMPPS       $0x11, Z19, Z17, K2, K2
-	VMOVAPS.Z    Z15, K2, Z15
+	VMOVAPS.Z    Z14, K2, Z14
 
-done203:
-done201:
+done226:
+done224:
 	VBROADCASTSS gating_gateClip+0(BX), Z18
 	VBROADCASTSS f80000000<>+0(SB), Z19
 	VXORPS       Z19, Z18, Z19
 	VCMPPS       $0x11, Z16, Z19, K2
 	VCMPPS       $0x11, Z18, Z16, K2, K2
-	VMOVAPS.Z    Z15, K2, Z15
+	VMOVAPS.Z    Z14, K2, Z14
 	VMOVUPS      (CX)(DX*4), Z18
 	VBROADCASTSS gating_gateClip+0(BX), Z16
 	VBROADCASTSS f80000000<>+0(SB), Z19
@@ -4014,7 +4217,7 @@ done201:
 	VMAXPS       Z18, Z19, Z18
 	VMINPS       Z18, Z16, Z18
 	CMPB         gating_candidate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip206
+	JEQ          skip229
 	VMAXPS       Z18, Z6, Z16
 	VMINPS       Z16, Z5, Z16
 	VMOVAPS      Z2, Z19
@@ -4033,11 +4236,11 @@ done201:
 	VDIVPS       Z19, Z0, Z19
 	VMOVAPS      Z19, Z16
 	VFNMADD231PS Z19, Z19, Z16
-	JMP          done205
+	JMP          done228
 
-skip206:
+skip229:
 	CMPB         gating_candidate+activation_tanh+0(BX), $0x00
-	JEQ          skip208
+	JEQ          skip231
 	VMAXPS       Z18, Z8, Z16
 	VMINPS       Z16, Z7, Z16
 	VMOVAPS      Z2, Z19
@@ -4057,9 +4260,9 @@ skip206:
 	VDIVPS       Z16, Z19, Z19
 	VMOVAPS      Z0, Z16
 	VFNMADD231PS Z19, Z19, Z16
-	JMP          done207
+	JMP          done230
 
-skip208:
+skip231:
 	VBROADCASTSS gating_candidate+activation_beta+0(BX), Z16
 	VBROADCASTSS gating_candidate+activation_alpha+0(BX), Z19
 	VFMADD231PS  Z19, Z18, Z16
@@ -4072,33 +4275,33 @@ skip208:
 	VCMPPS       $0x11, Z21, Z19, K2, K2
 	VMOVAPS.Z    Z16, K2, Z16
 
-done207:
-done205:
+done230:
+done228:
 	VBROADCASTSS gating_gateClip+0(BX), Z20
 	VBROADCASTSS f80000000<>+0(SB), Z21
 	VXORPS       Z21, Z20, Z21
 	VCMPPS       $0x11, Z18, Z21, K2
 	VCMPPS       $0x11, Z20, Z18, K2, K2
 	VMOVAPS.Z    Z16, K2, Z16
-	VMULPS       Z19, Z15, Z15
+	VMULPS       Z19, Z14, Z14
 	VMULPS       Z17, Z16, Z16
 	VMULPS       Z17, Z19, Z17
 	VMOVUPS      (CX)(DX*8), Z19
 	MOVQ         gating_peepholes+0(BX), R12
 	TESTQ        R12, R12
-	JEQ          skip209
+	JEQ          skip232
 	MOVQ         40(SP), R13
 	LEAQ         (R12)(R13*4), R12
-	VFMADD231PS  (R12)(DX*8), Z14, Z19
+	VFMADD231PS  (R12)(DX*8), Z15, Z19
 
-skip209:
+skip232:
 	VBROADCASTSS gating_gateClip+0(BX), Z18
 	VBROADCASTSS f80000000<>+0(SB), Z20
 	VXORPS       Z20, Z18, Z20
 	VMAXPS       Z19, Z20, Z19
 	VMINPS       Z19, Z18, Z19
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip211
+	JEQ          skip234
 	VMAXPS       Z19, Z6, Z18
 	VMINPS       Z18, Z5, Z18
 	VMOVAPS      Z2, Z20
@@ -4117,11 +4320,11 @@ skip209:
 	VDIVPS       Z20, Z0, Z20
 	VMOVAPS      Z20, Z18
 	VFNMADD231PS Z20, Z20, Z18
-	JMP          done210
+	JMP          done233
 
-skip211:
+skip234:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip213
+	JEQ          skip236
 	VMAXPS       Z19, Z8, Z18
 	VMINPS       Z18, Z7, Z18
 	VMOVAPS      Z2, Z20
@@ -4141,9 +4344,9 @@ skip211:
 	VDIVPS       Z18, Z20, Z20
 	VMOVAPS      Z0, Z18
 	VFNMADD231PS Z20, Z20, Z18
-	JMP          done212
+	JMP          done235
 
-skip213:
+skip236:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Z18
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z20
 	VFMADD231PS  Z20, Z19, Z18
@@ -4156,51 +4359,51 @@ skip213:
 	VCMPPS       $0x11, Z22, Z20, K2, K2
 	VMOVAPS.Z    Z18, K2, Z18
 
-done212:
-done210:
+done235:
+done233:
 	VBROADCASTSS gating_gateClip+0(BX), Z21
 	VBROADCASTSS f80000000<>+0(SB), Z22
 	VXORPS       Z22, Z21, Z22
 	VCMPPS       $0x11, Z19, Z22, K2
 	VCMPPS       $0x11, Z21, Z19, K2, K2
 	VMOVAPS.Z    Z18, K2, Z18
-	VMULPS       Z14, Z18, Z18
-	VFMADD213PS  Z17, Z20, Z14
+	VMULPS       Z15, Z18, Z18
+	VFMADD213PS  Z17, Z20, Z15
 	VBROADCASTSS gating_cellClip+0(BX), Z17
 	VBROADCASTSS f80000000<>+0(SB), Z19
 	VXORPS       Z19, Z17, Z19
-	VMAXPS       Z14, Z19, Z14
-	VMINPS       Z14, Z17, Z14
-	VCMPPS       $0x11, Z14, Z19, K2
-	VCMPPS       $0x11, Z17, Z14, K2, K2
-	VMOVAPS.Z    Z15, K2, Z15
+	VMAXPS       Z15, Z19, Z15
+	VMINPS       Z15, Z17, Z15
+	VCMPPS       $0x11, Z15, Z19, K2
+	VCMPPS       $0x11, Z17, Z15, K2, K2
+	VMOVAPS.Z    Z14, K2, Z14
 	VMOVAPS.Z    Z16, K2, Z16
 	VMOVAPS.Z    Z18, K2, Z18
 	VMOVAPS.Z    Z20, K2, Z20
 	MOVQ         gating_peepholes+0(BX), R12
 	TESTQ        R12, R12
-	JEQ          skip214
+	JEQ          skip237
 	MOVQ         40(SP), R13
 	LEAQ         (R12)(R13*4), R12
-	VFMADD231PS  (R12), Z15, Z20
+	VFMADD231PS  (R12), Z14, Z20
 
-skip214:
+skip237:
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip215
+	JEQ         skip238
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12)(DX*8), Z18, Z20
 
-skip215:
+skip238:
 	MOVQ    96(SP), R12
 	MOVQ    (R12), R12
 	SHLQ    $0x02, R12
 	ADDQ    88(SP), R12
 	MOVQ    job_columns+0(AX), R13
 	CMPQ    DX, $+16
-	JNE     skip217
-	VMOVUPS Z15, (R12)
+	JNE     skip240
+	VMOVUPS Z14, (R12)
 	ADDQ    R13, R12
 	VMOVUPS Z16, (R12)
 	ADDQ    R13, R12
@@ -4208,10 +4411,10 @@ skip215:
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	VMOVUPS Z20, (R12)
-	JMP     done216
+	JMP     done239
 
-skip217:
-	VMOVUPS Z15, K1, (R12)
+skip240:
+	VMOVUPS Z14, K1, (R12)
 	ADDQ    R13, R12
 	VMOVUPS Z16, K1, (R12)
 	ADDQ    R13, R12
@@ -4220,26 +4423,26 @@ skip217:
 	ADDQ    R13, R12
 	VMOVUPS Z20, K1, (R12)
 
-done216:
+done239:
 	LEAQ        (CX)(DX*8), R12
-	VMOVUPS     (R12)(DX*4), Z15
+	VMOVUPS     (R12)(DX*4), Z14
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip218
+	JEQ         skip241
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	LEAQ        (R12)(DX*8), R12
-	VFMADD231PS (R12)(DX*4), Z14, Z15
+	VFMADD231PS (R12)(DX*4), Z15, Z14
 
-skip218:
+skip241:
 	VBROADCASTSS gating_gateClip+0(BX), Z16
 	VBROADCASTSS f80000000<>+0(SB), Z17
 	VXORPS       Z17, Z16, Z17
-	VMAXPS       Z15, Z17, Z15
-	VMINPS       Z15, Z16, Z15
+	VMAXPS       Z14, Z17, Z14
+	VMINPS       Z14, Z16, Z14
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip220
-	VMAXPS       Z15, Z6, Z16
+	JEQ          skip243
+	VMAXPS       Z14, Z6, Z16
 	VMINPS       Z16, Z5, Z16
 	VMOVAPS      Z2, Z17
 	VFMADD231PS  Z3, Z16, Z17
@@ -4257,12 +4460,12 @@ skip218:
 	VDIVPS       Z17, Z0, Z17
 	VMOVAPS      Z17, Z16
 	VFNMADD231PS Z17, Z17, Z16
-	JMP          done219
+	JMP          done242
 
-skip220:
+skip243:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip222
-	VMAXPS       Z15, Z8, Z16
+	JEQ          skip245
+	VMAXPS       Z14, Z8, Z16
 	VMINPS       Z16, Z7, Z16
 	VMOVAPS      Z2, Z17
 	VFMADD231PS  Z4, Z16, Z17
@@ -4281,12 +4484,12 @@ skip220:
 	VDIVPS       Z16, Z17, Z17
 	VMOVAPS      Z0, Z16
 	VFNMADD231PS Z17, Z17, Z16
-	JMP          done221
+	JMP          done244
 
-skip222:
+skip245:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Z16
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z17
-	VFMADD231PS  Z17, Z15, Z16
+	VFMADD231PS  Z17, Z14, Z16
 	VBROADCASTSS gating_gate+activation_low+0(BX), Z18
 	VBROADCASTSS gating_gate+activation_high+0(BX), Z19
 	VMAXPS       Z16, Z18, Z17
@@ -4296,123 +4499,123 @@ skip222:
 	VCMPPS       $0x11, Z19, Z17, K2, K2
 	VMOVAPS.Z    Z16, K2, Z16
 
-done221:
-done219:
+done244:
+done242:
 	VBROADCASTSS gating_gateClip+0(BX), Z18
 	VBROADCASTSS f80000000<>+0(SB), Z19
 	VXORPS       Z19, Z18, Z19
-	VCMPPS       $0x11, Z15, Z19, K2
-	VCMPPS       $0x11, Z18, Z15, K2, K2
+	VCMPPS       $0x11, Z14, Z19, K2
+	VCMPPS       $0x11, Z18, Z14, K2, K2
 	VMOVAPS.Z    Z16, K2, Z16
 	CMPB         gating_output+activation_sigmoid+0(BX), $0x00
-	JEQ          skip224
-	VMAXPS       Z14, Z6, Z15
-	VMINPS       Z15, Z5, Z15
+	JEQ          skip247
+	VMAXPS       Z15, Z6, Z14
+	VMINPS       Z14, Z5, Z14
 	VMOVAPS      Z2, Z18
-	VFMADD231PS  Z3, Z15, Z18
+	VFMADD231PS  Z3, Z14, Z18
 	VSUBPS       Z2, Z18, Z19
-	VFMSUB213PS  Z19, Z3, Z15
+	VFMSUB213PS  Z19, Z3, Z14
 	VPSLLD       $0x17, Z18, Z18
 	VMOVAPS      Z9, Z19
-	VFMADD213PS  Z10, Z15, Z19
-	VFMADD213PS  Z11, Z15, Z19
-	VFMADD213PS  Z12, Z15, Z19
-	VFMADD213PS  Z13, Z15, Z19
-	VMULPS       Z18, Z15, Z15
+	VFMADD213PS  Z10, Z14, Z19
+	VFMADD213PS  Z11, Z14, Z19
+	VFMADD213PS  Z12, Z14, Z19
+	VFMADD213PS  Z13, Z14, Z19
+	VMULPS       Z18, Z14, Z14
 	VADDPS       Z0, Z18, Z18
-	VFMADD231PS  Z19, Z15, Z18
+	VFMADD231PS  Z19, Z14, Z18
 	VDIVPS       Z18, Z0, Z19
 	VMOVAPS      Z19, Z18
 	VFNMADD231PS Z19, Z19, Z18
-	JMP          done223
+	JMP          done246
 
-skip224:
+skip247:
 	CMPB         gating_output+activation_tanh+0(BX), $0x00
-	JEQ          skip226
-	VMAXPS       Z14, Z8, Z15
-	VMINPS       Z15, Z7, Z15
+	JEQ          skip249
+	VMAXPS       Z15, Z8, Z14
+	VMINPS       Z14, Z7, Z14
 	VMOVAPS      Z2, Z18
-	VFMADD231PS  Z4, Z15, Z18
+	VFMADD231PS  Z4, Z14, Z18
 	VSUBPS       Z2, Z18, Z19
-	VFMSUB213PS  Z19, Z4, Z15
+	VFMSUB213PS  Z19, Z4, Z14
 	VPSLLD       $0x17, Z18, Z18
 	VMOVAPS      Z9, Z19
-	VFMADD213PS  Z10, Z15, Z19
-	VFMADD213PS  Z11, Z15, Z19
-	VFMADD213PS  Z12, Z15, Z19
-	VFMADD213PS  Z13, Z15, Z19
-	VMULPS       Z18, Z15, Z15
+	VFMADD213PS  Z10, Z14, Z19
+	VFMADD213PS  Z11, Z14, Z19
+	VFMADD213PS  Z12, Z14, Z19
+	VFMADD213PS  Z13, Z14, Z19
+	VMULPS       Z18, Z14, Z14
 	VSUBPS       Z0, Z18, Z18
-	VFMADD231PS  Z19, Z15, Z18
-	VADDPS       Z1, Z18, Z15
-	VDIVPS       Z15, Z18, Z19
+	VFMADD231PS  Z19, Z14, Z18
+	VADDPS       Z1, Z18, Z14
+	VDIVPS       Z14, Z18, Z19
 	VMOVAPS      Z0, Z18
 	VFNMADD231PS Z19, Z19, Z18
-	JMP          done225
+	JMP          done248
 
-skip226:
+skip249:
 	VBROADCASTSS gating_output+activation_beta+0(BX), Z18
-	VBROADCASTSS gating_output+activation_alpha+0(BX), Z15
-	VFMADD231PS  Z15, Z14, Z18
-	VBROADCASTSS gating_output+activation_low+0(BX), Z15
+	VBROADCASTSS gating_output+activation_alpha+0(BX), Z14
+	VFMADD231PS  Z14, Z15, Z18
+	VBROADCASTSS gating_output+activation_low+0(BX), Z14
 	VBROADCASTSS gating_output+activation_high+0(BX), Z20
-	VMAXPS       Z18, Z15, Z19
+	VMAXPS       Z18, Z14, Z19
 	VMINPS       Z19, Z20, Z19
 	VBROADCASTSS gating_output+activation_alpha+0(BX), Z18
-	VCMPPS       $0x11, Z19, Z15, K2
+	VCMPPS       $0x11, Z19, Z14, K2
 	VCMPPS       $0x11, Z20, Z19, K2, K2
 	VMOVAPS.Z    Z18, K2, Z18
 
-done225:
-done223:
-	VMULPS      Z17, Z19, Z15
+done248:
+done246:
+	VMULPS      Z17, Z19, Z14
 	VMULPS      Z19, Z16, Z16
 	VMULPS      Z17, Z18, Z18
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip227
+	JEQ         skip250
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	LEAQ        (R12)(DX*8), R12
 	VFMADD231PS (R12)(DX*4), Z16, Z18
 
-skip227:
+skip250:
 	CMPQ    gating_peepholes+0(BX), $+0
-	JEQ     skip228
+	JEQ     skip251
 	MOVQ    96(SP), R12
 	MOVQ    (R12), R12
 	SHLQ    $0x02, R12
 	ADDQ    88(SP), R12
 	MOVQ    job_columns+0(AX), R13
 	CMPQ    DX, $+16
-	JNE     skip230
+	JNE     skip253
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
-	VMOVUPS Z14, (R12)
-	JMP     done229
+	VMOVUPS Z15, (R12)
+	JMP     done252
 
-skip230:
+skip253:
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
-	VMOVUPS Z14, K1, (R12)
+	VMOVUPS Z15, K1, (R12)
 
-done229:
-skip228:
+done252:
+skip251:
 	MOVQ    96(SP), R12
 	MOVQ    (R12), R12
 	SHLQ    $0x02, R12
 	ADDQ    88(SP), R12
 	MOVQ    job_columns+0(AX), R13
 	CMPQ    DX, $+16
-	JNE     skip232
+	JNE     skip255
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
@@ -4420,9 +4623,9 @@ skip228:
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	VMOVUPS Z18, (R12)
-	JMP     done231
+	JMP     done254
 
-skip232:
+skip255:
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
@@ -4431,27 +4634,33 @@ skip232:
 	ADDQ    R13, R12
 	VMOVUPS Z18, K1, (R12)
 
-done231:
-	ADDQ $+8, 96(SP)
+done254:
+	ADDQ    $+8, 96(SP)
+	CMPQ    DX, $+16
+	JNE     skip257
+	VMOVUPS Z15, (R8)(R11*4)
+	JMP     done256
 
-done194:
-	MOVQ    (R9), R12
+skip257:
+	VMOVUPS Z15, K1, (R8)(R11*4)
+
+done256:
+	ADDQ    $+256, CX
+	MOVQ    (R9), R11
 	ADDQ    $+8, R9
 	CMPQ    DX, $+16
-	JNE     skip234
-	VMOVUPS Z15, (R10)(R12*4)
-	VMOVUPS Z14, (R8)(R11*4)
-	JMP     done233
+	JNE     skip259
+	VMOVUPS Z14, (R10)(R11*4)
+	JMP     done258
 
-skip234:
-	VMOVUPS Z15, K1, (R10)(R12*4)
-	VMOVUPS Z14, K1, (R8)(R11*4)
+skip259:
+	VMOVUPS Z14, K1, (R10)(R11*4)
 
-done233:
-	ADDQ $+256, CX
+done258:
 	DECQ SI
-	JNE  row191
+	JNE  row220
 
+done207:
 done159:
 skip158:
 	MOVQ     64(SP), CX
@@ -4548,12 +4757,12 @@ TEXT ·activateAVX512(SB), $8-32
 	VBROADCASTSS f3f317218<>+0(SB), Z13
 	MOVQ         DX, DX
 
-vector236:
+vector261:
 	CMPQ        DX, $+16
-	JLT         tail235
+	JLT         tail260
 	VMOVUPS     (CX), Z14
 	CMPB        activation_sigmoid+0(AX), $0x00
-	JEQ         skip238
+	JEQ         skip263
 	VMAXPS      Z14, Z6, Z14
 	VMINPS      Z14, Z5, Z14
 	VMOVAPS     Z2, Z15
@@ -4570,11 +4779,11 @@ vector236:
 	VADDPS      Z0, Z15, Z15
 	VFMADD231PS Z16, Z14, Z15
 	VDIVPS      Z15, Z0, Z14
-	JMP         done237
+	JMP         done262
 
-skip238:
+skip263:
 	CMPB        activation_tanh+0(AX), $0x00
-	JEQ         skip240
+	JEQ         skip265
 	VMAXPS      Z14, Z8, Z14
 	VMINPS      Z14, Z7, Z14
 	VMOVAPS     Z2, Z15
@@ -4592,9 +4801,9 @@ skip238:
 	VFMADD231PS Z16, Z14, Z15
 	VADDPS      Z1, Z15, Z14
 	VDIVPS      Z14, Z15, Z14
-	JMP         done239
+	JMP         done264
 
-skip240:
+skip265:
 	VBROADCASTSS activation_beta+0(AX), Z15
 	VBROADCASTSS activation_alpha+0(AX), Z16
 	VFMADD231PS  Z16, Z14, Z15
@@ -4603,16 +4812,16 @@ skip240:
 	VMAXPS       Z15, Z14, Z14
 	VMINPS       Z14, Z16, Z14
 
-done239:
-done237:
+done264:
+done262:
 	VMOVUPS Z14, (CX)
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
-	JMP     vector236
+	JMP     vector261
 
-tail235:
+tail260:
 	TESTQ        DX, DX
-	JEQ          skip241
+	JEQ          skip266
 	MOVQ         $+0, BX
 	BTSQ         DX, BX
 	DECQ         BX
@@ -4621,7 +4830,7 @@ tail235:
 	VMOVUPS.Z    (CX), K1, Z15
 	VBLENDMPS    Z15, Z14, K1, Z15
 	CMPB         activation_sigmoid+0(AX), $0x00
-	JEQ          skip243
+	JEQ          skip268
 	VMAXPS       Z15, Z6, Z1
 	VMINPS       Z1, Z5, Z1
 	VMOVAPS      Z2, Z4
@@ -4638,11 +4847,11 @@ tail235:
 	VADDPS       Z0, Z4, Z3
 	VFMADD231PS  Z2, Z1, Z3
 	VDIVPS       Z3, Z0, Z0
-	JMP          done242
+	JMP          done267
 
-skip243:
+skip268:
 	CMPB        activation_tanh+0(AX), $0x00
-	JEQ         skip245
+	JEQ         skip270
 	VMAXPS      Z15, Z8, Z3
 	VMINPS      Z3, Z7, Z3
 	VMOVAPS     Z2, Z5
@@ -4660,9 +4869,9 @@ skip243:
 	VFMADD231PS Z2, Z3, Z0
 	VADDPS      Z1, Z0, Z1
 	VDIVPS      Z1, Z0, Z0
-	JMP         done244
+	JMP         done269
 
-skip245:
+skip270:
 	VBROADCASTSS activation_beta+0(AX), Z0
 	VBROADCASTSS activation_alpha+0(AX), Z1
 	VFMADD231PS  Z1, Z15, Z0
@@ -4671,11 +4880,11 @@ skip245:
 	VMAXPS       Z0, Z1, Z0
 	VMINPS       Z0, Z2, Z0
 
-done244:
-done242:
+done269:
+done267:
 	VMOVUPS Z0, K1, (CX)
 
-skip241:
+skip266:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -4712,14 +4921,14 @@ TEXT ·rectifyAVX512(SB), $8-32
 	VBROADCASTSS f3f317218<>+0(SB), Z10
 	MOVQ         DX, DX
 
-vector247:
+vector272:
 	CMPQ         DX, $+16
-	JLT          tail246
+	JLT          tail271
 	VMOVUPS      (CX), Z11
 	VBROADCASTSS f00000000<>+0(SB), Z12
 	VMINPS       Z11, Z12, Z13
 	CMPB         rectifier_exponential+0(AX), $0x00
-	JEQ          skip248
+	JEQ          skip273
 	VMAXPS       Z13, Z5, Z13
 	VMINPS       Z13, Z4, Z13
 	VBROADCASTSS f3fb8aa3b<>+0(SB), Z14
@@ -4738,18 +4947,18 @@ vector247:
 	VFMADD231PS  Z14, Z13, Z15
 	VMOVAPS      Z15, Z13
 
-skip248:
+skip273:
 	VMAXPS      Z11, Z12, Z11
 	VMULPS      Z0, Z11, Z11
 	VFMADD231PS Z1, Z13, Z11
 	VMOVUPS     Z11, (CX)
 	ADDQ        $+64, CX
 	SUBQ        $+16, DX
-	JMP         vector247
+	JMP         vector272
 
-tail246:
+tail271:
 	TESTQ        DX, DX
-	JEQ          skip249
+	JEQ          skip274
 	MOVQ         $+0, BX
 	BTSQ         DX, BX
 	DECQ         BX
@@ -4760,7 +4969,7 @@ tail246:
 	VBROADCASTSS f00000000<>+0(SB), Z11
 	VMINPS       Z12, Z11, Z13
 	CMPB         rectifier_exponential+0(AX), $0x00
-	JEQ          skip250
+	JEQ          skip275
 	VMAXPS       Z13, Z5, Z5
 	VMINPS       Z5, Z4, Z5
 	VBROADCASTSS f3fb8aa3b<>+0(SB), Z4
@@ -4779,13 +4988,13 @@ tail246:
 	VFMADD231PS  Z3, Z5, Z2
 	VMOVAPS      Z2, Z13
 
-skip250:
+skip275:
 	VMAXPS      Z12, Z11, Z2
 	VMULPS      Z0, Z2, Z0
 	VFMADD231PS Z1, Z13, Z0
 	VMOVUPS     Z0, K1, (CX)
 
-skip249:
+skip274:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -4812,18 +5021,18 @@ TEXT ·exponentiateAVX512(SB), $8-36
 	MOVQ         AX, BX
 	MOVQ         CX, SI
 
-vector252:
+vector277:
 	CMPQ    SI, $+16
-	JLT     tail251
+	JLT     tail276
 	VMOVUPS (BX), Z1
 	VMAXPS  Z1, Z0, Z0
 	ADDQ    $+64, BX
 	SUBQ    $+16, SI
-	JMP     vector252
+	JMP     vector277
 
-tail251:
+tail276:
 	TESTQ        SI, SI
-	JEQ          skip253
+	JEQ          skip278
 	MOVQ         $+0, DI
 	BTSQ         SI, DI
 	DECQ         DI
@@ -4833,7 +5042,7 @@ tail251:
 	VBLENDMPS    Z2, Z1, K1, Z2
 	VMAXPS       Z2, Z0, Z0
 
-skip253:
+skip278:
 	VSHUFF32X4   $0x4e, Z0, Z0, Z1
 	VMAXPS       Z1, Z0, Z0
 	VSHUFF32X4   $0xb1, Z0, Z0, Z1
@@ -4860,9 +5069,9 @@ skip253:
 	VBROADCASTSS f3f317218<>+0(SB), Z9
 	MOVQ         CX, CX
 
-vector255:
+vector280:
 	CMPQ         CX, $+16
-	JLT          tail254
+	JLT          tail279
 	VMOVUPS      (AX), Z10
 	VSUBPS       Z0, Z10, Z10
 	VMAXPS       Z10, Z4, Z11
@@ -4882,18 +5091,18 @@ vector255:
 	VFMADD231PS  Z12, Z11, Z13
 	VADDPS       Z13, Z1, Z1
 	TESTB        DL, DL
-	JNE          skip256
+	JNE          skip281
 	VMOVAPS      Z13, Z10
 
-skip256:
+skip281:
 	VMOVUPS Z10, (AX)
 	ADDQ    $+64, AX
 	SUBQ    $+16, CX
-	JMP     vector255
+	JMP     vector280
 
-tail254:
+tail279:
 	TESTQ        CX, CX
-	JEQ          skip257
+	JEQ          skip282
 	MOVQ         $+0, BX
 	BTSQ         CX, BX
 	DECQ         BX
@@ -4919,13 +5128,13 @@ tail254:
 	VFMADD231PS  Z2, Z0, Z4
 	VADDPS       Z4, Z1, Z1
 	TESTB        DL, DL
-	JNE          skip258
+	JNE          skip283
 	VMOVAPS      Z4, Z11
 
-skip258:
+skip283:
 	VMOVUPS Z11, K1, (AX)
 
-skip257:
+skip282:
 	VSHUFF32X4 $0x4e, Z1, Z1, Z0
 	VADDPS     Z0, Z1, Z1
 	VSHUFF32X4 $0xb1, Z1, Z1, Z0
@@ -4950,7 +5159,7 @@ TEXT ·unwindAVX512(SB), $16-8
 	MOVQ     j+0(FP), AX
 	MOVQ     $+0, 8(SP)
 
-row259:
+row284:
 	MOVQ  8(SP), CX
 	IMULQ unwinding_dh+grid_row+0(AX), CX
 	ADDQ  unwinding_dh+grid_at+0(AX), CX
@@ -4979,9 +5188,9 @@ row259:
 	LEAQ  (R8)(SI*4), R8
 	MOVQ  SI, R9
 
-vector261:
+vector286:
 	CMPQ        R9, $+16
-	JLT         tail260
+	JLT         tail285
 	VMOVUPS     (DI), Z0
 	VMOVUPS     (DI)(SI*4), Z1
 	VMOVUPS     (DI)(SI*8), Z2
@@ -5009,11 +5218,11 @@ vector261:
 	ADDQ        $+64, DI
 	ADDQ        $+64, R8
 	SUBQ        $+16, R9
-	JMP         vector261
+	JMP         vector286
 
-tail260:
+tail285:
 	TESTQ       R9, R9
-	JEQ         skip262
+	JEQ         skip287
 	MOVQ        $+0, R10
 	BTSQ        R9, R10
 	DECQ        R10
@@ -5040,12 +5249,12 @@ tail260:
 	VMULPS      Z4, Z7, Z0
 	VMOVUPS     Z0, K1, (BX)
 
-skip262:
+skip287:
 	MOVQ     8(SP), CX
 	ADDQ     $+1, CX
 	MOVQ     CX, 8(SP)
 	CMPQ     CX, unwinding_rows+0(AX)
-	JLT      row259
+	JLT      row284
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -5065,9 +5274,9 @@ TEXT ·adamAVX512(SB), $8-104
 	MOVQ     m_base+56(FP), SI
 	MOVQ     v_base+80(FP), DI
 
-vector264:
+vector289:
 	CMPQ         DX, $+16
-	JLT          tail263
+	JLT          tail288
 	VBROADCASTSS adam_scale+0(AX), Z0
 	VMOVUPS      (BX), Z1
 	VMULPS       Z0, Z1, Z0
@@ -5100,11 +5309,11 @@ vector264:
 	ADDQ         $+64, SI
 	ADDQ         $+64, DI
 	SUBQ         $+16, DX
-	JMP          vector264
+	JMP          vector289
 
-tail263:
+tail288:
 	TESTQ        DX, DX
-	JEQ          skip265
+	JEQ          skip290
 	MOVQ         $+0, R8
 	BTSQ         DX, R8
 	DECQ         R8
@@ -5137,7 +5346,7 @@ tail263:
 	VMOVUPS      Z2, K1, (DI)
 	VMOVUPS      Z3, K1, (CX)
 
-skip265:
+skip290:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -5159,20 +5368,20 @@ TEXT ·runRoundedAVX512(SB), $1704-8
 	MOVQ     CX, 32(SP)
 	MOVQ     $+0, 8(SP)
 
-step266:
+step291:
 	CMPB job_rounded+0(AX), $0x00
-	JNE  skip267
+	JNE  skip292
 	LEAQ job_x+0(AX), CX
 
-term268:
+term293:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip269
+	JEQ   skip294
 	CMPQ  term_rounding+0(CX), $+0
-	JEQ   skip270
+	JEQ   skip295
 	MOVQ  $+0, 24(SP)
 
-round271:
+round296:
 	MOVQ         8(SP), DX
 	MOVQ         term_view+view_data+0(CX), BX
 	IMULQ        term_view+view_step+0(CX), DX
@@ -5190,20 +5399,20 @@ round271:
 	MOVQ         rounding_factors+0(SI), SI
 	MOVQ         term_depth+0(CX), DI
 
-vector273:
+vector298:
 	CMPQ        DI, $+16
-	JLT         tail272
+	JLT         tail297
 	VMOVUPS     (DX), Z1
 	VMULPS      (SI), Z1, Z1
 	VFMADD231PS Z1, Z1, Z0
 	ADDQ        $+64, DX
 	ADDQ        $+64, SI
 	SUBQ        $+16, DI
-	JMP         vector273
+	JMP         vector298
 
-tail272:
+tail297:
 	TESTQ       DI, DI
-	JEQ         skip274
+	JEQ         skip299
 	MOVQ        $+0, R8
 	BTSQ        DI, R8
 	DECQ        R8
@@ -5212,7 +5421,7 @@ tail272:
 	VMULPS      (SI), Z1, Z1
 	VFMADD231PS Z1, Z1, Z0
 
-skip274:
+skip299:
 	VSHUFF32X4   $0x4e, Z0, Z0, Z1
 	VADDPS       Z1, Z0, Z0
 	VSHUFF32X4   $0xb1, Z0, Z0, Z1
@@ -5241,9 +5450,9 @@ skip274:
 	MOVQ         rounding_factors+0(DI), DI
 	MOVQ         term_depth+0(CX), R8
 
-vector276:
+vector301:
 	CMPQ      R8, $+16
-	JLT       tail275
+	JLT       tail300
 	VMOVUPS   (BX), Z2
 	VMULPS    (DI), Z2, Z2
 	VMULPS    Z1, Z2, Z2
@@ -5253,11 +5462,11 @@ vector276:
 	ADDQ      $+64, BX
 	ADDQ      $+64, DI
 	SUBQ      $+16, R8
-	JMP       vector276
+	JMP       vector301
 
-tail275:
+tail300:
 	TESTQ     R8, R8
-	JEQ       skip277
+	JEQ       skip302
 	MOVQ      $+0, R9
 	BTSQ      R8, R9
 	DECQ      R9
@@ -5269,7 +5478,7 @@ tail275:
 	VPMOVSDW  Z1, (DX)
 	ADDQ      $+32, DX
 
-skip277:
+skip302:
 	VBROADCASTSS f00000000<>+0(SB), Z1
 	VFMADD231PS  Z1, Z0, Z0
 	VMOVSS       X0, (SI)
@@ -5277,19 +5486,19 @@ skip277:
 	ADDQ         $+1, DX
 	MOVQ         DX, 24(SP)
 	CMPQ         DX, job_rows+0(AX)
-	JLT          round271
+	JLT          round296
 
-skip270:
-skip269:
+skip295:
+skip294:
 	LEAQ term__size+0(CX), CX
 	LEAQ job_h+0(AX), DX
 	CMPQ CX, DX
-	JLS  term268
+	JLS  term293
 
-skip267:
+skip292:
 	MOVQ $+0, 16(SP)
 
-panel278:
+panel303:
 	MOVQ    16(SP), CX
 	MOVQ    job_panels+0(AX), DX
 	DECQ    DX
@@ -5307,18 +5516,18 @@ panel278:
 	MOVQ    DX, 48(SP)
 	MOVQ    $+0, 24(SP)
 
-tile279:
+tile304:
 	MOVQ    job_rows+0(AX), CX
 	SUBQ    24(SP), CX
 	CMPQ    CX, $+6
-	JLE     skip280
+	JLE     skip305
 	INCQ    CX
 	SHRQ    $0x01, CX
 	MOVQ    $+6, DX
 	CMPQ    CX, DX
 	CMOVQGT DX, CX
 
-skip280:
+skip305:
 	MOVQ    CX, 64(SP)
 	MOVQ    $+64, CX
 	MOVQ    $-64, DX
@@ -5342,7 +5551,7 @@ skip280:
 	ADDQ    40(SP), CX
 	MOVQ    CX, 56(SP)
 	CMPQ    job_cell+0(AX), $+0
-	JNE     skip281
+	JNE     skip306
 	MOVQ    8(SP), CX
 	MOVQ    job_sums+grid_data+0(AX), DX
 	IMULQ   job_sums+grid_step+0(AX), CX
@@ -5357,7 +5566,7 @@ skip280:
 	MOVQ    DX, 72(SP)
 	MOVQ    CX, 80(SP)
 
-skip281:
+skip306:
 	MOVQ  8(SP), CX
 	MOVQ  job_start+grid_data+0(AX), DX
 	IMULQ job_start+grid_step+0(AX), CX
@@ -5370,9 +5579,9 @@ skip281:
 	LEAQ  (DX)(BX*4), DX
 	SHLQ  $0x02, CX
 	CMPQ  48(SP), $+48
-	JLE   skip283
+	JLE   skip308
 	CMPQ  64(SP), $+1
-	JNE   skip284
+	JNE   skip309
 
 	// Tile of 1 by 4 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -5394,12 +5603,12 @@ skip281:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term285:
+term310:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip286
+	JEQ     skip311
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip288
+	JEQ     skip313
 	VADDPS  Z9, Z1, Z1
 	VADDPS  Z10, Z2, Z2
 	VADDPS  Z11, Z3, Z3
@@ -5456,9 +5665,9 @@ term285:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd290:
+odd315:
 	TESTQ        DI, DX
-	JEQ          added289Odd
+	JEQ          added314Odd
 	VBROADCASTSS (BX)(DX*4), Z16
 	VPDPWSSD     (SI), Z16, Z1
 	VPDPWSSD     64(SI), Z16, Z2
@@ -5466,14 +5675,14 @@ odd290:
 	VPDPWSSD     192(SI), Z16, Z4
 	ADDQ         $+256, SI
 	ADDQ         $+1, DX
-	JEQ          added289
-	JMP          odd290
+	JEQ          added314
+	JMP          odd315
 
-added289Odd:
+added314Odd:
 	CMPB job_distant+0(AX), $0x00
-	JEQ  skip292
+	JEQ  skip317
 
-depth293:
+depth318:
 	VBROADCASTSS (BX)(DX*4), Z16
 	VPDPWSSD     (SI), Z16, Z1
 	VPDPWSSD     64(SI), Z16, Z2
@@ -5512,11 +5721,11 @@ depth293:
 	PREFETCHT0   3008(SI)
 	ADDQ         $+1024, SI
 	ADDQ         $+4, DX
-	JNE          depth293
-	JMP          done291
+	JNE          depth318
+	JMP          done316
 
-skip292:
-depth294:
+skip317:
+depth319:
 	VBROADCASTSS (BX)(DX*4), Z16
 	VPDPWSSD     (SI), Z16, Z1
 	VPDPWSSD     64(SI), Z16, Z2
@@ -5539,10 +5748,10 @@ depth294:
 	VPDPWSSD     960(SI), Z16, Z0
 	ADDQ         $+1024, SI
 	ADDQ         $+4, DX
-	JNE          depth294
+	JNE          depth319
 
-done291:
-added289:
+done316:
+added314:
 	VPADDD       Z9, Z1, Z1
 	VPADDD       Z10, Z2, Z2
 	VPADDD       Z11, Z3, Z3
@@ -5582,9 +5791,9 @@ added289:
 	VXORPS       Z14, Z14, Z14
 	VXORPS       Z15, Z15, Z15
 	VXORPS       Z0, Z0, Z0
-	JMP          done287
+	JMP          done312
 
-skip288:
+skip313:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -5606,9 +5815,9 @@ skip288:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd296:
+odd321:
 	TESTQ        DI, DX
-	JEQ          added295Odd
+	JEQ          added320Odd
 	VBROADCASTSS (BX)(DX*4), Z16
 	VFMADD231PS  (SI), Z16, Z1
 	VFMADD231PS  64(SI), Z16, Z2
@@ -5616,14 +5825,14 @@ odd296:
 	VFMADD231PS  192(SI), Z16, Z4
 	ADDQ         $+256, SI
 	ADDQ         $+1, DX
-	JEQ          added295
-	JMP          odd296
+	JEQ          added320
+	JMP          odd321
 
-added295Odd:
+added320Odd:
 	CMPB job_distant+0(AX), $0x00
-	JEQ  skip298
+	JEQ  skip323
 
-depth299:
+depth324:
 	VBROADCASTSS (BX)(DX*4), Z16
 	VFMADD231PS  (SI), Z16, Z1
 	VFMADD231PS  64(SI), Z16, Z2
@@ -5662,11 +5871,11 @@ depth299:
 	PREFETCHT0   3008(SI)
 	ADDQ         $+1024, SI
 	ADDQ         $+4, DX
-	JNE          depth299
-	JMP          done297
+	JNE          depth324
+	JMP          done322
 
-skip298:
-depth300:
+skip323:
+depth325:
 	VBROADCASTSS (BX)(DX*4), Z16
 	VFMADD231PS  (SI), Z16, Z1
 	VFMADD231PS  64(SI), Z16, Z2
@@ -5689,16 +5898,16 @@ depth300:
 	VFMADD231PS  960(SI), Z16, Z0
 	ADDQ         $+1024, SI
 	ADDQ         $+4, DX
-	JNE          depth300
+	JNE          depth325
 
-done297:
-added295:
-done287:
-skip286:
+done322:
+added320:
+done312:
+skip311:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term285
+	JLS     term310
 	VADDPS  Z9, Z1, Z1
 	VADDPS  Z10, Z2, Z2
 	VADDPS  Z11, Z3, Z3
@@ -5717,11 +5926,11 @@ skip286:
 	VMOVUPS Z2, 64(CX)
 	VMOVUPS Z3, 128(CX)
 	VMOVUPS Z4, 192(CX)
-	JMP     multiplied282
+	JMP     multiplied307
 
-skip284:
+skip309:
 	CMPQ 64(SP), $+2
-	JNE  skip301
+	JNE  skip326
 
 	// Tile of 2 by 4 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -5744,12 +5953,12 @@ skip284:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term302:
+term327:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip303
+	JEQ     skip328
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip305
+	JEQ     skip330
 	VADDPS  Z9, Z1, Z1
 	VADDPS  Z10, Z2, Z2
 	VADDPS  Z11, Z3, Z3
@@ -5808,9 +6017,9 @@ term302:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd307:
+odd332:
 	TESTQ        R8, SI
-	JEQ          added306Odd
+	JEQ          added331Odd
 	VBROADCASTSS (BX)(SI*4), Z16
 	VBROADCASTSS (DX)(SI*4), Z17
 	VMOVUPS      (DI), Z18
@@ -5827,11 +6036,11 @@ odd307:
 	VPDPWSSD     Z18, Z17, Z8
 	ADDQ         $+256, DI
 	ADDQ         $+1, SI
-	JEQ          added306
-	JMP          odd307
+	JEQ          added331
+	JMP          odd332
 
-added306Odd:
-depth308:
+added331Odd:
+depth333:
 	VBROADCASTSS (BX)(SI*4), Z16
 	VBROADCASTSS (DX)(SI*4), Z17
 	VMOVUPS      (DI), Z18
@@ -5862,9 +6071,9 @@ depth308:
 	VPDPWSSD     Z18, Z17, Z0
 	ADDQ         $+512, DI
 	ADDQ         $+2, SI
-	JNE          depth308
+	JNE          depth333
 
-added306:
+added331:
 	VPADDD       Z9, Z1, Z1
 	VPADDD       Z10, Z2, Z2
 	VPADDD       Z11, Z3, Z3
@@ -5910,9 +6119,9 @@ added306:
 	VXORPS       Z14, Z14, Z14
 	VXORPS       Z15, Z15, Z15
 	VXORPS       Z0, Z0, Z0
-	JMP          done304
+	JMP          done329
 
-skip305:
+skip330:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -5936,9 +6145,9 @@ skip305:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd310:
+odd335:
 	TESTQ        R8, DX
-	JEQ          added309Odd
+	JEQ          added334Odd
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (BX)(DX*4), Z17
 	VMOVUPS      (SI), Z18
@@ -5955,11 +6164,11 @@ odd310:
 	VFMADD231PS  Z18, Z17, Z8
 	ADDQ         $+256, SI
 	ADDQ         $+1, DX
-	JEQ          added309
-	JMP          odd310
+	JEQ          added334
+	JMP          odd335
 
-added309Odd:
-depth311:
+added334Odd:
+depth336:
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (BX)(DX*4), Z17
 	VMOVUPS      (SI), Z18
@@ -5990,15 +6199,15 @@ depth311:
 	VFMADD231PS  Z18, Z17, Z0
 	ADDQ         $+512, SI
 	ADDQ         $+2, DX
-	JNE          depth311
+	JNE          depth336
 
-added309:
-done304:
-skip303:
+added334:
+done329:
+skip328:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term302
+	JLS     term327
 	VADDPS  Z9, Z1, Z1
 	VADDPS  Z10, Z2, Z2
 	VADDPS  Z11, Z3, Z3
@@ -6018,11 +6227,11 @@ skip303:
 	VMOVUPS Z6, 64(CX)
 	VMOVUPS Z7, 128(CX)
 	VMOVUPS Z8, 192(CX)
-	JMP     multiplied282
+	JMP     multiplied307
 
-skip301:
+skip326:
 	CMPQ 64(SP), $+3
-	JNE  skip312
+	JNE  skip337
 
 	// Tile of 3 by 4 vectors.
 	VMOVUPS (DX), Z0
@@ -6040,27 +6249,27 @@ skip301:
 	VMOVUPS 128(DX), Z10
 	VMOVUPS 192(DX), Z11
 	TESTQ   CX, CX
-	JEQ     skip313
+	JEQ     skip338
 	MOVQ    $+3, BX
 
-below314:
+below339:
 	ADDQ       CX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
 	DECQ       BX
-	JNE        below314
+	JNE        below339
 
-skip313:
+skip338:
 	LEAQ job_x+0(AX), CX
 
-term315:
+term340:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip316
+	JEQ     skip341
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip318
+	JEQ     skip343
 	MOVQ    72(SP), DX
 	MOVQ    80(SP), BX
 	VMOVUPS Z0, (DX)
@@ -6113,7 +6322,7 @@ term315:
 	DECQ    DI
 	NEGQ    DI
 
-depth320:
+depth345:
 	VBROADCASTSS (BX)(DI*4), Z12
 	VBROADCASTSS (DX)(DI*4), Z13
 	VBROADCASTSS (SI)(DI*4), Z14
@@ -6141,7 +6350,7 @@ depth320:
 	ADDQ         $+64, R9
 	ADDQ         $+256, R8
 	ADDQ         $+1, DI
-	JNE          depth320
+	JNE          depth345
 	MOVQ         72(SP), DI
 	MOVQ         80(SP), R9
 	VBROADCASTSS (BX), Z12
@@ -6185,9 +6394,9 @@ depth320:
 	VCVTDQ2PS    Z11, Z11
 	VMULPS       192(R8), Z11, Z11
 	VFMADD213PS  192(DI), Z12, Z11
-	JMP          done317
+	JMP          done342
 
-skip318:
+skip343:
 	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -6213,7 +6422,7 @@ skip318:
 	ADDQ  term_weights+0(CX), R9
 	NEGQ  DX
 
-depth322:
+depth347:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (BX)(DX*4), Z14
@@ -6241,14 +6450,14 @@ depth322:
 	ADDQ         $+64, R9
 	ADDQ         $+256, SI
 	ADDQ         $+1, DX
-	JNE          depth322
+	JNE          depth347
 
-done317:
-skip316:
+done342:
+skip341:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term315
+	JLS     term340
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
@@ -6265,11 +6474,11 @@ skip316:
 	VMOVUPS Z9, 64(CX)
 	VMOVUPS Z10, 128(CX)
 	VMOVUPS Z11, 192(CX)
-	JMP     multiplied282
+	JMP     multiplied307
 
-skip312:
+skip337:
 	CMPQ 64(SP), $+4
-	JNE  skip323
+	JNE  skip348
 
 	// Tile of 4 by 4 vectors.
 	VMOVUPS (DX), Z0
@@ -6292,27 +6501,27 @@ skip312:
 	VMOVUPS 128(DX), Z14
 	VMOVUPS 192(DX), Z15
 	TESTQ   CX, CX
-	JEQ     skip324
+	JEQ     skip349
 	MOVQ    $+4, BX
 
-below325:
+below350:
 	ADDQ       CX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
 	DECQ       BX
-	JNE        below325
+	JNE        below350
 
-skip324:
+skip349:
 	LEAQ job_x+0(AX), CX
 
-term326:
+term351:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip327
+	JEQ     skip352
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip329
+	JEQ     skip354
 	MOVQ    72(SP), DX
 	MOVQ    80(SP), BX
 	VMOVUPS Z0, (DX)
@@ -6375,7 +6584,7 @@ term326:
 	DECQ    R8
 	NEGQ    R8
 
-depth331:
+depth356:
 	VBROADCASTSS (BX)(R8*4), Z16
 	VBROADCASTSS (DX)(R8*4), Z17
 	VBROADCASTSS (DI)(R8*4), Z18
@@ -6408,7 +6617,7 @@ depth331:
 	ADDQ         $+64, R10
 	ADDQ         $+256, R9
 	ADDQ         $+1, R8
-	JNE          depth331
+	JNE          depth356
 	MOVQ         72(SP), R8
 	MOVQ         80(SP), R10
 	VBROADCASTSS (BX), Z16
@@ -6466,9 +6675,9 @@ depth331:
 	VCVTDQ2PS    Z15, Z15
 	VMULPS       192(R9), Z15, Z15
 	VFMADD213PS  192(R8), Z16, Z15
-	JMP          done328
+	JMP          done353
 
-skip329:
+skip354:
 	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -6496,7 +6705,7 @@ skip329:
 	ADDQ  term_weights+0(CX), R10
 	NEGQ  DX
 
-depth333:
+depth358:
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (R8)(DX*4), Z17
 	VBROADCASTSS (R9)(DX*4), Z18
@@ -6529,14 +6738,14 @@ depth333:
 	ADDQ         $+64, R10
 	ADDQ         $+256, SI
 	ADDQ         $+1, DX
-	JNE          depth333
+	JNE          depth358
 
-done328:
-skip327:
+done353:
+skip352:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term326
+	JLS     term351
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
@@ -6558,11 +6767,11 @@ skip327:
 	VMOVUPS Z13, 64(CX)
 	VMOVUPS Z14, 128(CX)
 	VMOVUPS Z15, 192(CX)
-	JMP     multiplied282
+	JMP     multiplied307
 
-skip323:
+skip348:
 	CMPQ 64(SP), $+5
-	JNE  skip334
+	JNE  skip359
 
 	// Tile of 5 by 4 vectors.
 	VMOVUPS (DX), Z0
@@ -6590,27 +6799,27 @@ skip323:
 	VMOVUPS 128(DX), Z18
 	VMOVUPS 192(DX), Z19
 	TESTQ   CX, CX
-	JEQ     skip335
+	JEQ     skip360
 	MOVQ    $+5, BX
 
-below336:
+below361:
 	ADDQ       CX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
 	DECQ       BX
-	JNE        below336
+	JNE        below361
 
-skip335:
+skip360:
 	LEAQ job_x+0(AX), CX
 
-term337:
+term362:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip338
+	JEQ     skip363
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip340
+	JEQ     skip365
 	MOVQ    72(SP), DX
 	MOVQ    80(SP), BX
 	VMOVUPS Z0, (DX)
@@ -6683,7 +6892,7 @@ term337:
 	DECQ    R9
 	NEGQ    R9
 
-depth342:
+depth367:
 	VBROADCASTSS (BX)(R9*4), Z20
 	VBROADCASTSS (DX)(R9*4), Z21
 	VBROADCASTSS (DI)(R9*4), Z22
@@ -6721,7 +6930,7 @@ depth342:
 	ADDQ         $+64, R11
 	ADDQ         $+256, R10
 	ADDQ         $+1, R9
-	JNE          depth342
+	JNE          depth367
 	MOVQ         72(SP), R9
 	MOVQ         80(SP), R11
 	VBROADCASTSS (BX), Z20
@@ -6793,9 +7002,9 @@ depth342:
 	VCVTDQ2PS    Z19, Z19
 	VMULPS       192(R10), Z19, Z19
 	VFMADD213PS  192(R9), Z20, Z19
-	JMP          done339
+	JMP          done364
 
-skip340:
+skip365:
 	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -6825,7 +7034,7 @@ skip340:
 	ADDQ  term_weights+0(CX), R11
 	NEGQ  DX
 
-depth344:
+depth369:
 	VBROADCASTSS (DI)(DX*4), Z20
 	VBROADCASTSS (R8)(DX*4), Z21
 	VBROADCASTSS (R9)(DX*4), Z22
@@ -6863,14 +7072,14 @@ depth344:
 	ADDQ         $+64, R11
 	ADDQ         $+256, SI
 	ADDQ         $+1, DX
-	JNE          depth344
+	JNE          depth369
 
-done339:
-skip338:
+done364:
+skip363:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term337
+	JLS     term362
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
@@ -6897,11 +7106,11 @@ skip338:
 	VMOVUPS Z17, 64(CX)
 	VMOVUPS Z18, 128(CX)
 	VMOVUPS Z19, 192(CX)
-	JMP     multiplied282
+	JMP     multiplied307
 
-skip334:
+skip359:
 	CMPQ 64(SP), $+6
-	JNE  skip345
+	JNE  skip370
 
 	// Tile of 6 by 4 vectors.
 	VMOVUPS (DX), Z0
@@ -6934,27 +7143,27 @@ skip334:
 	VMOVUPS 128(DX), Z22
 	VMOVUPS 192(DX), Z23
 	TESTQ   CX, CX
-	JEQ     skip346
+	JEQ     skip371
 	MOVQ    $+6, BX
 
-below347:
+below372:
 	ADDQ       CX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
 	DECQ       BX
-	JNE        below347
+	JNE        below372
 
-skip346:
+skip371:
 	LEAQ job_x+0(AX), CX
 
-term348:
+term373:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip349
+	JEQ     skip374
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip351
+	JEQ     skip376
 	MOVQ    72(SP), DX
 	MOVQ    80(SP), BX
 	VMOVUPS Z0, (DX)
@@ -7037,7 +7246,7 @@ term348:
 	DECQ    R10
 	NEGQ    R10
 
-depth353:
+depth378:
 	VBROADCASTSS (BX)(R10*4), Z24
 	VBROADCASTSS (DX)(R10*4), Z25
 	VBROADCASTSS (DI)(R10*4), Z26
@@ -7080,7 +7289,7 @@ depth353:
 	ADDQ         $+64, R12
 	ADDQ         $+256, R11
 	ADDQ         $+1, R10
-	JNE          depth353
+	JNE          depth378
 	MOVQ         72(SP), R10
 	MOVQ         80(SP), R12
 	VBROADCASTSS (BX), Z24
@@ -7166,9 +7375,9 @@ depth353:
 	VCVTDQ2PS    Z23, Z23
 	VMULPS       192(R11), Z23, Z23
 	VFMADD213PS  192(R10), Z24, Z23
-	JMP          done350
+	JMP          done375
 
-skip351:
+skip376:
 	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -7200,7 +7409,7 @@ skip351:
 	ADDQ  term_weights+0(CX), R12
 	NEGQ  DX
 
-depth355:
+depth380:
 	VBROADCASTSS (DI)(DX*4), Z24
 	VBROADCASTSS (R8)(DX*4), Z25
 	VBROADCASTSS (R9)(DX*4), Z26
@@ -7243,14 +7452,14 @@ depth355:
 	ADDQ         $+64, R12
 	ADDQ         $+256, SI
 	ADDQ         $+1, DX
-	JNE          depth355
+	JNE          depth380
 
-done350:
-skip349:
+done375:
+skip374:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term348
+	JLS     term373
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
@@ -7282,14 +7491,14 @@ skip349:
 	VMOVUPS Z21, 64(CX)
 	VMOVUPS Z22, 128(CX)
 	VMOVUPS Z23, 192(CX)
-	JMP     multiplied282
+	JMP     multiplied307
 
-skip345:
-skip283:
+skip370:
+skip308:
 	CMPQ 48(SP), $+32
-	JLE  skip356
+	JLE  skip381
 	CMPQ 64(SP), $+1
-	JNE  skip357
+	JNE  skip382
 
 	// Tile of 1 by 3 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -7307,12 +7516,12 @@ skip283:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term358:
+term383:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip359
+	JEQ     skip384
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip361
+	JEQ     skip386
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
 	VADDPS  Z9, Z3, Z3
@@ -7361,20 +7570,20 @@ term358:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd363:
+odd388:
 	TESTQ        DI, DX
-	JEQ          added362Odd
+	JEQ          added387Odd
 	VBROADCASTSS (BX)(DX*4), Z12
 	VPDPWSSD     (SI), Z12, Z1
 	VPDPWSSD     64(SI), Z12, Z2
 	VPDPWSSD     128(SI), Z12, Z3
 	ADDQ         $+192, SI
 	ADDQ         $+1, DX
-	JEQ          added362
-	JMP          odd363
+	JEQ          added387
+	JMP          odd388
 
-added362Odd:
-depth364:
+added387Odd:
+depth389:
 	VBROADCASTSS (BX)(DX*4), Z12
 	VPDPWSSD     (SI), Z12, Z1
 	VPDPWSSD     64(SI), Z12, Z2
@@ -7393,9 +7602,9 @@ depth364:
 	VPDPWSSD     704(SI), Z12, Z0
 	ADDQ         $+768, SI
 	ADDQ         $+4, DX
-	JNE          depth364
+	JNE          depth389
 
-added362:
+added387:
 	VPADDD       Z7, Z1, Z1
 	VPADDD       Z8, Z2, Z2
 	VPADDD       Z9, Z3, Z3
@@ -7426,9 +7635,9 @@ added362:
 	VXORPS       Z10, Z10, Z10
 	VXORPS       Z11, Z11, Z11
 	VXORPS       Z0, Z0, Z0
-	JMP          done360
+	JMP          done385
 
-skip361:
+skip386:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -7450,20 +7659,20 @@ skip361:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd366:
+odd391:
 	TESTQ        DI, DX
-	JEQ          added365Odd
+	JEQ          added390Odd
 	VBROADCASTSS (BX)(DX*4), Z12
 	VFMADD231PS  (SI), Z12, Z1
 	VFMADD231PS  64(SI), Z12, Z2
 	VFMADD231PS  128(SI), Z12, Z3
 	ADDQ         $+192, SI
 	ADDQ         $+1, DX
-	JEQ          added365
-	JMP          odd366
+	JEQ          added390
+	JMP          odd391
 
-added365Odd:
-depth367:
+added390Odd:
+depth392:
 	VBROADCASTSS (BX)(DX*4), Z12
 	VFMADD231PS  (SI), Z12, Z1
 	VFMADD231PS  64(SI), Z12, Z2
@@ -7482,15 +7691,15 @@ depth367:
 	VFMADD231PS  704(SI), Z12, Z0
 	ADDQ         $+768, SI
 	ADDQ         $+4, DX
-	JNE          depth367
+	JNE          depth392
 
-added365:
-done360:
-skip359:
+added390:
+done385:
+skip384:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term358
+	JLS     term383
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
 	VADDPS  Z9, Z3, Z3
@@ -7505,11 +7714,11 @@ skip359:
 	VMOVUPS Z1, (CX)
 	VMOVUPS Z2, 64(CX)
 	VMOVUPS Z3, 128(CX)
-	JMP     multiplied282
+	JMP     multiplied307
 
-skip357:
+skip382:
 	CMPQ 64(SP), $+2
-	JNE  skip368
+	JNE  skip393
 
 	// Tile of 2 by 3 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -7528,12 +7737,12 @@ skip357:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term369:
+term394:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip370
+	JEQ     skip395
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip372
+	JEQ     skip397
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
 	VADDPS  Z9, Z3, Z3
@@ -7584,9 +7793,9 @@ term369:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd374:
+odd399:
 	TESTQ        R8, SI
-	JEQ          added373Odd
+	JEQ          added398Odd
 	VBROADCASTSS (BX)(SI*4), Z12
 	VBROADCASTSS (DX)(SI*4), Z13
 	VMOVUPS      (DI), Z14
@@ -7600,11 +7809,11 @@ odd374:
 	VPDPWSSD     Z14, Z13, Z6
 	ADDQ         $+192, DI
 	ADDQ         $+1, SI
-	JEQ          added373
-	JMP          odd374
+	JEQ          added398
+	JMP          odd399
 
-added373Odd:
-depth375:
+added398Odd:
+depth400:
 	VBROADCASTSS (BX)(SI*4), Z12
 	VBROADCASTSS (DX)(SI*4), Z13
 	VMOVUPS      (DI), Z14
@@ -7629,9 +7838,9 @@ depth375:
 	VPDPWSSD     Z14, Z13, Z0
 	ADDQ         $+384, DI
 	ADDQ         $+2, SI
-	JNE          depth375
+	JNE          depth400
 
-added373:
+added398:
 	VPADDD       Z7, Z1, Z1
 	VPADDD       Z8, Z2, Z2
 	VPADDD       Z9, Z3, Z3
@@ -7667,9 +7876,9 @@ added373:
 	VXORPS       Z10, Z10, Z10
 	VXORPS       Z11, Z11, Z11
 	VXORPS       Z0, Z0, Z0
-	JMP          done371
+	JMP          done396
 
-skip372:
+skip397:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -7693,9 +7902,9 @@ skip372:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd377:
+odd402:
 	TESTQ        R8, DX
-	JEQ          added376Odd
+	JEQ          added401Odd
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (BX)(DX*4), Z13
 	VMOVUPS      (SI), Z14
@@ -7709,11 +7918,11 @@ odd377:
 	VFMADD231PS  Z14, Z13, Z6
 	ADDQ         $+192, SI
 	ADDQ         $+1, DX
-	JEQ          added376
-	JMP          odd377
+	JEQ          added401
+	JMP          odd402
 
-added376Odd:
-depth378:
+added401Odd:
+depth403:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (BX)(DX*4), Z13
 	VMOVUPS      (SI), Z14
@@ -7738,15 +7947,15 @@ depth378:
 	VFMADD231PS  Z14, Z13, Z0
 	ADDQ         $+384, SI
 	ADDQ         $+2, DX
-	JNE          depth378
+	JNE          depth403
 
-added376:
-done371:
-skip370:
+added401:
+done396:
+skip395:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term369
+	JLS     term394
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
 	VADDPS  Z9, Z3, Z3
@@ -7762,11 +7971,11 @@ skip370:
 	VMOVUPS Z4, (CX)
 	VMOVUPS Z5, 64(CX)
 	VMOVUPS Z6, 128(CX)
-	JMP     multiplied282
+	JMP     multiplied307
 
-skip368:
+skip393:
 	CMPQ 64(SP), $+3
-	JNE  skip379
+	JNE  skip404
 
 	// Tile of 3 by 3 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -7792,12 +8001,12 @@ skip368:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term380:
+term405:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip381
+	JEQ     skip406
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip383
+	JEQ     skip408
 	VADDPS  Z10, Z1, Z1
 	VADDPS  Z11, Z2, Z2
 	VADDPS  Z12, Z3, Z3
@@ -7862,9 +8071,9 @@ term380:
 	MOVQ    $-1, R10
 	CMOVQNE R10, R9
 
-odd385:
+odd410:
 	TESTQ        R9, DI
-	JEQ          added384Odd
+	JEQ          added409Odd
 	VBROADCASTSS (BX)(DI*4), Z18
 	VBROADCASTSS (DX)(DI*4), Z19
 	VBROADCASTSS (SI)(DI*4), Z20
@@ -7882,11 +8091,11 @@ odd385:
 	VPDPWSSD     Z21, Z20, Z9
 	ADDQ         $+192, R8
 	ADDQ         $+1, DI
-	JEQ          added384
-	JMP          odd385
+	JEQ          added409
+	JMP          odd410
 
-added384Odd:
-depth386:
+added409Odd:
+depth411:
 	VBROADCASTSS (BX)(DI*4), Z18
 	VBROADCASTSS (DX)(DI*4), Z19
 	VBROADCASTSS (SI)(DI*4), Z20
@@ -7919,9 +8128,9 @@ depth386:
 	VPDPWSSD     Z21, Z20, Z0
 	ADDQ         $+384, R8
 	ADDQ         $+2, DI
-	JNE          depth386
+	JNE          depth411
 
-added384:
+added409:
 	VPADDD       Z10, Z1, Z1
 	VPADDD       Z11, Z2, Z2
 	VPADDD       Z12, Z3, Z3
@@ -7974,9 +8183,9 @@ added384:
 	VXORPS       Z16, Z16, Z16
 	VXORPS       Z17, Z17, Z17
 	VXORPS       Z0, Z0, Z0
-	JMP          done382
+	JMP          done407
 
-skip383:
+skip408:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -8002,9 +8211,9 @@ skip383:
 	MOVQ    $-1, R10
 	CMOVQNE R10, R9
 
-odd388:
+odd413:
 	TESTQ        R9, DX
-	JEQ          added387Odd
+	JEQ          added412Odd
 	VBROADCASTSS (DI)(DX*4), Z18
 	VBROADCASTSS (R8)(DX*4), Z19
 	VBROADCASTSS (BX)(DX*4), Z20
@@ -8022,11 +8231,11 @@ odd388:
 	VFMADD231PS  Z21, Z20, Z9
 	ADDQ         $+192, SI
 	ADDQ         $+1, DX
-	JEQ          added387
-	JMP          odd388
+	JEQ          added412
+	JMP          odd413
 
-added387Odd:
-depth389:
+added412Odd:
+depth414:
 	VBROADCASTSS (DI)(DX*4), Z18
 	VBROADCASTSS (R8)(DX*4), Z19
 	VBROADCASTSS (BX)(DX*4), Z20
@@ -8059,15 +8268,15 @@ depth389:
 	VFMADD231PS  Z21, Z20, Z0
 	ADDQ         $+384, SI
 	ADDQ         $+2, DX
-	JNE          depth389
+	JNE          depth414
 
-added387:
-done382:
-skip381:
+added412:
+done407:
+skip406:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term380
+	JLS     term405
 	VADDPS  Z10, Z1, Z1
 	VADDPS  Z11, Z2, Z2
 	VADDPS  Z12, Z3, Z3
@@ -8090,11 +8299,11 @@ skip381:
 	VMOVUPS Z7, (CX)
 	VMOVUPS Z8, 64(CX)
 	VMOVUPS Z9, 128(CX)
-	JMP     multiplied282
+	JMP     multiplied307
 
-skip379:
+skip404:
 	CMPQ 64(SP), $+4
-	JNE  skip390
+	JNE  skip415
 
 	// Tile of 4 by 3 vectors.
 	VMOVUPS (DX), Z0
@@ -8114,12 +8323,12 @@ skip379:
 	VMOVUPS 128(DX), Z11
 	LEAQ    job_x+0(AX), CX
 
-term391:
+term416:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip392
+	JEQ     skip417
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip394
+	JEQ     skip419
 	MOVQ    72(SP), DX
 	MOVQ    80(SP), BX
 	VMOVUPS Z0, (DX)
@@ -8170,7 +8379,7 @@ term391:
 	DECQ    R8
 	NEGQ    R8
 
-depth396:
+depth421:
 	VBROADCASTSS (BX)(R8*4), Z12
 	VBROADCASTSS (DX)(R8*4), Z13
 	VBROADCASTSS (DI)(R8*4), Z14
@@ -8192,7 +8401,7 @@ depth396:
 	VPDPWSSD     Z16, Z15, Z11
 	ADDQ         $+192, R9
 	ADDQ         $+1, R8
-	JNE          depth396
+	JNE          depth421
 	MOVQ         72(SP), R8
 	MOVQ         80(SP), R10
 	VBROADCASTSS (BX), Z12
@@ -8238,9 +8447,9 @@ depth396:
 	VCVTDQ2PS    Z11, Z11
 	VMULPS       128(R9), Z11, Z11
 	VFMADD213PS  128(R8), Z12, Z11
-	JMP          done393
+	JMP          done418
 
-skip394:
+skip419:
 	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -8264,7 +8473,7 @@ skip394:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-depth398:
+depth423:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (R9)(DX*4), Z14
@@ -8286,14 +8495,14 @@ depth398:
 	VFMADD231PS  Z16, Z15, Z11
 	ADDQ         $+192, SI
 	ADDQ         $+1, DX
-	JNE          depth398
+	JNE          depth423
 
-done393:
-skip392:
+done418:
+skip417:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term391
+	JLS     term416
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
@@ -8311,11 +8520,11 @@ skip392:
 	VMOVUPS Z9, (CX)
 	VMOVUPS Z10, 64(CX)
 	VMOVUPS Z11, 128(CX)
-	JMP     multiplied282
+	JMP     multiplied307
 
-skip390:
+skip415:
 	CMPQ 64(SP), $+5
-	JNE  skip399
+	JNE  skip424
 
 	// Tile of 5 by 3 vectors.
 	VMOVUPS (DX), Z0
@@ -8339,12 +8548,12 @@ skip390:
 	VMOVUPS 128(DX), Z14
 	LEAQ    job_x+0(AX), CX
 
-term400:
+term425:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip401
+	JEQ     skip426
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip403
+	JEQ     skip428
 	MOVQ    72(SP), DX
 	MOVQ    80(SP), BX
 	VMOVUPS Z0, (DX)
@@ -8403,7 +8612,7 @@ term400:
 	DECQ    R9
 	NEGQ    R9
 
-depth405:
+depth430:
 	VBROADCASTSS (BX)(R9*4), Z15
 	VBROADCASTSS (DX)(R9*4), Z16
 	VBROADCASTSS (DI)(R9*4), Z17
@@ -8429,7 +8638,7 @@ depth405:
 	VPDPWSSD     Z20, Z19, Z14
 	ADDQ         $+192, R10
 	ADDQ         $+1, R9
-	JNE          depth405
+	JNE          depth430
 	MOVQ         72(SP), R9
 	MOVQ         80(SP), R11
 	VBROADCASTSS (BX), Z15
@@ -8486,9 +8695,9 @@ depth405:
 	VCVTDQ2PS    Z14, Z14
 	VMULPS       128(R10), Z14, Z14
 	VFMADD213PS  128(R9), Z15, Z14
-	JMP          done402
+	JMP          done427
 
-skip403:
+skip428:
 	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -8514,7 +8723,7 @@ skip403:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-depth407:
+depth432:
 	VBROADCASTSS (DI)(DX*4), Z15
 	VBROADCASTSS (R8)(DX*4), Z16
 	VBROADCASTSS (R9)(DX*4), Z17
@@ -8540,14 +8749,14 @@ depth407:
 	VFMADD231PS  Z20, Z19, Z14
 	ADDQ         $+192, SI
 	ADDQ         $+1, DX
-	JNE          depth407
+	JNE          depth432
 
-done402:
-skip401:
+done427:
+skip426:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term400
+	JLS     term425
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
@@ -8569,11 +8778,11 @@ skip401:
 	VMOVUPS Z12, (CX)
 	VMOVUPS Z13, 64(CX)
 	VMOVUPS Z14, 128(CX)
-	JMP     multiplied282
+	JMP     multiplied307
 
-skip399:
+skip424:
 	CMPQ 64(SP), $+6
-	JNE  skip408
+	JNE  skip433
 
 	// Tile of 6 by 3 vectors.
 	VMOVUPS (DX), Z0
@@ -8601,12 +8810,12 @@ skip399:
 	VMOVUPS 128(DX), Z17
 	LEAQ    job_x+0(AX), CX
 
-term409:
+term434:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip410
+	JEQ     skip435
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip412
+	JEQ     skip437
 	MOVQ    72(SP), DX
 	MOVQ    80(SP), BX
 	VMOVUPS Z0, (DX)
@@ -8673,7 +8882,7 @@ term409:
 	DECQ    R10
 	NEGQ    R10
 
-depth414:
+depth439:
 	VBROADCASTSS (BX)(R10*4), Z18
 	VBROADCASTSS (DX)(R10*4), Z19
 	VBROADCASTSS (DI)(R10*4), Z20
@@ -8703,7 +8912,7 @@ depth414:
 	VPDPWSSD     Z24, Z23, Z17
 	ADDQ         $+192, R11
 	ADDQ         $+1, R10
-	JNE          depth414
+	JNE          depth439
 	MOVQ         72(SP), R10
 	MOVQ         80(SP), R12
 	VBROADCASTSS (BX), Z18
@@ -8771,9 +8980,9 @@ depth414:
 	VCVTDQ2PS    Z17, Z17
 	VMULPS       128(R11), Z17, Z17
 	VFMADD213PS  128(R10), Z18, Z17
-	JMP          done411
+	JMP          done436
 
-skip412:
+skip437:
 	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -8801,7 +9010,7 @@ skip412:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-depth416:
+depth441:
 	VBROADCASTSS (DI)(DX*4), Z18
 	VBROADCASTSS (R8)(DX*4), Z19
 	VBROADCASTSS (R9)(DX*4), Z20
@@ -8831,14 +9040,14 @@ depth416:
 	VFMADD231PS  Z24, Z23, Z17
 	ADDQ         $+192, SI
 	ADDQ         $+1, DX
-	JNE          depth416
+	JNE          depth441
 
-done411:
-skip410:
+done436:
+skip435:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term409
+	JLS     term434
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
@@ -8864,14 +9073,14 @@ skip410:
 	VMOVUPS Z15, (CX)
 	VMOVUPS Z16, 64(CX)
 	VMOVUPS Z17, 128(CX)
-	JMP     multiplied282
+	JMP     multiplied307
 
-skip408:
-skip356:
+skip433:
+skip381:
 	CMPQ 48(SP), $+16
-	JLE  skip417
+	JLE  skip442
 	CMPQ 64(SP), $+1
-	JNE  skip418
+	JNE  skip443
 
 	// Tile of 1 by 2 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -8885,12 +9094,12 @@ skip356:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term419:
+term444:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip420
+	JEQ     skip445
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip422
+	JEQ     skip447
 	VADDPS  Z5, Z1, Z1
 	VADDPS  Z6, Z2, Z2
 	VADDPS  Z7, Z3, Z3
@@ -8931,19 +9140,19 @@ term419:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd424:
+odd449:
 	TESTQ        DI, DX
-	JEQ          added423Odd
+	JEQ          added448Odd
 	VBROADCASTSS (BX)(DX*4), Z8
 	VPDPWSSD     (SI), Z8, Z1
 	VPDPWSSD     64(SI), Z8, Z2
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JEQ          added423
-	JMP          odd424
+	JEQ          added448
+	JMP          odd449
 
-added423Odd:
-depth425:
+added448Odd:
+depth450:
 	VBROADCASTSS (BX)(DX*4), Z8
 	VPDPWSSD     (SI), Z8, Z1
 	VPDPWSSD     64(SI), Z8, Z2
@@ -8958,9 +9167,9 @@ depth425:
 	VPDPWSSD     448(SI), Z8, Z0
 	ADDQ         $+512, SI
 	ADDQ         $+4, DX
-	JNE          depth425
+	JNE          depth450
 
-added423:
+added448:
 	VPADDD       Z5, Z1, Z1
 	VPADDD       Z6, Z2, Z2
 	VPADDD       Z7, Z3, Z3
@@ -8982,9 +9191,9 @@ added423:
 	VXORPS       Z6, Z6, Z6
 	VXORPS       Z7, Z7, Z7
 	VXORPS       Z0, Z0, Z0
-	JMP          done421
+	JMP          done446
 
-skip422:
+skip447:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -9006,19 +9215,19 @@ skip422:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd427:
+odd452:
 	TESTQ        DI, DX
-	JEQ          added426Odd
+	JEQ          added451Odd
 	VBROADCASTSS (BX)(DX*4), Z8
 	VFMADD231PS  (SI), Z8, Z1
 	VFMADD231PS  64(SI), Z8, Z2
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JEQ          added426
-	JMP          odd427
+	JEQ          added451
+	JMP          odd452
 
-added426Odd:
-depth428:
+added451Odd:
+depth453:
 	VBROADCASTSS (BX)(DX*4), Z8
 	VFMADD231PS  (SI), Z8, Z1
 	VFMADD231PS  64(SI), Z8, Z2
@@ -9033,15 +9242,15 @@ depth428:
 	VFMADD231PS  448(SI), Z8, Z0
 	ADDQ         $+512, SI
 	ADDQ         $+4, DX
-	JNE          depth428
+	JNE          depth453
 
-added426:
-done421:
-skip420:
+added451:
+done446:
+skip445:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term419
+	JLS     term444
 	VADDPS  Z5, Z1, Z1
 	VADDPS  Z6, Z2, Z2
 	VADDPS  Z7, Z3, Z3
@@ -9052,11 +9261,11 @@ skip420:
 	MOVQ    80(SP), DX
 	VMOVUPS Z1, (CX)
 	VMOVUPS Z2, 64(CX)
-	JMP     multiplied282
+	JMP     multiplied307
 
-skip418:
+skip443:
 	CMPQ 64(SP), $+2
-	JNE  skip429
+	JNE  skip454
 
 	// Tile of 2 by 2 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -9079,12 +9288,12 @@ skip418:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term430:
+term455:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip431
+	JEQ     skip456
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip433
+	JEQ     skip458
 	VADDPS  Z9, Z1, Z1
 	VADDPS  Z10, Z2, Z2
 	VADDPS  Z11, Z3, Z3
@@ -9143,9 +9352,9 @@ term430:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd435:
+odd460:
 	TESTQ        R8, SI
-	JEQ          added434Odd
+	JEQ          added459Odd
 	VBROADCASTSS (BX)(SI*4), Z16
 	VBROADCASTSS (DX)(SI*4), Z17
 	VMOVUPS      (DI), Z18
@@ -9156,11 +9365,11 @@ odd435:
 	VPDPWSSD     Z18, Z17, Z4
 	ADDQ         $+128, DI
 	ADDQ         $+1, SI
-	JEQ          added434
-	JMP          odd435
+	JEQ          added459
+	JMP          odd460
 
-added434Odd:
-depth436:
+added459Odd:
+depth461:
 	VBROADCASTSS (BX)(SI*4), Z16
 	VBROADCASTSS (DX)(SI*4), Z17
 	VMOVUPS      (DI), Z18
@@ -9195,9 +9404,9 @@ depth436:
 	VPDPWSSD     Z18, Z17, Z0
 	ADDQ         $+512, DI
 	ADDQ         $+4, SI
-	JNE          depth436
+	JNE          depth461
 
-added434:
+added459:
 	VPADDD       Z9, Z1, Z1
 	VPADDD       Z10, Z2, Z2
 	VPADDD       Z11, Z3, Z3
@@ -9239,9 +9448,9 @@ added434:
 	VXORPS       Z14, Z14, Z14
 	VXORPS       Z15, Z15, Z15
 	VXORPS       Z0, Z0, Z0
-	JMP          done432
+	JMP          done457
 
-skip433:
+skip458:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -9265,9 +9474,9 @@ skip433:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd438:
+odd463:
 	TESTQ        R8, DX
-	JEQ          added437Odd
+	JEQ          added462Odd
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (BX)(DX*4), Z17
 	VMOVUPS      (SI), Z18
@@ -9278,11 +9487,11 @@ odd438:
 	VFMADD231PS  Z18, Z17, Z4
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JEQ          added437
-	JMP          odd438
+	JEQ          added462
+	JMP          odd463
 
-added437Odd:
-depth439:
+added462Odd:
+depth464:
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (BX)(DX*4), Z17
 	VMOVUPS      (SI), Z18
@@ -9317,15 +9526,15 @@ depth439:
 	VFMADD231PS  Z18, Z17, Z0
 	ADDQ         $+512, SI
 	ADDQ         $+4, DX
-	JNE          depth439
+	JNE          depth464
 
-added437:
-done432:
-skip431:
+added462:
+done457:
+skip456:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term430
+	JLS     term455
 	VADDPS  Z9, Z1, Z1
 	VADDPS  Z10, Z2, Z2
 	VADDPS  Z11, Z3, Z3
@@ -9345,11 +9554,11 @@ skip431:
 	ADDQ    DX, CX
 	VMOVUPS Z3, (CX)
 	VMOVUPS Z4, 64(CX)
-	JMP     multiplied282
+	JMP     multiplied307
 
-skip429:
+skip454:
 	CMPQ 64(SP), $+3
-	JNE  skip440
+	JNE  skip465
 
 	// Tile of 3 by 2 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -9369,12 +9578,12 @@ skip429:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term441:
+term466:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip442
+	JEQ     skip467
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip444
+	JEQ     skip469
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
 	VADDPS  Z9, Z3, Z3
@@ -9427,9 +9636,9 @@ term441:
 	MOVQ    $-1, R10
 	CMOVQNE R10, R9
 
-odd446:
+odd471:
 	TESTQ        R9, DI
-	JEQ          added445Odd
+	JEQ          added470Odd
 	VBROADCASTSS (BX)(DI*4), Z12
 	VBROADCASTSS (DX)(DI*4), Z13
 	VBROADCASTSS (SI)(DI*4), Z14
@@ -9443,11 +9652,11 @@ odd446:
 	VPDPWSSD     Z15, Z14, Z6
 	ADDQ         $+128, R8
 	ADDQ         $+1, DI
-	JEQ          added445
-	JMP          odd446
+	JEQ          added470
+	JMP          odd471
 
-added445Odd:
-depth447:
+added470Odd:
+depth472:
 	VBROADCASTSS (BX)(DI*4), Z12
 	VBROADCASTSS (DX)(DI*4), Z13
 	VBROADCASTSS (SI)(DI*4), Z14
@@ -9472,9 +9681,9 @@ depth447:
 	VPDPWSSD     Z15, Z14, Z0
 	ADDQ         $+256, R8
 	ADDQ         $+2, DI
-	JNE          depth447
+	JNE          depth472
 
-added445:
+added470:
 	VPADDD       Z7, Z1, Z1
 	VPADDD       Z8, Z2, Z2
 	VPADDD       Z9, Z3, Z3
@@ -9512,9 +9721,9 @@ added445:
 	VXORPS       Z10, Z10, Z10
 	VXORPS       Z11, Z11, Z11
 	VXORPS       Z0, Z0, Z0
-	JMP          done443
+	JMP          done468
 
-skip444:
+skip469:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -9540,9 +9749,9 @@ skip444:
 	MOVQ    $-1, R10
 	CMOVQNE R10, R9
 
-odd449:
+odd474:
 	TESTQ        R9, DX
-	JEQ          added448Odd
+	JEQ          added473Odd
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (BX)(DX*4), Z14
@@ -9556,11 +9765,11 @@ odd449:
 	VFMADD231PS  Z15, Z14, Z6
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JEQ          added448
-	JMP          odd449
+	JEQ          added473
+	JMP          odd474
 
-added448Odd:
-depth450:
+added473Odd:
+depth475:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (BX)(DX*4), Z14
@@ -9585,15 +9794,15 @@ depth450:
 	VFMADD231PS  Z15, Z14, Z0
 	ADDQ         $+256, SI
 	ADDQ         $+2, DX
-	JNE          depth450
+	JNE          depth475
 
-added448:
-done443:
-skip442:
+added473:
+done468:
+skip467:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term441
+	JLS     term466
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
 	VADDPS  Z9, Z3, Z3
@@ -9610,11 +9819,11 @@ skip442:
 	ADDQ    DX, CX
 	VMOVUPS Z5, (CX)
 	VMOVUPS Z6, 64(CX)
-	JMP     multiplied282
+	JMP     multiplied307
 
-skip440:
+skip465:
 	CMPQ 64(SP), $+4
-	JNE  skip451
+	JNE  skip476
 
 	// Tile of 4 by 2 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -9639,12 +9848,12 @@ skip440:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term452:
+term477:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip453
+	JEQ     skip478
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip455
+	JEQ     skip480
 	VADDPS  Z9, Z1, Z1
 	VADDPS  Z10, Z2, Z2
 	VADDPS  Z11, Z3, Z3
@@ -9707,9 +9916,9 @@ term452:
 	MOVQ    $-1, R11
 	CMOVQNE R11, R10
 
-odd457:
+odd482:
 	TESTQ        R10, R8
-	JEQ          added456Odd
+	JEQ          added481Odd
 	VBROADCASTSS (BX)(R8*4), Z16
 	VBROADCASTSS (DX)(R8*4), Z17
 	VBROADCASTSS (DI)(R8*4), Z18
@@ -9726,11 +9935,11 @@ odd457:
 	VPDPWSSD     Z20, Z19, Z8
 	ADDQ         $+128, R9
 	ADDQ         $+1, R8
-	JEQ          added456
-	JMP          odd457
+	JEQ          added481
+	JMP          odd482
 
-added456Odd:
-depth458:
+added481Odd:
+depth483:
 	VBROADCASTSS (BX)(R8*4), Z16
 	VBROADCASTSS (DX)(R8*4), Z17
 	VBROADCASTSS (DI)(R8*4), Z18
@@ -9761,9 +9970,9 @@ depth458:
 	VPDPWSSD     Z20, Z19, Z0
 	ADDQ         $+256, R9
 	ADDQ         $+2, R8
-	JNE          depth458
+	JNE          depth483
 
-added456:
+added481:
 	VPADDD       Z9, Z1, Z1
 	VPADDD       Z10, Z2, Z2
 	VPADDD       Z11, Z3, Z3
@@ -9813,9 +10022,9 @@ added456:
 	VXORPS       Z14, Z14, Z14
 	VXORPS       Z15, Z15, Z15
 	VXORPS       Z0, Z0, Z0
-	JMP          done454
+	JMP          done479
 
-skip455:
+skip480:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -9843,9 +10052,9 @@ skip455:
 	MOVQ    $-1, R11
 	CMOVQNE R11, R10
 
-odd460:
+odd485:
 	TESTQ        R10, DX
-	JEQ          added459Odd
+	JEQ          added484Odd
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (R8)(DX*4), Z17
 	VBROADCASTSS (R9)(DX*4), Z18
@@ -9862,11 +10071,11 @@ odd460:
 	VFMADD231PS  Z20, Z19, Z8
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JEQ          added459
-	JMP          odd460
+	JEQ          added484
+	JMP          odd485
 
-added459Odd:
-depth461:
+added484Odd:
+depth486:
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (R8)(DX*4), Z17
 	VBROADCASTSS (R9)(DX*4), Z18
@@ -9897,15 +10106,15 @@ depth461:
 	VFMADD231PS  Z20, Z19, Z0
 	ADDQ         $+256, SI
 	ADDQ         $+2, DX
-	JNE          depth461
+	JNE          depth486
 
-added459:
-done454:
-skip453:
+added484:
+done479:
+skip478:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term452
+	JLS     term477
 	VADDPS  Z9, Z1, Z1
 	VADDPS  Z10, Z2, Z2
 	VADDPS  Z11, Z3, Z3
@@ -9927,11 +10136,11 @@ skip453:
 	ADDQ    DX, CX
 	VMOVUPS Z7, (CX)
 	VMOVUPS Z8, 64(CX)
-	JMP     multiplied282
+	JMP     multiplied307
 
-skip451:
+skip476:
 	CMPQ 64(SP), $+5
-	JNE  skip462
+	JNE  skip487
 
 	// Tile of 5 by 2 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -9961,12 +10170,12 @@ skip451:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term463:
+term488:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip464
+	JEQ     skip489
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip466
+	JEQ     skip491
 	VADDPS  Z11, Z1, Z1
 	VADDPS  Z12, Z2, Z2
 	VADDPS  Z13, Z3, Z3
@@ -10039,9 +10248,9 @@ term463:
 	MOVQ    $-1, R12
 	CMOVQNE R12, R11
 
-odd468:
+odd493:
 	TESTQ        R11, R9
-	JEQ          added467Odd
+	JEQ          added492Odd
 	VBROADCASTSS (BX)(R9*4), Z20
 	VBROADCASTSS (DX)(R9*4), Z21
 	VBROADCASTSS (DI)(R9*4), Z22
@@ -10061,11 +10270,11 @@ odd468:
 	VPDPWSSD     Z25, Z24, Z10
 	ADDQ         $+128, R10
 	ADDQ         $+1, R9
-	JEQ          added467
-	JMP          odd468
+	JEQ          added492
+	JMP          odd493
 
-added467Odd:
-depth469:
+added492Odd:
+depth494:
 	VBROADCASTSS (BX)(R9*4), Z20
 	VBROADCASTSS (DX)(R9*4), Z21
 	VBROADCASTSS (DI)(R9*4), Z22
@@ -10102,9 +10311,9 @@ depth469:
 	VPDPWSSD     Z25, Z24, Z0
 	ADDQ         $+256, R10
 	ADDQ         $+2, R9
-	JNE          depth469
+	JNE          depth494
 
-added467:
+added492:
 	VPADDD       Z11, Z1, Z1
 	VPADDD       Z12, Z2, Z2
 	VPADDD       Z13, Z3, Z3
@@ -10166,9 +10375,9 @@ added467:
 	VXORPS       Z18, Z18, Z18
 	VXORPS       Z19, Z19, Z19
 	VXORPS       Z0, Z0, Z0
-	JMP          done465
+	JMP          done490
 
-skip466:
+skip491:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -10198,9 +10407,9 @@ skip466:
 	MOVQ    $-1, R12
 	CMOVQNE R12, R11
 
-odd471:
+odd496:
 	TESTQ        R11, DX
-	JEQ          added470Odd
+	JEQ          added495Odd
 	VBROADCASTSS (DI)(DX*4), Z20
 	VBROADCASTSS (R8)(DX*4), Z21
 	VBROADCASTSS (R9)(DX*4), Z22
@@ -10220,11 +10429,11 @@ odd471:
 	VFMADD231PS  Z25, Z24, Z10
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JEQ          added470
-	JMP          odd471
+	JEQ          added495
+	JMP          odd496
 
-added470Odd:
-depth472:
+added495Odd:
+depth497:
 	VBROADCASTSS (DI)(DX*4), Z20
 	VBROADCASTSS (R8)(DX*4), Z21
 	VBROADCASTSS (R9)(DX*4), Z22
@@ -10261,15 +10470,15 @@ depth472:
 	VFMADD231PS  Z25, Z24, Z0
 	ADDQ         $+256, SI
 	ADDQ         $+2, DX
-	JNE          depth472
+	JNE          depth497
 
-added470:
-done465:
-skip464:
+added495:
+done490:
+skip489:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term463
+	JLS     term488
 	VADDPS  Z11, Z1, Z1
 	VADDPS  Z12, Z2, Z2
 	VADDPS  Z13, Z3, Z3
@@ -10296,11 +10505,11 @@ skip464:
 	ADDQ    DX, CX
 	VMOVUPS Z9, (CX)
 	VMOVUPS Z10, 64(CX)
-	JMP     multiplied282
+	JMP     multiplied307
 
-skip462:
+skip487:
 	CMPQ 64(SP), $+6
-	JNE  skip473
+	JNE  skip498
 
 	// Tile of 6 by 2 vectors.
 	VMOVUPS (DX), Z0
@@ -10322,12 +10531,12 @@ skip462:
 	VMOVUPS 64(DX), Z11
 	LEAQ    job_x+0(AX), CX
 
-term474:
+term499:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip475
+	JEQ     skip500
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip477
+	JEQ     skip502
 	MOVQ    72(SP), DX
 	MOVQ    80(SP), BX
 	VMOVUPS Z0, (DX)
@@ -10382,7 +10591,7 @@ term474:
 	DECQ    R10
 	NEGQ    R10
 
-depth479:
+depth504:
 	VBROADCASTSS (BX)(R10*4), Z12
 	VBROADCASTSS (DX)(R10*4), Z13
 	VBROADCASTSS (DI)(R10*4), Z14
@@ -10405,7 +10614,7 @@ depth479:
 	VPDPWSSD     Z18, Z17, Z11
 	ADDQ         $+128, R11
 	ADDQ         $+1, R10
-	JNE          depth479
+	JNE          depth504
 	MOVQ         72(SP), R10
 	MOVQ         80(SP), R12
 	VBROADCASTSS (BX), Z12
@@ -10455,9 +10664,9 @@ depth479:
 	VCVTDQ2PS    Z11, Z11
 	VMULPS       64(R11), Z11, Z11
 	VFMADD213PS  64(R10), Z12, Z11
-	JMP          done476
+	JMP          done501
 
-skip477:
+skip502:
 	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -10485,7 +10694,7 @@ skip477:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-depth481:
+depth506:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (R9)(DX*4), Z14
@@ -10508,14 +10717,14 @@ depth481:
 	VFMADD231PS  Z18, Z17, Z11
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JNE          depth481
+	JNE          depth506
 
-done476:
-skip475:
+done501:
+skip500:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term474
+	JLS     term499
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
@@ -10535,14 +10744,14 @@ skip475:
 	ADDQ    DX, CX
 	VMOVUPS Z10, (CX)
 	VMOVUPS Z11, 64(CX)
-	JMP     multiplied282
+	JMP     multiplied307
 
-skip473:
-skip417:
+skip498:
+skip442:
 	CMPQ 48(SP), $+0
-	JLE  skip482
+	JLE  skip507
 	CMPQ 64(SP), $+1
-	JNE  skip483
+	JNE  skip508
 
 	// Tile of 1 by 1 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -10552,12 +10761,12 @@ skip417:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term484:
+term509:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip485
+	JEQ     skip510
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip487
+	JEQ     skip512
 	VADDPS  Z3, Z1, Z1
 	VADDPS  Z0, Z2, Z2
 	VADDPS  Z2, Z1, Z1
@@ -10590,18 +10799,18 @@ term484:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd489:
+odd514:
 	TESTQ        DI, DX
-	JEQ          added488Odd
+	JEQ          added513Odd
 	VBROADCASTSS (BX)(DX*4), Z4
 	VPDPWSSD     (SI), Z4, Z1
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added488
-	JMP          odd489
+	JEQ          added513
+	JMP          odd514
 
-added488Odd:
-depth490:
+added513Odd:
+depth515:
 	VBROADCASTSS (BX)(DX*4), Z4
 	VPDPWSSD     (SI), Z4, Z1
 	VBROADCASTSS 4(BX)(DX*4), Z4
@@ -10612,9 +10821,9 @@ depth490:
 	VPDPWSSD     192(SI), Z4, Z0
 	ADDQ         $+256, SI
 	ADDQ         $+4, DX
-	JNE          depth490
+	JNE          depth515
 
-added488:
+added513:
 	VPADDD       Z3, Z1, Z1
 	VPADDD       Z0, Z2, Z2
 	VPADDD       Z2, Z1, Z1
@@ -10627,9 +10836,9 @@ added488:
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
 	VXORPS       Z0, Z0, Z0
-	JMP          done486
+	JMP          done511
 
-skip487:
+skip512:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -10651,18 +10860,18 @@ skip487:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd492:
+odd517:
 	TESTQ        DI, DX
-	JEQ          added491Odd
+	JEQ          added516Odd
 	VBROADCASTSS (BX)(DX*4), Z4
 	VFMADD231PS  (SI), Z4, Z1
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added491
-	JMP          odd492
+	JEQ          added516
+	JMP          odd517
 
-added491Odd:
-depth493:
+added516Odd:
+depth518:
 	VBROADCASTSS (BX)(DX*4), Z4
 	VFMADD231PS  (SI), Z4, Z1
 	VBROADCASTSS 4(BX)(DX*4), Z4
@@ -10673,26 +10882,26 @@ depth493:
 	VFMADD231PS  192(SI), Z4, Z0
 	ADDQ         $+256, SI
 	ADDQ         $+4, DX
-	JNE          depth493
+	JNE          depth518
 
-added491:
-done486:
-skip485:
+added516:
+done511:
+skip510:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term484
+	JLS     term509
 	VADDPS  Z3, Z1, Z1
 	VADDPS  Z0, Z2, Z2
 	VADDPS  Z2, Z1, Z1
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Z1, (CX)
-	JMP     multiplied282
+	JMP     multiplied307
 
-skip483:
+skip508:
 	CMPQ 64(SP), $+2
-	JNE  skip494
+	JNE  skip519
 
 	// Tile of 2 by 1 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -10707,12 +10916,12 @@ skip483:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term495:
+term520:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip496
+	JEQ     skip521
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip498
+	JEQ     skip523
 	VADDPS  Z5, Z1, Z1
 	VADDPS  Z6, Z2, Z2
 	VADDPS  Z7, Z3, Z3
@@ -10755,9 +10964,9 @@ term495:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd500:
+odd525:
 	TESTQ        R8, SI
-	JEQ          added499Odd
+	JEQ          added524Odd
 	VBROADCASTSS (BX)(SI*4), Z8
 	VBROADCASTSS (DX)(SI*4), Z9
 	VMOVUPS      (DI), Z10
@@ -10765,11 +10974,11 @@ odd500:
 	VPDPWSSD     Z10, Z9, Z2
 	ADDQ         $+64, DI
 	ADDQ         $+1, SI
-	JEQ          added499
-	JMP          odd500
+	JEQ          added524
+	JMP          odd525
 
-added499Odd:
-depth501:
+added524Odd:
+depth526:
 	VBROADCASTSS (BX)(SI*4), Z8
 	VBROADCASTSS (DX)(SI*4), Z9
 	VMOVUPS      (DI), Z10
@@ -10792,9 +11001,9 @@ depth501:
 	VPDPWSSD     Z10, Z9, Z0
 	ADDQ         $+256, DI
 	ADDQ         $+4, SI
-	JNE          depth501
+	JNE          depth526
 
-added499:
+added524:
 	VPADDD       Z5, Z1, Z1
 	VPADDD       Z6, Z2, Z2
 	VPADDD       Z7, Z3, Z3
@@ -10818,9 +11027,9 @@ added499:
 	VXORPS       Z6, Z6, Z6
 	VXORPS       Z7, Z7, Z7
 	VXORPS       Z0, Z0, Z0
-	JMP          done497
+	JMP          done522
 
-skip498:
+skip523:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -10844,9 +11053,9 @@ skip498:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd503:
+odd528:
 	TESTQ        R8, DX
-	JEQ          added502Odd
+	JEQ          added527Odd
 	VBROADCASTSS (DI)(DX*4), Z8
 	VBROADCASTSS (BX)(DX*4), Z9
 	VMOVUPS      (SI), Z10
@@ -10854,11 +11063,11 @@ odd503:
 	VFMADD231PS  Z10, Z9, Z2
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added502
-	JMP          odd503
+	JEQ          added527
+	JMP          odd528
 
-added502Odd:
-depth504:
+added527Odd:
+depth529:
 	VBROADCASTSS (DI)(DX*4), Z8
 	VBROADCASTSS (BX)(DX*4), Z9
 	VMOVUPS      (SI), Z10
@@ -10881,15 +11090,15 @@ depth504:
 	VFMADD231PS  Z10, Z9, Z0
 	ADDQ         $+256, SI
 	ADDQ         $+4, DX
-	JNE          depth504
+	JNE          depth529
 
-added502:
-done497:
-skip496:
+added527:
+done522:
+skip521:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term495
+	JLS     term520
 	VADDPS  Z5, Z1, Z1
 	VADDPS  Z6, Z2, Z2
 	VADDPS  Z7, Z3, Z3
@@ -10901,11 +11110,11 @@ skip496:
 	VMOVUPS Z1, (CX)
 	ADDQ    DX, CX
 	VMOVUPS Z2, (CX)
-	JMP     multiplied282
+	JMP     multiplied307
 
-skip494:
+skip519:
 	CMPQ 64(SP), $+3
-	JNE  skip505
+	JNE  skip530
 
 	// Tile of 3 by 1 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -10925,12 +11134,12 @@ skip494:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term506:
+term531:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip507
+	JEQ     skip532
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip509
+	JEQ     skip534
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
 	VADDPS  Z9, Z3, Z3
@@ -10983,9 +11192,9 @@ term506:
 	MOVQ    $-1, R10
 	CMOVQNE R10, R9
 
-odd511:
+odd536:
 	TESTQ        R9, DI
-	JEQ          added510Odd
+	JEQ          added535Odd
 	VBROADCASTSS (BX)(DI*4), Z12
 	VBROADCASTSS (DX)(DI*4), Z13
 	VBROADCASTSS (SI)(DI*4), Z14
@@ -10995,11 +11204,11 @@ odd511:
 	VPDPWSSD     Z15, Z14, Z3
 	ADDQ         $+64, R8
 	ADDQ         $+1, DI
-	JEQ          added510
-	JMP          odd511
+	JEQ          added535
+	JMP          odd536
 
-added510Odd:
-depth512:
+added535Odd:
+depth537:
 	VBROADCASTSS (BX)(DI*4), Z12
 	VBROADCASTSS (DX)(DI*4), Z13
 	VBROADCASTSS (SI)(DI*4), Z14
@@ -11030,9 +11239,9 @@ depth512:
 	VPDPWSSD     Z15, Z14, Z0
 	ADDQ         $+256, R8
 	ADDQ         $+4, DI
-	JNE          depth512
+	JNE          depth537
 
-added510:
+added535:
 	VPADDD       Z7, Z1, Z1
 	VPADDD       Z8, Z2, Z2
 	VPADDD       Z9, Z3, Z3
@@ -11067,9 +11276,9 @@ added510:
 	VXORPS       Z10, Z10, Z10
 	VXORPS       Z11, Z11, Z11
 	VXORPS       Z0, Z0, Z0
-	JMP          done508
+	JMP          done533
 
-skip509:
+skip534:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -11095,9 +11304,9 @@ skip509:
 	MOVQ    $-1, R10
 	CMOVQNE R10, R9
 
-odd514:
+odd539:
 	TESTQ        R9, DX
-	JEQ          added513Odd
+	JEQ          added538Odd
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (BX)(DX*4), Z14
@@ -11107,11 +11316,11 @@ odd514:
 	VFMADD231PS  Z15, Z14, Z3
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added513
-	JMP          odd514
+	JEQ          added538
+	JMP          odd539
 
-added513Odd:
-depth515:
+added538Odd:
+depth540:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (BX)(DX*4), Z14
@@ -11142,15 +11351,15 @@ depth515:
 	VFMADD231PS  Z15, Z14, Z0
 	ADDQ         $+256, SI
 	ADDQ         $+4, DX
-	JNE          depth515
+	JNE          depth540
 
-added513:
-done508:
-skip507:
+added538:
+done533:
+skip532:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term506
+	JLS     term531
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
 	VADDPS  Z9, Z3, Z3
@@ -11167,11 +11376,11 @@ skip507:
 	VMOVUPS Z2, (CX)
 	ADDQ    DX, CX
 	VMOVUPS Z3, (CX)
-	JMP     multiplied282
+	JMP     multiplied307
 
-skip505:
+skip530:
 	CMPQ 64(SP), $+4
-	JNE  skip516
+	JNE  skip541
 
 	// Tile of 4 by 1 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -11196,12 +11405,12 @@ skip505:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term517:
+term542:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip518
+	JEQ     skip543
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip520
+	JEQ     skip545
 	VADDPS  Z9, Z1, Z1
 	VADDPS  Z10, Z2, Z2
 	VADDPS  Z11, Z3, Z3
@@ -11264,9 +11473,9 @@ term517:
 	MOVQ    $-1, R11
 	CMOVQNE R11, R10
 
-odd522:
+odd547:
 	TESTQ        R10, R8
-	JEQ          added521Odd
+	JEQ          added546Odd
 	VBROADCASTSS (BX)(R8*4), Z16
 	VBROADCASTSS (DX)(R8*4), Z17
 	VBROADCASTSS (DI)(R8*4), Z18
@@ -11278,11 +11487,11 @@ odd522:
 	VPDPWSSD     Z20, Z19, Z4
 	ADDQ         $+64, R9
 	ADDQ         $+1, R8
-	JEQ          added521
-	JMP          odd522
+	JEQ          added546
+	JMP          odd547
 
-added521Odd:
-depth523:
+added546Odd:
+depth548:
 	VBROADCASTSS (BX)(R8*4), Z16
 	VBROADCASTSS (DX)(R8*4), Z17
 	VBROADCASTSS (DI)(R8*4), Z18
@@ -11321,9 +11530,9 @@ depth523:
 	VPDPWSSD     Z20, Z19, Z0
 	ADDQ         $+256, R9
 	ADDQ         $+4, R8
-	JNE          depth523
+	JNE          depth548
 
-added521:
+added546:
 	VPADDD       Z9, Z1, Z1
 	VPADDD       Z10, Z2, Z2
 	VPADDD       Z11, Z3, Z3
@@ -11369,9 +11578,9 @@ added521:
 	VXORPS       Z14, Z14, Z14
 	VXORPS       Z15, Z15, Z15
 	VXORPS       Z0, Z0, Z0
-	JMP          done519
+	JMP          done544
 
-skip520:
+skip545:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -11399,9 +11608,9 @@ skip520:
 	MOVQ    $-1, R11
 	CMOVQNE R11, R10
 
-odd525:
+odd550:
 	TESTQ        R10, DX
-	JEQ          added524Odd
+	JEQ          added549Odd
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (R8)(DX*4), Z17
 	VBROADCASTSS (R9)(DX*4), Z18
@@ -11413,11 +11622,11 @@ odd525:
 	VFMADD231PS  Z20, Z19, Z4
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added524
-	JMP          odd525
+	JEQ          added549
+	JMP          odd550
 
-added524Odd:
-depth526:
+added549Odd:
+depth551:
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (R8)(DX*4), Z17
 	VBROADCASTSS (R9)(DX*4), Z18
@@ -11456,15 +11665,15 @@ depth526:
 	VFMADD231PS  Z20, Z19, Z0
 	ADDQ         $+256, SI
 	ADDQ         $+4, DX
-	JNE          depth526
+	JNE          depth551
 
-added524:
-done519:
-skip518:
+added549:
+done544:
+skip543:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term517
+	JLS     term542
 	VADDPS  Z9, Z1, Z1
 	VADDPS  Z10, Z2, Z2
 	VADDPS  Z11, Z3, Z3
@@ -11486,11 +11695,11 @@ skip518:
 	VMOVUPS Z3, (CX)
 	ADDQ    DX, CX
 	VMOVUPS Z4, (CX)
-	JMP     multiplied282
+	JMP     multiplied307
 
-skip516:
+skip541:
 	CMPQ 64(SP), $+5
-	JNE  skip527
+	JNE  skip552
 
 	// Tile of 5 by 1 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -11520,12 +11729,12 @@ skip516:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term528:
+term553:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip529
+	JEQ     skip554
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip531
+	JEQ     skip556
 	VADDPS  Z11, Z1, Z1
 	VADDPS  Z12, Z2, Z2
 	VADDPS  Z13, Z3, Z3
@@ -11598,9 +11807,9 @@ term528:
 	MOVQ    $-1, R12
 	CMOVQNE R12, R11
 
-odd533:
+odd558:
 	TESTQ        R11, R9
-	JEQ          added532Odd
+	JEQ          added557Odd
 	VBROADCASTSS (BX)(R9*4), Z20
 	VBROADCASTSS (DX)(R9*4), Z21
 	VBROADCASTSS (DI)(R9*4), Z22
@@ -11614,11 +11823,11 @@ odd533:
 	VPDPWSSD     Z25, Z24, Z5
 	ADDQ         $+64, R10
 	ADDQ         $+1, R9
-	JEQ          added532
-	JMP          odd533
+	JEQ          added557
+	JMP          odd558
 
-added532Odd:
-depth534:
+added557Odd:
+depth559:
 	VBROADCASTSS (BX)(R9*4), Z20
 	VBROADCASTSS (DX)(R9*4), Z21
 	VBROADCASTSS (DI)(R9*4), Z22
@@ -11665,9 +11874,9 @@ depth534:
 	VPDPWSSD     Z25, Z24, Z0
 	ADDQ         $+256, R10
 	ADDQ         $+4, R9
-	JNE          depth534
+	JNE          depth559
 
-added532:
+added557:
 	VPADDD       Z11, Z1, Z1
 	VPADDD       Z12, Z2, Z2
 	VPADDD       Z13, Z3, Z3
@@ -11724,9 +11933,9 @@ added532:
 	VXORPS       Z18, Z18, Z18
 	VXORPS       Z19, Z19, Z19
 	VXORPS       Z0, Z0, Z0
-	JMP          done530
+	JMP          done555
 
-skip531:
+skip556:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -11756,9 +11965,9 @@ skip531:
 	MOVQ    $-1, R12
 	CMOVQNE R12, R11
 
-odd536:
+odd561:
 	TESTQ        R11, DX
-	JEQ          added535Odd
+	JEQ          added560Odd
 	VBROADCASTSS (DI)(DX*4), Z20
 	VBROADCASTSS (R8)(DX*4), Z21
 	VBROADCASTSS (R9)(DX*4), Z22
@@ -11772,11 +11981,11 @@ odd536:
 	VFMADD231PS  Z25, Z24, Z5
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added535
-	JMP          odd536
+	JEQ          added560
+	JMP          odd561
 
-added535Odd:
-depth537:
+added560Odd:
+depth562:
 	VBROADCASTSS (DI)(DX*4), Z20
 	VBROADCASTSS (R8)(DX*4), Z21
 	VBROADCASTSS (R9)(DX*4), Z22
@@ -11823,15 +12032,15 @@ depth537:
 	VFMADD231PS  Z25, Z24, Z0
 	ADDQ         $+256, SI
 	ADDQ         $+4, DX
-	JNE          depth537
+	JNE          depth562
 
-added535:
-done530:
-skip529:
+added560:
+done555:
+skip554:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term528
+	JLS     term553
 	VADDPS  Z11, Z1, Z1
 	VADDPS  Z12, Z2, Z2
 	VADDPS  Z13, Z3, Z3
@@ -11858,11 +12067,11 @@ skip529:
 	VMOVUPS Z4, (CX)
 	ADDQ    DX, CX
 	VMOVUPS Z5, (CX)
-	JMP     multiplied282
+	JMP     multiplied307
 
-skip527:
+skip552:
 	CMPQ 64(SP), $+6
-	JNE  skip538
+	JNE  skip563
 
 	// Tile of 6 by 1 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -11885,12 +12094,12 @@ skip527:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term539:
+term564:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip540
+	JEQ     skip565
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip542
+	JEQ     skip567
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
 	VADDPS  Z9, Z3, Z3
@@ -11949,9 +12158,9 @@ term539:
 	MOVQ    $-1, R13
 	CMOVQNE R13, R12
 
-odd544:
+odd569:
 	TESTQ        R12, R10
-	JEQ          added543Odd
+	JEQ          added568Odd
 	VBROADCASTSS (BX)(R10*4), Z12
 	VBROADCASTSS (DX)(R10*4), Z13
 	VBROADCASTSS (DI)(R10*4), Z14
@@ -11967,11 +12176,11 @@ odd544:
 	VPDPWSSD     Z18, Z17, Z6
 	ADDQ         $+64, R11
 	ADDQ         $+1, R10
-	JEQ          added543
-	JMP          odd544
+	JEQ          added568
+	JMP          odd569
 
-added543Odd:
-depth545:
+added568Odd:
+depth570:
 	VBROADCASTSS (BX)(R10*4), Z12
 	VBROADCASTSS (DX)(R10*4), Z13
 	VBROADCASTSS (DI)(R10*4), Z14
@@ -12000,9 +12209,9 @@ depth545:
 	VPDPWSSD     Z18, Z17, Z0
 	ADDQ         $+128, R11
 	ADDQ         $+2, R10
-	JNE          depth545
+	JNE          depth570
 
-added543:
+added568:
 	VPADDD       Z7, Z1, Z1
 	VPADDD       Z8, Z2, Z2
 	VPADDD       Z9, Z3, Z3
@@ -12046,9 +12255,9 @@ added543:
 	VXORPS       Z10, Z10, Z10
 	VXORPS       Z11, Z11, Z11
 	VXORPS       Z0, Z0, Z0
-	JMP          done541
+	JMP          done566
 
-skip542:
+skip567:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -12080,9 +12289,9 @@ skip542:
 	MOVQ    $-1, R13
 	CMOVQNE R13, R12
 
-odd547:
+odd572:
 	TESTQ        R12, DX
-	JEQ          added546Odd
+	JEQ          added571Odd
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (R9)(DX*4), Z14
@@ -12098,11 +12307,11 @@ odd547:
 	VFMADD231PS  Z18, Z17, Z6
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added546
-	JMP          odd547
+	JEQ          added571
+	JMP          odd572
 
-added546Odd:
-depth548:
+added571Odd:
+depth573:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (R9)(DX*4), Z14
@@ -12131,15 +12340,15 @@ depth548:
 	VFMADD231PS  Z18, Z17, Z0
 	ADDQ         $+128, SI
 	ADDQ         $+2, DX
-	JNE          depth548
+	JNE          depth573
 
-added546:
-done541:
-skip540:
+added571:
+done566:
+skip565:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term539
+	JLS     term564
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
 	VADDPS  Z9, Z3, Z3
@@ -12159,15 +12368,15 @@ skip540:
 	VMOVUPS Z5, (CX)
 	ADDQ    DX, CX
 	VMOVUPS Z6, (CX)
-	JMP     multiplied282
+	JMP     multiplied307
 
-skip538:
-skip482:
-multiplied282:
+skip563:
+skip507:
+multiplied307:
 	CMPQ job_cell+0(AX), $+0
-	JEQ  skip549
+	JEQ  skip574
 	CMPQ job_slopes+0(AX), $+0
-	JNE  skip551
+	JNE  skip576
 
 	// The cell.
 	MOVQ         72(SP), CX
@@ -12213,55 +12422,53 @@ multiplied282:
 	VBROADCASTSS f3d6357f7<>+0(SB), Z11
 	VBROADCASTSS f3e75fd26<>+0(SB), Z12
 	VBROADCASTSS f3f317218<>+0(SB), Z13
+	CMPB         gating_standard+0(BX), $0x00
+	JEQ          skip578
+	MOVQ         (DI), BX
+	ADDQ         $+8, DI
+	CMPQ         DX, $+16
+	JNE          skip580
+	VMOVUPS      (R8)(BX*4), Z14
+	JMP          done579
 
-row552:
-	MOVQ    (DI), R11
-	ADDQ    $+8, DI
-	CMPQ    DX, $+16
-	JNE     skip554
-	VMOVUPS (R8)(R11*4), Z14
-	JMP     done553
+skip580:
+	VMOVUPS.Z (R8)(BX*4), K1, Z14
 
-skip554:
-	VMOVUPS.Z (R8)(R11*4), K1, Z14
-
-done553:
-	CMPB        gating_standard+0(BX), $0x00
-	JEQ         skip556
+done579:
 	VMOVUPS     (CX)(DX*4), Z15
+	VMOVUPS     (CX), Z16
+	VMAXPS      Z16, Z6, Z16
+	VMINPS      Z16, Z5, Z16
+	VMOVAPS     Z2, Z17
+	VFMADD231PS Z3, Z16, Z17
+	VSUBPS      Z2, Z17, Z18
+	VFMSUB213PS Z18, Z3, Z16
+	VPSLLD      $0x17, Z17, Z17
+	VMOVAPS     Z9, Z18
+	VFMADD213PS Z10, Z16, Z18
+	VFMADD213PS Z11, Z16, Z18
+	VFMADD213PS Z12, Z16, Z18
+	VFMADD213PS Z13, Z16, Z18
+	VMULPS      Z17, Z16, Z16
+	VADDPS      Z0, Z17, Z17
+	VFMADD231PS Z18, Z16, Z17
 	VMAXPS      Z15, Z8, Z15
 	VMINPS      Z15, Z7, Z15
 	VMOVAPS     Z2, Z16
 	VFMADD231PS Z4, Z15, Z16
-	VSUBPS      Z2, Z16, Z17
-	VFMSUB213PS Z17, Z4, Z15
+	VSUBPS      Z2, Z16, Z18
+	VFMSUB213PS Z18, Z4, Z15
 	VPSLLD      $0x17, Z16, Z16
-	VMOVAPS     Z9, Z17
-	VFMADD213PS Z10, Z15, Z17
-	VFMADD213PS Z11, Z15, Z17
-	VFMADD213PS Z12, Z15, Z17
-	VFMADD213PS Z13, Z15, Z17
+	VMOVAPS     Z9, Z18
+	VFMADD213PS Z10, Z15, Z18
+	VFMADD213PS Z11, Z15, Z18
+	VFMADD213PS Z12, Z15, Z18
+	VFMADD213PS Z13, Z15, Z18
 	VMULPS      Z16, Z15, Z15
 	VSUBPS      Z0, Z16, Z16
-	VFMADD231PS Z17, Z15, Z16
+	VFMADD231PS Z18, Z15, Z16
 	VADDPS      Z1, Z16, Z15
-	VMOVUPS     (CX), Z17
-	VMAXPS      Z17, Z6, Z17
-	VMINPS      Z17, Z5, Z17
-	VMOVAPS     Z2, Z18
-	VFMADD231PS Z3, Z17, Z18
-	VSUBPS      Z2, Z18, Z19
-	VFMSUB213PS Z19, Z3, Z17
-	VPSLLD      $0x17, Z18, Z18
-	VMOVAPS     Z9, Z19
-	VFMADD213PS Z10, Z17, Z19
-	VFMADD213PS Z11, Z17, Z19
-	VFMADD213PS Z12, Z17, Z19
-	VFMADD213PS Z13, Z17, Z19
-	VMULPS      Z18, Z17, Z17
-	VADDPS      Z0, Z18, Z18
-	VFMADD231PS Z19, Z17, Z18
-	VMULPS      Z18, Z15, Z15
+	VMULPS      Z17, Z15, Z15
 	VDIVPS      Z15, Z16, Z15
 	VMOVUPS     (CX)(DX*8), Z16
 	VMAXPS      Z16, Z6, Z16
@@ -12281,12 +12488,14 @@ done553:
 	VFMADD231PS Z18, Z16, Z17
 	VDIVPS      Z17, Z14, Z14
 	VADDPS      Z15, Z14, Z14
-	VMAXPS      Z14, Z8, Z15
-	VMINPS      Z15, Z7, Z15
+	LEAQ        (CX)(DX*8), R11
+	VMOVUPS     (R11)(DX*4), Z15
+	VMAXPS      Z15, Z6, Z15
+	VMINPS      Z15, Z5, Z15
 	VMOVAPS     Z2, Z16
-	VFMADD231PS Z4, Z15, Z16
+	VFMADD231PS Z3, Z15, Z16
 	VSUBPS      Z2, Z16, Z17
-	VFMSUB213PS Z17, Z4, Z15
+	VFMSUB213PS Z17, Z3, Z15
 	VPSLLD      $0x17, Z16, Z16
 	VMOVAPS     Z9, Z17
 	VFMADD213PS Z10, Z15, Z17
@@ -12294,11 +12503,88 @@ done553:
 	VFMADD213PS Z12, Z15, Z17
 	VFMADD213PS Z13, Z15, Z17
 	VMULPS      Z16, Z15, Z15
-	VSUBPS      Z0, Z16, Z16
+	VADDPS      Z0, Z16, Z16
 	VFMADD231PS Z17, Z15, Z16
-	VADDPS      Z1, Z16, Z15
-	LEAQ        (CX)(DX*8), R12
-	VMOVUPS     (R12)(DX*4), Z17
+	CMPQ        DX, $+16
+	JNE         skip582
+	VMOVUPS     Z14, (R8)(BX*4)
+	JMP         done581
+
+skip582:
+	VMOVUPS Z14, K1, (R8)(BX*4)
+
+done581:
+	ADDQ $+256, CX
+	DECQ SI
+	JEQ  skip583
+
+row584:
+	MOVQ    (DI), BX
+	ADDQ    $+8, DI
+	CMPQ    DX, $+16
+	JNE     skip586
+	VMOVUPS (R8)(BX*4), Z15
+	JMP     done585
+
+skip586:
+	VMOVUPS.Z (R8)(BX*4), K1, Z15
+
+done585:
+	VMOVUPS     (CX)(DX*4), Z17
+	VMOVUPS     (CX), Z18
+	VMAXPS      Z18, Z6, Z18
+	VMINPS      Z18, Z5, Z18
+	VMOVAPS     Z2, Z19
+	VFMADD231PS Z3, Z18, Z19
+	VSUBPS      Z2, Z19, Z20
+	VFMSUB213PS Z20, Z3, Z18
+	VPSLLD      $0x17, Z19, Z19
+	VMOVAPS     Z9, Z20
+	VFMADD213PS Z10, Z18, Z20
+	VFMADD213PS Z11, Z18, Z20
+	VFMADD213PS Z12, Z18, Z20
+	VFMADD213PS Z13, Z18, Z20
+	VMULPS      Z19, Z18, Z18
+	VADDPS      Z0, Z19, Z19
+	VFMADD231PS Z20, Z18, Z19
+	VMAXPS      Z17, Z8, Z17
+	VMINPS      Z17, Z7, Z17
+	VMOVAPS     Z2, Z18
+	VFMADD231PS Z4, Z17, Z18
+	VSUBPS      Z2, Z18, Z20
+	VFMSUB213PS Z20, Z4, Z17
+	VPSLLD      $0x17, Z18, Z18
+	VMOVAPS     Z9, Z20
+	VFMADD213PS Z10, Z17, Z20
+	VFMADD213PS Z11, Z17, Z20
+	VFMADD213PS Z12, Z17, Z20
+	VFMADD213PS Z13, Z17, Z20
+	VMULPS      Z18, Z17, Z17
+	VSUBPS      Z0, Z18, Z18
+	VFMADD231PS Z20, Z17, Z18
+	VADDPS      Z1, Z18, Z17
+	VMULPS      Z19, Z17, Z17
+	VDIVPS      Z17, Z18, Z17
+	VMOVUPS     (CX)(DX*8), Z18
+	VMAXPS      Z18, Z6, Z18
+	VMINPS      Z18, Z5, Z18
+	VMOVAPS     Z2, Z19
+	VFMADD231PS Z3, Z18, Z19
+	VSUBPS      Z2, Z19, Z20
+	VFMSUB213PS Z20, Z3, Z18
+	VPSLLD      $0x17, Z19, Z19
+	VMOVAPS     Z9, Z20
+	VFMADD213PS Z10, Z18, Z20
+	VFMADD213PS Z11, Z18, Z20
+	VFMADD213PS Z12, Z18, Z20
+	VFMADD213PS Z13, Z18, Z20
+	VMULPS      Z19, Z18, Z18
+	VADDPS      Z0, Z19, Z19
+	VFMADD231PS Z20, Z18, Z19
+	VDIVPS      Z19, Z15, Z15
+	VADDPS      Z17, Z15, Z15
+	LEAQ        (CX)(DX*8), R11
+	VMOVUPS     (R11)(DX*4), Z17
 	VMAXPS      Z17, Z6, Z17
 	VMINPS      Z17, Z5, Z17
 	VMOVAPS     Z2, Z18
@@ -12314,78 +12600,162 @@ done553:
 	VMULPS      Z18, Z17, Z17
 	VADDPS      Z0, Z18, Z18
 	VFMADD231PS Z19, Z17, Z18
-	VMULPS      Z18, Z15, Z15
-	VDIVPS      Z15, Z16, Z15
-	JMP         done555
+	CMPQ        DX, $+16
+	JNE         skip588
+	VMOVUPS     Z15, (R8)(BX*4)
+	JMP         done587
 
-skip556:
-	VMOVUPS     (CX), Z15
+skip588:
+	VMOVUPS Z15, K1, (R8)(BX*4)
+
+done587:
+	ADDQ        $+256, CX
+	VMAXPS      Z14, Z8, Z14
+	VMINPS      Z14, Z7, Z14
+	VMOVAPS     Z2, Z17
+	VFMADD231PS Z4, Z14, Z17
+	VSUBPS      Z2, Z17, Z19
+	VFMSUB213PS Z19, Z4, Z14
+	VPSLLD      $0x17, Z17, Z17
+	VMOVAPS     Z9, Z19
+	VFMADD213PS Z10, Z14, Z19
+	VFMADD213PS Z11, Z14, Z19
+	VFMADD213PS Z12, Z14, Z19
+	VFMADD213PS Z13, Z14, Z19
+	VMULPS      Z17, Z14, Z14
+	VSUBPS      Z0, Z17, Z17
+	VFMADD231PS Z19, Z14, Z17
+	VADDPS      Z1, Z17, Z14
+	VMULPS      Z16, Z14, Z14
+	VDIVPS      Z14, Z17, Z14
+	MOVQ        (R9), BX
+	ADDQ        $+8, R9
+	CMPQ        DX, $+16
+	JNE         skip590
+	VMOVUPS     Z14, (R10)(BX*4)
+	JMP         done589
+
+skip590:
+	VMOVUPS Z14, K1, (R10)(BX*4)
+
+done589:
+	VMOVAPS Z15, Z14
+	VMOVAPS Z18, Z16
+	DECQ    SI
+	JNE     row584
+
+skip583:
+	VMAXPS      Z14, Z8, Z3
+	VMINPS      Z3, Z7, Z3
+	VMOVAPS     Z2, Z5
+	VFMADD231PS Z4, Z3, Z5
+	VSUBPS      Z2, Z5, Z2
+	VFMSUB213PS Z2, Z4, Z3
+	VPSLLD      $0x17, Z5, Z5
+	VMOVAPS     Z9, Z2
+	VFMADD213PS Z10, Z3, Z2
+	VFMADD213PS Z11, Z3, Z2
+	VFMADD213PS Z12, Z3, Z2
+	VFMADD213PS Z13, Z3, Z2
+	VMULPS      Z5, Z3, Z3
+	VSUBPS      Z0, Z5, Z0
+	VFMADD231PS Z2, Z3, Z0
+	VADDPS      Z1, Z0, Z1
+	VMULPS      Z16, Z1, Z1
+	VDIVPS      Z1, Z0, Z0
+	MOVQ        (R9), CX
+	ADDQ        $+8, R9
+	CMPQ        DX, $+16
+	JNE         skip592
+	VMOVUPS     Z0, (R10)(CX*4)
+	JMP         done591
+
+skip592:
+	VMOVUPS Z0, K1, (R10)(CX*4)
+
+done591:
+	JMP done577
+
+skip578:
+row593:
+	MOVQ    (DI), R11
+	ADDQ    $+8, DI
+	CMPQ    DX, $+16
+	JNE     skip595
+	VMOVUPS (R8)(R11*4), Z15
+	JMP     done594
+
+skip595:
+	VMOVUPS.Z (R8)(R11*4), K1, Z15
+
+done594:
+	VMOVUPS     (CX), Z14
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip557
+	JEQ         skip596
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
-	VFMADD231PS (R12), Z14, Z15
+	VFMADD231PS (R12), Z15, Z14
 
-skip557:
+skip596:
 	VBROADCASTSS gating_gateClip+0(BX), Z16
 	VBROADCASTSS f80000000<>+0(SB), Z17
 	VXORPS       Z17, Z16, Z17
-	VMAXPS       Z15, Z17, Z15
-	VMINPS       Z15, Z16, Z15
+	VMAXPS       Z14, Z17, Z14
+	VMINPS       Z14, Z16, Z14
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip559
-	VMAXPS       Z15, Z6, Z15
-	VMINPS       Z15, Z5, Z15
+	JEQ          skip598
+	VMAXPS       Z14, Z6, Z14
+	VMINPS       Z14, Z5, Z14
 	VMOVAPS      Z2, Z16
-	VFMADD231PS  Z3, Z15, Z16
+	VFMADD231PS  Z3, Z14, Z16
 	VSUBPS       Z2, Z16, Z17
-	VFMSUB213PS  Z17, Z3, Z15
+	VFMSUB213PS  Z17, Z3, Z14
 	VPSLLD       $0x17, Z16, Z16
 	VMOVAPS      Z9, Z17
-	VFMADD213PS  Z10, Z15, Z17
-	VFMADD213PS  Z11, Z15, Z17
-	VFMADD213PS  Z12, Z15, Z17
-	VFMADD213PS  Z13, Z15, Z17
-	VMULPS       Z16, Z15, Z15
+	VFMADD213PS  Z10, Z14, Z17
+	VFMADD213PS  Z11, Z14, Z17
+	VFMADD213PS  Z12, Z14, Z17
+	VFMADD213PS  Z13, Z14, Z17
+	VMULPS       Z16, Z14, Z14
 	VADDPS       Z0, Z16, Z16
-	VFMADD231PS  Z17, Z15, Z16
-	VDIVPS       Z16, Z0, Z15
-	JMP          done558
+	VFMADD231PS  Z17, Z14, Z16
+	VDIVPS       Z16, Z0, Z14
+	JMP          done597
 
-skip559:
+skip598:
 	CMPB        gating_gate+activation_tanh+0(BX), $0x00
-	JEQ         skip561
-	VMAXPS      Z15, Z8, Z15
-	VMINPS      Z15, Z7, Z15
+	JEQ         skip600
+	VMAXPS      Z14, Z8, Z14
+	VMINPS      Z14, Z7, Z14
 	VMOVAPS     Z2, Z16
-	VFMADD231PS Z4, Z15, Z16
+	VFMADD231PS Z4, Z14, Z16
 	VSUBPS      Z2, Z16, Z17
-	VFMSUB213PS Z17, Z4, Z15
+	VFMSUB213PS Z17, Z4, Z14
 	VPSLLD      $0x17, Z16, Z16
 	VMOVAPS     Z9, Z17
-	VFMADD213PS Z10, Z15, Z17
-	VFMADD213PS Z11, Z15, Z17
-	VFMADD213PS Z12, Z15, Z17
-	VFMADD213PS Z13, Z15, Z17
-	VMULPS      Z16, Z15, Z15
+	VFMADD213PS Z10, Z14, Z17
+	VFMADD213PS Z11, Z14, Z17
+	VFMADD213PS Z12, Z14, Z17
+	VFMADD213PS Z13, Z14, Z17
+	VMULPS      Z16, Z14, Z14
 	VSUBPS      Z0, Z16, Z16
-	VFMADD231PS Z17, Z15, Z16
-	VADDPS      Z1, Z16, Z15
-	VDIVPS      Z15, Z16, Z15
-	JMP         done560
+	VFMADD231PS Z17, Z14, Z16
+	VADDPS      Z1, Z16, Z14
+	VDIVPS      Z14, Z16, Z14
+	JMP         done599
 
-skip561:
+skip600:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Z16
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z17
-	VFMADD231PS  Z17, Z15, Z16
-	VBROADCASTSS gating_gate+activation_low+0(BX), Z15
+	VFMADD231PS  Z17, Z14, Z16
+	VBROADCASTSS gating_gate+activation_low+0(BX), Z14
 	VBROADCASTSS gating_gate+activation_high+0(BX), Z17
-	VMAXPS       Z16, Z15, Z15
-	VMINPS       Z15, Z17, Z15
+	VMAXPS       Z16, Z14, Z14
+	VMINPS       Z14, Z17, Z14
 
-done560:
-done558:
+done599:
+done597:
 	VMOVUPS      (CX)(DX*4), Z16
 	VBROADCASTSS gating_gateClip+0(BX), Z17
 	VBROADCASTSS f80000000<>+0(SB), Z18
@@ -12393,7 +12763,7 @@ done558:
 	VMAXPS       Z16, Z18, Z16
 	VMINPS       Z16, Z17, Z16
 	CMPB         gating_candidate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip563
+	JEQ          skip602
 	VMAXPS       Z16, Z6, Z16
 	VMINPS       Z16, Z5, Z16
 	VMOVAPS      Z2, Z17
@@ -12410,11 +12780,11 @@ done558:
 	VADDPS       Z0, Z17, Z17
 	VFMADD231PS  Z18, Z16, Z17
 	VDIVPS       Z17, Z0, Z16
-	JMP          done562
+	JMP          done601
 
-skip563:
+skip602:
 	CMPB        gating_candidate+activation_tanh+0(BX), $0x00
-	JEQ         skip565
+	JEQ         skip604
 	VMAXPS      Z16, Z8, Z16
 	VMINPS      Z16, Z7, Z16
 	VMOVAPS     Z2, Z17
@@ -12432,9 +12802,9 @@ skip563:
 	VFMADD231PS Z18, Z16, Z17
 	VADDPS      Z1, Z17, Z16
 	VDIVPS      Z16, Z17, Z16
-	JMP         done564
+	JMP         done603
 
-skip565:
+skip604:
 	VBROADCASTSS gating_candidate+activation_beta+0(BX), Z17
 	VBROADCASTSS gating_candidate+activation_alpha+0(BX), Z18
 	VFMADD231PS  Z18, Z16, Z17
@@ -12443,25 +12813,25 @@ skip565:
 	VMAXPS       Z17, Z16, Z16
 	VMINPS       Z16, Z18, Z16
 
-done564:
-done562:
-	VMULPS      Z15, Z16, Z15
+done603:
+done601:
+	VMULPS      Z14, Z16, Z14
 	VMOVUPS     (CX)(DX*8), Z16
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip566
+	JEQ         skip605
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
-	VFMADD231PS (R12)(DX*8), Z14, Z16
+	VFMADD231PS (R12)(DX*8), Z15, Z16
 
-skip566:
+skip605:
 	VBROADCASTSS gating_gateClip+0(BX), Z17
 	VBROADCASTSS f80000000<>+0(SB), Z18
 	VXORPS       Z18, Z17, Z18
 	VMAXPS       Z16, Z18, Z16
 	VMINPS       Z16, Z17, Z16
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip568
+	JEQ          skip607
 	VMAXPS       Z16, Z6, Z16
 	VMINPS       Z16, Z5, Z16
 	VMOVAPS      Z2, Z17
@@ -12478,11 +12848,11 @@ skip566:
 	VADDPS       Z0, Z17, Z17
 	VFMADD231PS  Z18, Z16, Z17
 	VDIVPS       Z17, Z0, Z16
-	JMP          done567
+	JMP          done606
 
-skip568:
+skip607:
 	CMPB        gating_gate+activation_tanh+0(BX), $0x00
-	JEQ         skip570
+	JEQ         skip609
 	VMAXPS      Z16, Z8, Z16
 	VMINPS      Z16, Z7, Z16
 	VMOVAPS     Z2, Z17
@@ -12500,9 +12870,9 @@ skip568:
 	VFMADD231PS Z18, Z16, Z17
 	VADDPS      Z1, Z17, Z16
 	VDIVPS      Z16, Z17, Z16
-	JMP         done569
+	JMP         done608
 
-skip570:
+skip609:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Z17
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z18
 	VFMADD231PS  Z18, Z16, Z17
@@ -12511,86 +12881,86 @@ skip570:
 	VMAXPS       Z17, Z16, Z16
 	VMINPS       Z16, Z18, Z16
 
-done569:
-done567:
-	VFMADD213PS  Z15, Z16, Z14
-	VBROADCASTSS gating_cellClip+0(BX), Z15
+done608:
+done606:
+	VFMADD213PS  Z14, Z16, Z15
+	VBROADCASTSS gating_cellClip+0(BX), Z14
 	VBROADCASTSS f80000000<>+0(SB), Z16
-	VXORPS       Z16, Z15, Z16
-	VMAXPS       Z14, Z16, Z14
-	VMINPS       Z14, Z15, Z14
+	VXORPS       Z16, Z14, Z16
+	VMAXPS       Z15, Z16, Z15
+	VMINPS       Z15, Z14, Z15
 	LEAQ         (CX)(DX*8), R12
-	VMOVUPS      (R12)(DX*4), Z15
+	VMOVUPS      (R12)(DX*4), Z14
 	MOVQ         gating_peepholes+0(BX), R12
 	TESTQ        R12, R12
-	JEQ          skip571
+	JEQ          skip610
 	MOVQ         40(SP), R13
 	LEAQ         (R12)(R13*4), R12
 	LEAQ         (R12)(DX*8), R12
-	VFMADD231PS  (R12)(DX*4), Z14, Z15
+	VFMADD231PS  (R12)(DX*4), Z15, Z14
 
-skip571:
+skip610:
 	VBROADCASTSS gating_gateClip+0(BX), Z16
 	VBROADCASTSS f80000000<>+0(SB), Z17
 	VXORPS       Z17, Z16, Z17
-	VMAXPS       Z15, Z17, Z15
-	VMINPS       Z15, Z16, Z15
+	VMAXPS       Z14, Z17, Z14
+	VMINPS       Z14, Z16, Z14
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip573
-	VMAXPS       Z15, Z6, Z15
-	VMINPS       Z15, Z5, Z15
+	JEQ          skip612
+	VMAXPS       Z14, Z6, Z14
+	VMINPS       Z14, Z5, Z14
 	VMOVAPS      Z2, Z16
-	VFMADD231PS  Z3, Z15, Z16
+	VFMADD231PS  Z3, Z14, Z16
 	VSUBPS       Z2, Z16, Z17
-	VFMSUB213PS  Z17, Z3, Z15
+	VFMSUB213PS  Z17, Z3, Z14
 	VPSLLD       $0x17, Z16, Z16
 	VMOVAPS      Z9, Z17
-	VFMADD213PS  Z10, Z15, Z17
-	VFMADD213PS  Z11, Z15, Z17
-	VFMADD213PS  Z12, Z15, Z17
-	VFMADD213PS  Z13, Z15, Z17
-	VMULPS       Z16, Z15, Z15
+	VFMADD213PS  Z10, Z14, Z17
+	VFMADD213PS  Z11, Z14, Z17
+	VFMADD213PS  Z12, Z14, Z17
+	VFMADD213PS  Z13, Z14, Z17
+	VMULPS       Z16, Z14, Z14
 	VADDPS       Z0, Z16, Z16
-	VFMADD231PS  Z17, Z15, Z16
-	VDIVPS       Z16, Z0, Z15
-	JMP          done572
+	VFMADD231PS  Z17, Z14, Z16
+	VDIVPS       Z16, Z0, Z14
+	JMP          done611
 
-skip573:
+skip612:
 	CMPB        gating_gate+activation_tanh+0(BX), $0x00
-	JEQ         skip575
-	VMAXPS      Z15, Z8, Z15
-	VMINPS      Z15, Z7, Z15
+	JEQ         skip614
+	VMAXPS      Z14, Z8, Z14
+	VMINPS      Z14, Z7, Z14
 	VMOVAPS     Z2, Z16
-	VFMADD231PS Z4, Z15, Z16
+	VFMADD231PS Z4, Z14, Z16
 	VSUBPS      Z2, Z16, Z17
-	VFMSUB213PS Z17, Z4, Z15
+	VFMSUB213PS Z17, Z4, Z14
 	VPSLLD      $0x17, Z16, Z16
 	VMOVAPS     Z9, Z17
-	VFMADD213PS Z10, Z15, Z17
-	VFMADD213PS Z11, Z15, Z17
-	VFMADD213PS Z12, Z15, Z17
-	VFMADD213PS Z13, Z15, Z17
-	VMULPS      Z16, Z15, Z15
+	VFMADD213PS Z10, Z14, Z17
+	VFMADD213PS Z11, Z14, Z17
+	VFMADD213PS Z12, Z14, Z17
+	VFMADD213PS Z13, Z14, Z17
+	VMULPS      Z16, Z14, Z14
 	VSUBPS      Z0, Z16, Z16
-	VFMADD231PS Z17, Z15, Z16
-	VADDPS      Z1, Z16, Z15
-	VDIVPS      Z15, Z16, Z15
-	JMP         done574
+	VFMADD231PS Z17, Z14, Z16
+	VADDPS      Z1, Z16, Z14
+	VDIVPS      Z14, Z16, Z14
+	JMP         done613
 
-skip575:
+skip614:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Z16
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z17
-	VFMADD231PS  Z17, Z15, Z16
-	VBROADCASTSS gating_gate+activation_low+0(BX), Z15
+	VFMADD231PS  Z17, Z14, Z16
+	VBROADCASTSS gating_gate+activation_low+0(BX), Z14
 	VBROADCASTSS gating_gate+activation_high+0(BX), Z17
-	VMAXPS       Z16, Z15, Z15
-	VMINPS       Z15, Z17, Z15
+	VMAXPS       Z16, Z14, Z14
+	VMINPS       Z14, Z17, Z14
 
-done574:
-done572:
+done613:
+done611:
 	CMPB        gating_output+activation_sigmoid+0(BX), $0x00
-	JEQ         skip577
-	VMAXPS      Z14, Z6, Z16
+	JEQ         skip616
+	VMAXPS      Z15, Z6, Z16
 	VMINPS      Z16, Z5, Z16
 	VMOVAPS     Z2, Z17
 	VFMADD231PS Z3, Z16, Z17
@@ -12606,12 +12976,12 @@ done572:
 	VADDPS      Z0, Z17, Z17
 	VFMADD231PS Z18, Z16, Z17
 	VDIVPS      Z17, Z0, Z16
-	JMP         done576
+	JMP         done615
 
-skip577:
+skip616:
 	CMPB        gating_output+activation_tanh+0(BX), $0x00
-	JEQ         skip579
-	VMAXPS      Z14, Z8, Z16
+	JEQ         skip618
+	VMAXPS      Z15, Z8, Z16
 	VMINPS      Z16, Z7, Z16
 	VMOVAPS     Z2, Z17
 	VFMADD231PS Z4, Z16, Z17
@@ -12628,41 +12998,48 @@ skip577:
 	VFMADD231PS Z18, Z16, Z17
 	VADDPS      Z1, Z17, Z16
 	VDIVPS      Z16, Z17, Z16
-	JMP         done578
+	JMP         done617
 
-skip579:
+skip618:
 	VBROADCASTSS gating_output+activation_beta+0(BX), Z16
 	VBROADCASTSS gating_output+activation_alpha+0(BX), Z17
-	VFMADD231PS  Z17, Z14, Z16
+	VFMADD231PS  Z17, Z15, Z16
 	VBROADCASTSS gating_output+activation_low+0(BX), Z18
 	VBROADCASTSS gating_output+activation_high+0(BX), Z17
 	VMAXPS       Z16, Z18, Z16
 	VMINPS       Z16, Z17, Z16
 
-done578:
-done576:
-	VMULPS Z15, Z16, Z15
+done617:
+done615:
+	VMULPS  Z14, Z16, Z14
+	CMPQ    DX, $+16
+	JNE     skip620
+	VMOVUPS Z15, (R8)(R11*4)
+	JMP     done619
 
-done555:
-	MOVQ    (R9), R12
+skip620:
+	VMOVUPS Z15, K1, (R8)(R11*4)
+
+done619:
+	ADDQ    $+256, CX
+	MOVQ    (R9), R11
 	ADDQ    $+8, R9
 	CMPQ    DX, $+16
-	JNE     skip581
-	VMOVUPS Z15, (R10)(R12*4)
-	VMOVUPS Z14, (R8)(R11*4)
-	JMP     done580
+	JNE     skip622
+	VMOVUPS Z14, (R10)(R11*4)
+	JMP     done621
 
-skip581:
-	VMOVUPS Z15, K1, (R10)(R12*4)
-	VMOVUPS Z14, K1, (R8)(R11*4)
+skip622:
+	VMOVUPS Z14, K1, (R10)(R11*4)
 
-done580:
-	ADDQ $+256, CX
+done621:
 	DECQ SI
-	JNE  row552
-	JMP  done550
+	JNE  row593
 
-skip551:
+done577:
+	JMP done575
+
+skip576:
 	// The cell.
 	MOVQ         72(SP), CX
 	MOVQ         48(SP), DX
@@ -12719,40 +13096,40 @@ skip551:
 	VBROADCASTSS f3d6357f7<>+0(SB), Z11
 	VBROADCASTSS f3e75fd26<>+0(SB), Z12
 	VBROADCASTSS f3f317218<>+0(SB), Z13
+	CMPB         gating_standard+0(BX), $0x00
+	JEQ          skip624
 
-row582:
-	MOVQ    (DI), R11
+row625:
+	MOVQ    (DI), BX
 	ADDQ    $+8, DI
 	CMPQ    DX, $+16
-	JNE     skip584
-	VMOVUPS (R8)(R11*4), Z14
-	JMP     done583
+	JNE     skip627
+	VMOVUPS (R8)(BX*4), Z15
+	JMP     done626
 
-skip584:
-	VMOVUPS.Z (R8)(R11*4), K1, Z14
+skip627:
+	VMOVUPS.Z (R8)(BX*4), K1, Z15
 
-done583:
-	CMPB         gating_standard+0(BX), $0x00
-	JEQ          skip586
-	VMOVUPS      (CX), Z15
-	VMAXPS       Z15, Z6, Z15
-	VMINPS       Z15, Z5, Z15
+done626:
+	VMOVUPS      (CX), Z14
+	VMAXPS       Z14, Z6, Z14
+	VMINPS       Z14, Z5, Z14
 	VMOVAPS      Z2, Z16
-	VFMADD231PS  Z3, Z15, Z16
+	VFMADD231PS  Z3, Z14, Z16
 	VSUBPS       Z2, Z16, Z17
-	VFMSUB213PS  Z17, Z3, Z15
+	VFMSUB213PS  Z17, Z3, Z14
 	VPSLLD       $0x17, Z16, Z16
 	VMOVAPS      Z9, Z17
-	VFMADD213PS  Z10, Z15, Z17
-	VFMADD213PS  Z11, Z15, Z17
-	VFMADD213PS  Z12, Z15, Z17
-	VFMADD213PS  Z13, Z15, Z17
-	VMULPS       Z16, Z15, Z15
+	VFMADD213PS  Z10, Z14, Z17
+	VFMADD213PS  Z11, Z14, Z17
+	VFMADD213PS  Z12, Z14, Z17
+	VFMADD213PS  Z13, Z14, Z17
+	VMULPS       Z16, Z14, Z14
 	VADDPS       Z0, Z16, Z16
-	VFMADD231PS  Z17, Z15, Z16
-	VDIVPS       Z16, Z0, Z15
-	VMOVAPS      Z15, Z16
-	VFNMADD231PS Z15, Z15, Z16
+	VFMADD231PS  Z17, Z14, Z16
+	VDIVPS       Z16, Z0, Z14
+	VMOVAPS      Z14, Z16
+	VFNMADD231PS Z14, Z14, Z16
 	VMOVUPS      (CX)(DX*4), Z17
 	VMAXPS       Z17, Z8, Z17
 	VMINPS       Z17, Z7, Z17
@@ -12774,8 +13151,8 @@ done583:
 	VMOVAPS      Z0, Z18
 	VFNMADD231PS Z17, Z17, Z18
 	VMULPS       Z17, Z16, Z16
-	VMULPS       Z15, Z18, Z18
-	VMULPS       Z15, Z17, Z15
+	VMULPS       Z14, Z18, Z18
+	VMULPS       Z14, Z17, Z14
 	VMOVUPS      (CX)(DX*8), Z17
 	VMAXPS       Z17, Z6, Z17
 	VMINPS       Z17, Z5, Z17
@@ -12795,189 +13172,224 @@ done583:
 	VDIVPS       Z19, Z0, Z17
 	VMOVAPS      Z17, Z19
 	VFNMADD231PS Z17, Z17, Z19
-	VMULPS       Z14, Z19, Z19
-	VFMADD213PS  Z15, Z17, Z14
-	MOVQ         96(SP), R12
-	MOVQ         (R12), R12
-	SHLQ         $0x02, R12
-	ADDQ         88(SP), R12
-	MOVQ         job_columns+0(AX), R13
+	VMULPS       Z15, Z19, Z19
+	VFMADD213PS  Z14, Z17, Z15
+	MOVQ         96(SP), R11
+	MOVQ         (R11), R11
+	SHLQ         $0x02, R11
+	ADDQ         88(SP), R11
+	MOVQ         job_columns+0(AX), R12
 	CMPQ         DX, $+16
-	JNE          skip588
-	VMOVUPS      Z16, (R12)
-	ADDQ         R13, R12
-	VMOVUPS      Z18, (R12)
-	ADDQ         R13, R12
-	VMOVUPS      Z19, (R12)
-	ADDQ         R13, R12
-	ADDQ         R13, R12
-	VMOVUPS      Z17, (R12)
-	JMP          done587
+	JNE          skip629
+	VMOVUPS      Z16, (R11)
+	ADDQ         R12, R11
+	VMOVUPS      Z18, (R11)
+	ADDQ         R12, R11
+	VMOVUPS      Z19, (R11)
+	ADDQ         R12, R11
+	ADDQ         R12, R11
+	VMOVUPS      Z17, (R11)
+	JMP          done628
 
-skip588:
-	VMOVUPS Z16, K1, (R12)
-	ADDQ    R13, R12
-	VMOVUPS Z18, K1, (R12)
-	ADDQ    R13, R12
-	VMOVUPS Z19, K1, (R12)
-	ADDQ    R13, R12
-	ADDQ    R13, R12
-	VMOVUPS Z17, K1, (R12)
+skip629:
+	VMOVUPS Z16, K1, (R11)
+	ADDQ    R12, R11
+	VMOVUPS Z18, K1, (R11)
+	ADDQ    R12, R11
+	VMOVUPS Z19, K1, (R11)
+	ADDQ    R12, R11
+	ADDQ    R12, R11
+	VMOVUPS Z17, K1, (R11)
 
-done587:
-	LEAQ         (CX)(DX*8), R12
-	VMOVUPS      (R12)(DX*4), Z15
-	VMAXPS       Z15, Z6, Z15
-	VMINPS       Z15, Z5, Z15
+done628:
+	LEAQ         (CX)(DX*8), R11
+	VMOVUPS      (R11)(DX*4), Z14
+	VMAXPS       Z14, Z6, Z14
+	VMINPS       Z14, Z5, Z14
 	VMOVAPS      Z2, Z16
-	VFMADD231PS  Z3, Z15, Z16
+	VFMADD231PS  Z3, Z14, Z16
 	VSUBPS       Z2, Z16, Z17
-	VFMSUB213PS  Z17, Z3, Z15
+	VFMSUB213PS  Z17, Z3, Z14
 	VPSLLD       $0x17, Z16, Z16
 	VMOVAPS      Z9, Z17
-	VFMADD213PS  Z10, Z15, Z17
-	VFMADD213PS  Z11, Z15, Z17
-	VFMADD213PS  Z12, Z15, Z17
-	VFMADD213PS  Z13, Z15, Z17
-	VMULPS       Z16, Z15, Z15
+	VFMADD213PS  Z10, Z14, Z17
+	VFMADD213PS  Z11, Z14, Z17
+	VFMADD213PS  Z12, Z14, Z17
+	VFMADD213PS  Z13, Z14, Z17
+	VMULPS       Z16, Z14, Z14
 	VADDPS       Z0, Z16, Z16
-	VFMADD231PS  Z17, Z15, Z16
+	VFMADD231PS  Z17, Z14, Z16
 	VDIVPS       Z16, Z0, Z16
 	VMOVAPS      Z16, Z17
 	VFNMADD231PS Z16, Z16, Z17
-	VMAXPS       Z14, Z8, Z15
-	VMINPS       Z15, Z7, Z15
+	VMAXPS       Z15, Z8, Z14
+	VMINPS       Z14, Z7, Z14
 	VMOVAPS      Z2, Z18
-	VFMADD231PS  Z4, Z15, Z18
+	VFMADD231PS  Z4, Z14, Z18
 	VSUBPS       Z2, Z18, Z19
-	VFMSUB213PS  Z19, Z4, Z15
+	VFMSUB213PS  Z19, Z4, Z14
 	VPSLLD       $0x17, Z18, Z18
 	VMOVAPS      Z9, Z19
-	VFMADD213PS  Z10, Z15, Z19
-	VFMADD213PS  Z11, Z15, Z19
-	VFMADD213PS  Z12, Z15, Z19
-	VFMADD213PS  Z13, Z15, Z19
-	VMULPS       Z18, Z15, Z15
+	VFMADD213PS  Z10, Z14, Z19
+	VFMADD213PS  Z11, Z14, Z19
+	VFMADD213PS  Z12, Z14, Z19
+	VFMADD213PS  Z13, Z14, Z19
+	VMULPS       Z18, Z14, Z14
 	VSUBPS       Z0, Z18, Z18
-	VFMADD231PS  Z19, Z15, Z18
-	VADDPS       Z1, Z18, Z15
-	VDIVPS       Z15, Z18, Z18
+	VFMADD231PS  Z19, Z14, Z18
+	VADDPS       Z1, Z18, Z14
+	VDIVPS       Z14, Z18, Z18
 	VMOVAPS      Z0, Z19
 	VFNMADD231PS Z18, Z18, Z19
-	VMULPS       Z16, Z18, Z15
+	VMULPS       Z16, Z18, Z14
 	VMULPS       Z18, Z17, Z17
 	VMULPS       Z16, Z19, Z19
-	MOVQ         96(SP), R12
-	MOVQ         (R12), R12
-	SHLQ         $0x02, R12
-	ADDQ         88(SP), R12
-	MOVQ         job_columns+0(AX), R13
+	MOVQ         96(SP), R11
+	MOVQ         (R11), R11
+	SHLQ         $0x02, R11
+	ADDQ         88(SP), R11
+	MOVQ         job_columns+0(AX), R12
 	CMPQ         DX, $+16
-	JNE          skip590
-	ADDQ         R13, R12
-	ADDQ         R13, R12
-	ADDQ         R13, R12
-	VMOVUPS      Z17, (R12)
-	ADDQ         R13, R12
-	ADDQ         R13, R12
-	VMOVUPS      Z19, (R12)
-	JMP          done589
+	JNE          skip631
+	ADDQ         R12, R11
+	ADDQ         R12, R11
+	ADDQ         R12, R11
+	VMOVUPS      Z17, (R11)
+	ADDQ         R12, R11
+	ADDQ         R12, R11
+	VMOVUPS      Z19, (R11)
+	JMP          done630
 
-skip590:
-	ADDQ    R13, R12
-	ADDQ    R13, R12
-	ADDQ    R13, R12
-	VMOVUPS Z17, K1, (R12)
-	ADDQ    R13, R12
-	ADDQ    R13, R12
-	VMOVUPS Z19, K1, (R12)
+skip631:
+	ADDQ    R12, R11
+	ADDQ    R12, R11
+	ADDQ    R12, R11
+	VMOVUPS Z17, K1, (R11)
+	ADDQ    R12, R11
+	ADDQ    R12, R11
+	VMOVUPS Z19, K1, (R11)
 
-done589:
-	ADDQ $+8, 96(SP)
-	JMP  done585
+done630:
+	ADDQ    $+8, 96(SP)
+	CMPQ    DX, $+16
+	JNE     skip633
+	VMOVUPS Z15, (R8)(BX*4)
+	JMP     done632
 
-skip586:
+skip633:
+	VMOVUPS Z15, K1, (R8)(BX*4)
+
+done632:
+	ADDQ    $+256, CX
+	MOVQ    (R9), BX
+	ADDQ    $+8, R9
+	CMPQ    DX, $+16
+	JNE     skip635
+	VMOVUPS Z14, (R10)(BX*4)
+	JMP     done634
+
+skip635:
+	VMOVUPS Z14, K1, (R10)(BX*4)
+
+done634:
+	DECQ SI
+	JNE  row625
+	JMP  done623
+
+skip624:
+row636:
+	MOVQ    (DI), R11
+	ADDQ    $+8, DI
+	CMPQ    DX, $+16
+	JNE     skip638
+	VMOVUPS (R8)(R11*4), Z15
+	JMP     done637
+
+skip638:
+	VMOVUPS.Z (R8)(R11*4), K1, Z15
+
+done637:
 	VMOVUPS     (CX), Z16
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip591
+	JEQ         skip639
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
-	VFMADD231PS (R12), Z14, Z16
+	VFMADD231PS (R12), Z15, Z16
 
-skip591:
-	VBROADCASTSS gating_gateClip+0(BX), Z15
+skip639:
+	VBROADCASTSS gating_gateClip+0(BX), Z14
 	VBROADCASTSS f80000000<>+0(SB), Z17
-	VXORPS       Z17, Z15, Z17
+	VXORPS       Z17, Z14, Z17
 	VMAXPS       Z16, Z17, Z16
-	VMINPS       Z16, Z15, Z16
+	VMINPS       Z16, Z14, Z16
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip593
-	VMAXPS       Z16, Z6, Z15
-	VMINPS       Z15, Z5, Z15
+	JEQ          skip641
+	VMAXPS       Z16, Z6, Z14
+	VMINPS       Z14, Z5, Z14
 	VMOVAPS      Z2, Z17
-	VFMADD231PS  Z3, Z15, Z17
+	VFMADD231PS  Z3, Z14, Z17
 	VSUBPS       Z2, Z17, Z18
-	VFMSUB213PS  Z18, Z3, Z15
+	VFMSUB213PS  Z18, Z3, Z14
 	VPSLLD       $0x17, Z17, Z17
 	VMOVAPS      Z9, Z18
-	VFMADD213PS  Z10, Z15, Z18
-	VFMADD213PS  Z11, Z15, Z18
-	VFMADD213PS  Z12, Z15, Z18
-	VFMADD213PS  Z13, Z15, Z18
-	VMULPS       Z17, Z15, Z15
+	VFMADD213PS  Z10, Z14, Z18
+	VFMADD213PS  Z11, Z14, Z18
+	VFMADD213PS  Z12, Z14, Z18
+	VFMADD213PS  Z13, Z14, Z18
+	VMULPS       Z17, Z14, Z14
 	VADDPS       Z0, Z17, Z17
-	VFMADD231PS  Z18, Z15, Z17
+	VFMADD231PS  Z18, Z14, Z17
 	VDIVPS       Z17, Z0, Z17
-	VMOVAPS      Z17, Z15
-	VFNMADD231PS Z17, Z17, Z15
-	JMP          done592
+	VMOVAPS      Z17, Z14
+	VFNMADD231PS Z17, Z17, Z14
+	JMP          done640
 
-skip593:
+skip641:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip595
-	VMAXPS       Z16, Z8, Z15
-	VMINPS       Z15, Z7, Z15
+	JEQ          skip643
+	VMAXPS       Z16, Z8, Z14
+	VMINPS       Z14, Z7, Z14
 	VMOVAPS      Z2, Z17
-	VFMADD231PS  Z4, Z15, Z17
+	VFMADD231PS  Z4, Z14, Z17
 	VSUBPS       Z2, Z17, Z18
-	VFMSUB213PS  Z18, Z4, Z15
+	VFMSUB213PS  Z18, Z4, Z14
 	VPSLLD       $0x17, Z17, Z17
 	VMOVAPS      Z9, Z18
-	VFMADD213PS  Z10, Z15, Z18
-	VFMADD213PS  Z11, Z15, Z18
-	VFMADD213PS  Z12, Z15, Z18
-	VFMADD213PS  Z13, Z15, Z18
-	VMULPS       Z17, Z15, Z15
+	VFMADD213PS  Z10, Z14, Z18
+	VFMADD213PS  Z11, Z14, Z18
+	VFMADD213PS  Z12, Z14, Z18
+	VFMADD213PS  Z13, Z14, Z18
+	VMULPS       Z17, Z14, Z14
 	VSUBPS       Z0, Z17, Z17
-	VFMADD231PS  Z18, Z15, Z17
-	VADDPS       Z1, Z17, Z15
-	VDIVPS       Z15, Z17, Z17
-	VMOVAPS      Z0, Z15
-	VFNMADD231PS Z17, Z17, Z15
-	JMP          done594
+	VFMADD231PS  Z18, Z14, Z17
+	VADDPS       Z1, Z17, Z14
+	VDIVPS       Z14, Z17, Z17
+	VMOVAPS      Z0, Z14
+	VFNMADD231PS Z17, Z17, Z14
+	JMP          done642
 
-skip595:
-	VBROADCASTSS gating_gate+activation_beta+0(BX), Z15
+skip643:
+	VBROADCASTSS gating_gate+activation_beta+0(BX), Z14
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z17
-	VFMADD231PS  Z17, Z16, Z15
+	VFMADD231PS  Z17, Z16, Z14
 	VBROADCASTSS gating_gate+activation_low+0(BX), Z18
 	VBROADCASTSS gating_gate+activation_high+0(BX), Z19
-	VMAXPS       Z15, Z18, Z17
+	VMAXPS       Z14, Z18, Z17
 	VMINPS       Z17, Z19, Z17
-	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z15
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z14
 	VCMPPS       $0x11, Z17, Z18, K2
 	VCMPPS       $0x11, Z19, Z17, K2, K2
-	VMOVAPS.Z    Z15, K2, Z15
+	VMOVAPS.Z    Z14, K2, Z14
 
-done594:
-done592:
+done642:
+done640:
 	VBROADCASTSS gating_gateClip+0(BX), Z18
 	VBROADCASTSS f80000000<>+0(SB), Z19
 	VXORPS       Z19, Z18, Z19
 	VCMPPS       $0x11, Z16, Z19, K2
 	VCMPPS       $0x11, Z18, Z16, K2, K2
-	VMOVAPS.Z    Z15, K2, Z15
+	VMOVAPS.Z    Z14, K2, Z14
 	VMOVUPS      (CX)(DX*4), Z18
 	VBROADCASTSS gating_gateClip+0(BX), Z16
 	VBROADCASTSS f80000000<>+0(SB), Z19
@@ -12985,7 +13397,7 @@ done592:
 	VMAXPS       Z18, Z19, Z18
 	VMINPS       Z18, Z16, Z18
 	CMPB         gating_candidate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip597
+	JEQ          skip645
 	VMAXPS       Z18, Z6, Z16
 	VMINPS       Z16, Z5, Z16
 	VMOVAPS      Z2, Z19
@@ -13004,11 +13416,11 @@ done592:
 	VDIVPS       Z19, Z0, Z19
 	VMOVAPS      Z19, Z16
 	VFNMADD231PS Z19, Z19, Z16
-	JMP          done596
+	JMP          done644
 
-skip597:
+skip645:
 	CMPB         gating_candidate+activation_tanh+0(BX), $0x00
-	JEQ          skip599
+	JEQ          skip647
 	VMAXPS       Z18, Z8, Z16
 	VMINPS       Z16, Z7, Z16
 	VMOVAPS      Z2, Z19
@@ -13028,9 +13440,9 @@ skip597:
 	VDIVPS       Z16, Z19, Z19
 	VMOVAPS      Z0, Z16
 	VFNMADD231PS Z19, Z19, Z16
-	JMP          done598
+	JMP          done646
 
-skip599:
+skip647:
 	VBROADCASTSS gating_candidate+activation_beta+0(BX), Z16
 	VBROADCASTSS gating_candidate+activation_alpha+0(BX), Z19
 	VFMADD231PS  Z19, Z18, Z16
@@ -13043,33 +13455,33 @@ skip599:
 	VCMPPS       $0x11, Z21, Z19, K2, K2
 	VMOVAPS.Z    Z16, K2, Z16
 
-done598:
-done596:
+done646:
+done644:
 	VBROADCASTSS gating_gateClip+0(BX), Z20
 	VBROADCASTSS f80000000<>+0(SB), Z21
 	VXORPS       Z21, Z20, Z21
 	VCMPPS       $0x11, Z18, Z21, K2
 	VCMPPS       $0x11, Z20, Z18, K2, K2
 	VMOVAPS.Z    Z16, K2, Z16
-	VMULPS       Z19, Z15, Z15
+	VMULPS       Z19, Z14, Z14
 	VMULPS       Z17, Z16, Z16
 	VMULPS       Z17, Z19, Z17
 	VMOVUPS      (CX)(DX*8), Z19
 	MOVQ         gating_peepholes+0(BX), R12
 	TESTQ        R12, R12
-	JEQ          skip600
+	JEQ          skip648
 	MOVQ         40(SP), R13
 	LEAQ         (R12)(R13*4), R12
-	VFMADD231PS  (R12)(DX*8), Z14, Z19
+	VFMADD231PS  (R12)(DX*8), Z15, Z19
 
-skip600:
+skip648:
 	VBROADCASTSS gating_gateClip+0(BX), Z18
 	VBROADCASTSS f80000000<>+0(SB), Z20
 	VXORPS       Z20, Z18, Z20
 	VMAXPS       Z19, Z20, Z19
 	VMINPS       Z19, Z18, Z19
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip602
+	JEQ          skip650
 	VMAXPS       Z19, Z6, Z18
 	VMINPS       Z18, Z5, Z18
 	VMOVAPS      Z2, Z20
@@ -13088,11 +13500,11 @@ skip600:
 	VDIVPS       Z20, Z0, Z20
 	VMOVAPS      Z20, Z18
 	VFNMADD231PS Z20, Z20, Z18
-	JMP          done601
+	JMP          done649
 
-skip602:
+skip650:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip604
+	JEQ          skip652
 	VMAXPS       Z19, Z8, Z18
 	VMINPS       Z18, Z7, Z18
 	VMOVAPS      Z2, Z20
@@ -13112,9 +13524,9 @@ skip602:
 	VDIVPS       Z18, Z20, Z20
 	VMOVAPS      Z0, Z18
 	VFNMADD231PS Z20, Z20, Z18
-	JMP          done603
+	JMP          done651
 
-skip604:
+skip652:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Z18
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z20
 	VFMADD231PS  Z20, Z19, Z18
@@ -13127,51 +13539,51 @@ skip604:
 	VCMPPS       $0x11, Z22, Z20, K2, K2
 	VMOVAPS.Z    Z18, K2, Z18
 
-done603:
-done601:
+done651:
+done649:
 	VBROADCASTSS gating_gateClip+0(BX), Z21
 	VBROADCASTSS f80000000<>+0(SB), Z22
 	VXORPS       Z22, Z21, Z22
 	VCMPPS       $0x11, Z19, Z22, K2
 	VCMPPS       $0x11, Z21, Z19, K2, K2
 	VMOVAPS.Z    Z18, K2, Z18
-	VMULPS       Z14, Z18, Z18
-	VFMADD213PS  Z17, Z20, Z14
+	VMULPS       Z15, Z18, Z18
+	VFMADD213PS  Z17, Z20, Z15
 	VBROADCASTSS gating_cellClip+0(BX), Z17
 	VBROADCASTSS f80000000<>+0(SB), Z19
 	VXORPS       Z19, Z17, Z19
-	VMAXPS       Z14, Z19, Z14
-	VMINPS       Z14, Z17, Z14
-	VCMPPS       $0x11, Z14, Z19, K2
-	VCMPPS       $0x11, Z17, Z14, K2, K2
-	VMOVAPS.Z    Z15, K2, Z15
+	VMAXPS       Z15, Z19, Z15
+	VMINPS       Z15, Z17, Z15
+	VCMPPS       $0x11, Z15, Z19, K2
+	VCMPPS       $0x11, Z17, Z15, K2, K2
+	VMOVAPS.Z    Z14, K2, Z14
 	VMOVAPS.Z    Z16, K2, Z16
 	VMOVAPS.Z    Z18, K2, Z18
 	VMOVAPS.Z    Z20, K2, Z20
 	MOVQ         gating_peepholes+0(BX), R12
 	TESTQ        R12, R12
-	JEQ          skip605
+	JEQ          skip653
 	MOVQ         40(SP), R13
 	LEAQ         (R12)(R13*4), R12
-	VFMADD231PS  (R12), Z15, Z20
+	VFMADD231PS  (R12), Z14, Z20
 
-skip605:
+skip653:
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip606
+	JEQ         skip654
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12)(DX*8), Z18, Z20
 
-skip606:
+skip654:
 	MOVQ    96(SP), R12
 	MOVQ    (R12), R12
 	SHLQ    $0x02, R12
 	ADDQ    88(SP), R12
 	MOVQ    job_columns+0(AX), R13
 	CMPQ    DX, $+16
-	JNE     skip608
-	VMOVUPS Z15, (R12)
+	JNE     skip656
+	VMOVUPS Z14, (R12)
 	ADDQ    R13, R12
 	VMOVUPS Z16, (R12)
 	ADDQ    R13, R12
@@ -13179,10 +13591,10 @@ skip606:
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	VMOVUPS Z20, (R12)
-	JMP     done607
+	JMP     done655
 
-skip608:
-	VMOVUPS Z15, K1, (R12)
+skip656:
+	VMOVUPS Z14, K1, (R12)
 	ADDQ    R13, R12
 	VMOVUPS Z16, K1, (R12)
 	ADDQ    R13, R12
@@ -13191,26 +13603,26 @@ skip608:
 	ADDQ    R13, R12
 	VMOVUPS Z20, K1, (R12)
 
-done607:
+done655:
 	LEAQ        (CX)(DX*8), R12
-	VMOVUPS     (R12)(DX*4), Z15
+	VMOVUPS     (R12)(DX*4), Z14
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip609
+	JEQ         skip657
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	LEAQ        (R12)(DX*8), R12
-	VFMADD231PS (R12)(DX*4), Z14, Z15
+	VFMADD231PS (R12)(DX*4), Z15, Z14
 
-skip609:
+skip657:
 	VBROADCASTSS gating_gateClip+0(BX), Z16
 	VBROADCASTSS f80000000<>+0(SB), Z17
 	VXORPS       Z17, Z16, Z17
-	VMAXPS       Z15, Z17, Z15
-	VMINPS       Z15, Z16, Z15
+	VMAXPS       Z14, Z17, Z14
+	VMINPS       Z14, Z16, Z14
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip611
-	VMAXPS       Z15, Z6, Z16
+	JEQ          skip659
+	VMAXPS       Z14, Z6, Z16
 	VMINPS       Z16, Z5, Z16
 	VMOVAPS      Z2, Z17
 	VFMADD231PS  Z3, Z16, Z17
@@ -13228,12 +13640,12 @@ skip609:
 	VDIVPS       Z17, Z0, Z17
 	VMOVAPS      Z17, Z16
 	VFNMADD231PS Z17, Z17, Z16
-	JMP          done610
+	JMP          done658
 
-skip611:
+skip659:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip613
-	VMAXPS       Z15, Z8, Z16
+	JEQ          skip661
+	VMAXPS       Z14, Z8, Z16
 	VMINPS       Z16, Z7, Z16
 	VMOVAPS      Z2, Z17
 	VFMADD231PS  Z4, Z16, Z17
@@ -13252,12 +13664,12 @@ skip611:
 	VDIVPS       Z16, Z17, Z17
 	VMOVAPS      Z0, Z16
 	VFNMADD231PS Z17, Z17, Z16
-	JMP          done612
+	JMP          done660
 
-skip613:
+skip661:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Z16
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z17
-	VFMADD231PS  Z17, Z15, Z16
+	VFMADD231PS  Z17, Z14, Z16
 	VBROADCASTSS gating_gate+activation_low+0(BX), Z18
 	VBROADCASTSS gating_gate+activation_high+0(BX), Z19
 	VMAXPS       Z16, Z18, Z17
@@ -13267,123 +13679,123 @@ skip613:
 	VCMPPS       $0x11, Z19, Z17, K2, K2
 	VMOVAPS.Z    Z16, K2, Z16
 
-done612:
-done610:
+done660:
+done658:
 	VBROADCASTSS gating_gateClip+0(BX), Z18
 	VBROADCASTSS f80000000<>+0(SB), Z19
 	VXORPS       Z19, Z18, Z19
-	VCMPPS       $0x11, Z15, Z19, K2
-	VCMPPS       $0x11, Z18, Z15, K2, K2
+	VCMPPS       $0x11, Z14, Z19, K2
+	VCMPPS       $0x11, Z18, Z14, K2, K2
 	VMOVAPS.Z    Z16, K2, Z16
 	CMPB         gating_output+activation_sigmoid+0(BX), $0x00
-	JEQ          skip615
-	VMAXPS       Z14, Z6, Z15
-	VMINPS       Z15, Z5, Z15
+	JEQ          skip663
+	VMAXPS       Z15, Z6, Z14
+	VMINPS       Z14, Z5, Z14
 	VMOVAPS      Z2, Z18
-	VFMADD231PS  Z3, Z15, Z18
+	VFMADD231PS  Z3, Z14, Z18
 	VSUBPS       Z2, Z18, Z19
-	VFMSUB213PS  Z19, Z3, Z15
+	VFMSUB213PS  Z19, Z3, Z14
 	VPSLLD       $0x17, Z18, Z18
 	VMOVAPS      Z9, Z19
-	VFMADD213PS  Z10, Z15, Z19
-	VFMADD213PS  Z11, Z15, Z19
-	VFMADD213PS  Z12, Z15, Z19
-	VFMADD213PS  Z13, Z15, Z19
-	VMULPS       Z18, Z15, Z15
+	VFMADD213PS  Z10, Z14, Z19
+	VFMADD213PS  Z11, Z14, Z19
+	VFMADD213PS  Z12, Z14, Z19
+	VFMADD213PS  Z13, Z14, Z19
+	VMULPS       Z18, Z14, Z14
 	VADDPS       Z0, Z18, Z18
-	VFMADD231PS  Z19, Z15, Z18
+	VFMADD231PS  Z19, Z14, Z18
 	VDIVPS       Z18, Z0, Z19
 	VMOVAPS      Z19, Z18
 	VFNMADD231PS Z19, Z19, Z18
-	JMP          done614
+	JMP          done662
 
-skip615:
+skip663:
 	CMPB         gating_output+activation_tanh+0(BX), $0x00
-	JEQ          skip617
-	VMAXPS       Z14, Z8, Z15
-	VMINPS       Z15, Z7, Z15
+	JEQ          skip665
+	VMAXPS       Z15, Z8, Z14
+	VMINPS       Z14, Z7, Z14
 	VMOVAPS      Z2, Z18
-	VFMADD231PS  Z4, Z15, Z18
+	VFMADD231PS  Z4, Z14, Z18
 	VSUBPS       Z2, Z18, Z19
-	VFMSUB213PS  Z19, Z4, Z15
+	VFMSUB213PS  Z19, Z4, Z14
 	VPSLLD       $0x17, Z18, Z18
 	VMOVAPS      Z9, Z19
-	VFMADD213PS  Z10, Z15, Z19
-	VFMADD213PS  Z11, Z15, Z19
-	VFMADD213PS  Z12, Z15, Z19
-	VFMADD213PS  Z13, Z15, Z19
-	VMULPS       Z18, Z15, Z15
+	VFMADD213PS  Z10, Z14, Z19
+	VFMADD213PS  Z11, Z14, Z19
+	VFMADD213PS  Z12, Z14, Z19
+	VFMADD213PS  Z13, Z14, Z19
+	VMULPS       Z18, Z14, Z14
 	VSUBPS       Z0, Z18, Z18
-	VFMADD231PS  Z19, Z15, Z18
-	VADDPS       Z1, Z18, Z15
-	VDIVPS       Z15, Z18, Z19
+	VFMADD231PS  Z19, Z14, Z18
+	VADDPS       Z1, Z18, Z14
+	VDIVPS       Z14, Z18, Z19
 	VMOVAPS      Z0, Z18
 	VFNMADD231PS Z19, Z19, Z18
-	JMP          done616
+	JMP          done664
 
-skip617:
+skip665:
 	VBROADCASTSS gating_output+activation_beta+0(BX), Z18
-	VBROADCASTSS gating_output+activation_alpha+0(BX), Z15
-	VFMADD231PS  Z15, Z14, Z18
-	VBROADCASTSS gating_output+activation_low+0(BX), Z15
+	VBROADCASTSS gating_output+activation_alpha+0(BX), Z14
+	VFMADD231PS  Z14, Z15, Z18
+	VBROADCASTSS gating_output+activation_low+0(BX), Z14
 	VBROADCASTSS gating_output+activation_high+0(BX), Z20
-	VMAXPS       Z18, Z15, Z19
+	VMAXPS       Z18, Z14, Z19
 	VMINPS       Z19, Z20, Z19
 	VBROADCASTSS gating_output+activation_alpha+0(BX), Z18
-	VCMPPS       $0x11, Z19, Z15, K2
+	VCMPPS       $0x11, Z19, Z14, K2
 	VCMPPS       $0x11, Z20, Z19, K2, K2
 	VMOVAPS.Z    Z18, K2, Z18
 
-done616:
-done614:
-	VMULPS      Z17, Z19, Z15
+done664:
+done662:
+	VMULPS      Z17, Z19, Z14
 	VMULPS      Z19, Z16, Z16
 	VMULPS      Z17, Z18, Z18
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip618
+	JEQ         skip666
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	LEAQ        (R12)(DX*8), R12
 	VFMADD231PS (R12)(DX*4), Z16, Z18
 
-skip618:
+skip666:
 	CMPQ    gating_peepholes+0(BX), $+0
-	JEQ     skip619
+	JEQ     skip667
 	MOVQ    96(SP), R12
 	MOVQ    (R12), R12
 	SHLQ    $0x02, R12
 	ADDQ    88(SP), R12
 	MOVQ    job_columns+0(AX), R13
 	CMPQ    DX, $+16
-	JNE     skip621
+	JNE     skip669
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
-	VMOVUPS Z14, (R12)
-	JMP     done620
+	VMOVUPS Z15, (R12)
+	JMP     done668
 
-skip621:
+skip669:
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
-	VMOVUPS Z14, K1, (R12)
+	VMOVUPS Z15, K1, (R12)
 
-done620:
-skip619:
+done668:
+skip667:
 	MOVQ    96(SP), R12
 	MOVQ    (R12), R12
 	SHLQ    $0x02, R12
 	ADDQ    88(SP), R12
 	MOVQ    job_columns+0(AX), R13
 	CMPQ    DX, $+16
-	JNE     skip623
+	JNE     skip671
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
@@ -13391,9 +13803,9 @@ skip619:
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	VMOVUPS Z18, (R12)
-	JMP     done622
+	JMP     done670
 
-skip623:
+skip671:
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
@@ -13402,47 +13814,53 @@ skip623:
 	ADDQ    R13, R12
 	VMOVUPS Z18, K1, (R12)
 
-done622:
-	ADDQ $+8, 96(SP)
+done670:
+	ADDQ    $+8, 96(SP)
+	CMPQ    DX, $+16
+	JNE     skip673
+	VMOVUPS Z15, (R8)(R11*4)
+	JMP     done672
 
-done585:
-	MOVQ    (R9), R12
+skip673:
+	VMOVUPS Z15, K1, (R8)(R11*4)
+
+done672:
+	ADDQ    $+256, CX
+	MOVQ    (R9), R11
 	ADDQ    $+8, R9
 	CMPQ    DX, $+16
-	JNE     skip625
-	VMOVUPS Z15, (R10)(R12*4)
-	VMOVUPS Z14, (R8)(R11*4)
-	JMP     done624
+	JNE     skip675
+	VMOVUPS Z14, (R10)(R11*4)
+	JMP     done674
 
-skip625:
-	VMOVUPS Z15, K1, (R10)(R12*4)
-	VMOVUPS Z14, K1, (R8)(R11*4)
+skip675:
+	VMOVUPS Z14, K1, (R10)(R11*4)
 
-done624:
-	ADDQ $+256, CX
+done674:
 	DECQ SI
-	JNE  row582
+	JNE  row636
 
-done550:
-skip549:
+done623:
+done575:
+skip574:
 	MOVQ     64(SP), CX
 	MOVQ     24(SP), DX
 	ADDQ     CX, DX
 	MOVQ     DX, 24(SP)
 	CMPQ     DX, job_rows+0(AX)
-	JLT      tile279
+	JLT      tile304
 	MOVQ     16(SP), CX
 	ADDQ     $+1, CX
 	MOVQ     CX, 16(SP)
 	CMPQ     CX, job_panels+0(AX)
-	JLT      panel278
+	JLT      panel303
 	MOVBQZX  job_alternate+0(AX), CX
 	XORQ     CX, 32(SP)
 	MOVQ     8(SP), CX
 	ADDQ     $+1, CX
 	MOVQ     CX, 8(SP)
 	CMPQ     CX, job_steps+0(AX)
-	JLT      step266
+	JLT      step291
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET

@@ -3978,87 +3978,85 @@ multiplied6:
 	VLD1R (R19), [V12.S4]
 	MOVD  $f3f317218<>+0(SB), R19
 	VLD1R (R19), [V13.S4]
-
-row169:
-	MOVD  (R7), R11
+	MOVB  gating_standard+0(R3), R19
+	CMP   $0, R19
+	BEQ   skip170
+	MOVD  (R7), R3
 	ADD   $+8, R7
 	CMP   $+4, R2
-	BNE   skip171
-	ADD   R11<<2, R8, R19
+	BNE   skip172
+	ADD   R3<<2, R8, R19
 	FMOVQ (R19), F14
-	B     done170
+	B     done171
 
-skip171:
+skip172:
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V14.S4]
-	ADD   R11<<2, R8, R19
+	ADD   R3<<2, R8, R19
 	VLD1  (R19), V14.S[0]
 	CMP   $+1, R2
-	BLE   moved172
-	ADD   R11<<2, R8, R20
+	BLE   moved173
+	ADD   R3<<2, R8, R20
 	MOVD  $4(R20), R19
 	VLD1  (R19), V14.S[1]
 	CMP   $+2, R2
-	BLE   moved172
-	ADD   R11<<2, R8, R20
+	BLE   moved173
+	ADD   R3<<2, R8, R20
 	MOVD  $8(R20), R19
 	VLD1  (R19), V14.S[2]
 	CMP   $+3, R2
-	BLE   moved172
-	ADD   R11<<2, R8, R20
+	BLE   moved173
+	ADD   R3<<2, R8, R20
 	MOVD  $12(R20), R19
 	VLD1  (R19), V14.S[3]
 
-moved172:
-done170:
-	MOVB  gating_standard+0(R3), R19
-	CMP   $0, R19
-	BEQ   skip174
+moved173:
+done171:
 	ADD   R2<<2, R1, R19
 	FMOVQ (R19), F15
+	FMOVQ (R1), F16
+	WORD  $0x4e30f4d0 // fmax v16.4s, v6.4s, v16.4s
+	WORD  $0x4eb0f4b0 // fmin v16.4s, v5.4s, v16.4s
+	VMOV  V2.B16, V17.B16
+	VFMLA V3.S4, V16.S4, V17.S4
+	WORD  $0x4ea2d632 // fsub v18.4s, v17.4s, v2.4s
+	WORD  $0x6ea0fa53 // fneg v19.4s, v18.4s
+	VFMLA V3.S4, V16.S4, V19.S4
+	VMOV  V19.B16, V16.B16
+	VSHL  $0x17, V17.S4, V17.S4
+	VMOV  V10.B16, V18.B16
+	VFMLA V9.S4, V16.S4, V18.S4
+	VMOV  V11.B16, V19.B16
+	VFMLA V18.S4, V16.S4, V19.S4
+	VMOV  V12.B16, V18.B16
+	VFMLA V19.S4, V16.S4, V18.S4
+	VMOV  V13.B16, V19.B16
+	VFMLA V18.S4, V16.S4, V19.S4
+	WORD  $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
+	WORD  $0x4e20d631 // fadd v17.4s, v17.4s, v0.4s
+	VFMLA V19.S4, V16.S4, V17.S4
 	WORD  $0x4e2ff50f // fmax v15.4s, v8.4s, v15.4s
 	WORD  $0x4eaff4ef // fmin v15.4s, v7.4s, v15.4s
 	VMOV  V2.B16, V16.B16
 	VFMLA V4.S4, V15.S4, V16.S4
-	WORD  $0x4ea2d611 // fsub v17.4s, v16.4s, v2.4s
-	WORD  $0x6ea0fa32 // fneg v18.4s, v17.4s
-	VFMLA V4.S4, V15.S4, V18.S4
-	VMOV  V18.B16, V15.B16
+	WORD  $0x4ea2d612 // fsub v18.4s, v16.4s, v2.4s
+	WORD  $0x6ea0fa53 // fneg v19.4s, v18.4s
+	VFMLA V4.S4, V15.S4, V19.S4
+	VMOV  V19.B16, V15.B16
 	VSHL  $0x17, V16.S4, V16.S4
-	VMOV  V10.B16, V17.B16
-	VFMLA V9.S4, V15.S4, V17.S4
-	VMOV  V11.B16, V18.B16
-	VFMLA V17.S4, V15.S4, V18.S4
-	VMOV  V12.B16, V17.B16
-	VFMLA V18.S4, V15.S4, V17.S4
-	VMOV  V13.B16, V18.B16
-	VFMLA V17.S4, V15.S4, V18.S4
+	VMOV  V10.B16, V18.B16
+	VFMLA V9.S4, V15.S4, V18.S4
+	VMOV  V11.B16, V19.B16
+	VFMLA V18.S4, V15.S4, V19.S4
+	VMOV  V12.B16, V18.B16
+	VFMLA V19.S4, V15.S4, V18.S4
+	VMOV  V13.B16, V19.B16
+	VFMLA V18.S4, V15.S4, V19.S4
 	WORD  $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
 	WORD  $0x4ea0d610 // fsub v16.4s, v16.4s, v0.4s
-	VFMLA V18.S4, V15.S4, V16.S4
+	VFMLA V19.S4, V15.S4, V16.S4
 	WORD  $0x4e21d60f // fadd v15.4s, v16.4s, v1.4s
-	FMOVQ (R1), F17
-	WORD  $0x4e31f4d1 // fmax v17.4s, v6.4s, v17.4s
-	WORD  $0x4eb1f4b1 // fmin v17.4s, v5.4s, v17.4s
-	VMOV  V2.B16, V18.B16
-	VFMLA V3.S4, V17.S4, V18.S4
-	WORD  $0x4ea2d653 // fsub v19.4s, v18.4s, v2.4s
-	WORD  $0x6ea0fa74 // fneg v20.4s, v19.4s
-	VFMLA V3.S4, V17.S4, V20.S4
-	VMOV  V20.B16, V17.B16
-	VSHL  $0x17, V18.S4, V18.S4
-	VMOV  V10.B16, V19.B16
-	VFMLA V9.S4, V17.S4, V19.S4
-	VMOV  V11.B16, V20.B16
-	VFMLA V19.S4, V17.S4, V20.S4
-	VMOV  V12.B16, V19.B16
-	VFMLA V20.S4, V17.S4, V19.S4
-	VMOV  V13.B16, V20.B16
-	VFMLA V19.S4, V17.S4, V20.S4
-	WORD  $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
-	WORD  $0x4e20d652 // fadd v18.4s, v18.4s, v0.4s
-	VFMLA V20.S4, V17.S4, V18.S4
-	WORD  $0x6e32ddef // fmul v15.4s, v15.4s, v18.4s
+	WORD  $0x6e31ddef // fmul v15.4s, v15.4s, v17.4s
 	WORD  $0x6e2ffe0f // fdiv v15.4s, v16.4s, v15.4s
 	ADD   R2<<3, R1, R19
 	FMOVQ (R19), F16
@@ -4084,13 +4082,16 @@ done170:
 	VFMLA V19.S4, V16.S4, V17.S4
 	WORD  $0x6e31fdce // fdiv v14.4s, v14.4s, v17.4s
 	WORD  $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
-	WORD  $0x4e2ef50f // fmax v15.4s, v8.4s, v14.4s
-	WORD  $0x4eaff4ef // fmin v15.4s, v7.4s, v15.4s
+	ADD   R2<<3, R1, R11
+	ADD   R2<<2, R11, R19
+	FMOVQ (R19), F15
+	WORD  $0x4e2ff4cf // fmax v15.4s, v6.4s, v15.4s
+	WORD  $0x4eaff4af // fmin v15.4s, v5.4s, v15.4s
 	VMOV  V2.B16, V16.B16
-	VFMLA V4.S4, V15.S4, V16.S4
+	VFMLA V3.S4, V15.S4, V16.S4
 	WORD  $0x4ea2d611 // fsub v17.4s, v16.4s, v2.4s
 	WORD  $0x6ea0fa32 // fneg v18.4s, v17.4s
-	VFMLA V4.S4, V15.S4, V18.S4
+	VFMLA V3.S4, V15.S4, V18.S4
 	VMOV  V18.B16, V15.B16
 	VSHL  $0x17, V16.S4, V16.S4
 	VMOV  V10.B16, V17.B16
@@ -4102,11 +4103,143 @@ done170:
 	VMOV  V13.B16, V18.B16
 	VFMLA V17.S4, V15.S4, V18.S4
 	WORD  $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
-	WORD  $0x4ea0d610 // fsub v16.4s, v16.4s, v0.4s
+	WORD  $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
 	VFMLA V18.S4, V15.S4, V16.S4
-	WORD  $0x4e21d60f // fadd v15.4s, v16.4s, v1.4s
-	ADD   R2<<3, R1, R12
-	ADD   R2<<2, R12, R19
+	CMP   $+4, R2
+	BNE   skip175
+	ADD   R3<<2, R8, R19
+	FMOVQ F14, (R19)
+	B     done174
+
+skip175:
+	ADD  R3<<2, R8, R19
+	VST1 V14.S[0], (R19)
+	CMP  $+1, R2
+	BLE  moved176
+	ADD  R3<<2, R8, R20
+	MOVD $4(R20), R19
+	VST1 V14.S[1], (R19)
+	CMP  $+2, R2
+	BLE  moved176
+	ADD  R3<<2, R8, R20
+	MOVD $8(R20), R19
+	VST1 V14.S[2], (R19)
+	CMP  $+3, R2
+	BLE  moved176
+	ADD  R3<<2, R8, R20
+	MOVD $12(R20), R19
+	VST1 V14.S[3], (R19)
+
+moved176:
+done174:
+	ADD  $+64, R1
+	SUBS $+1, R6
+	BEQ  skip177
+
+row178:
+	MOVD  (R7), R3
+	ADD   $+8, R7
+	CMP   $+4, R2
+	BNE   skip180
+	ADD   R3<<2, R8, R19
+	FMOVQ (R19), F15
+	B     done179
+
+skip180:
+	MOVD  $f00000000<>+0(SB), R19
+	VLD1R (R19), [V15.S4]
+	ADD   R3<<2, R8, R19
+	VLD1  (R19), V15.S[0]
+	CMP   $+1, R2
+	BLE   moved181
+	ADD   R3<<2, R8, R20
+	MOVD  $4(R20), R19
+	VLD1  (R19), V15.S[1]
+	CMP   $+2, R2
+	BLE   moved181
+	ADD   R3<<2, R8, R20
+	MOVD  $8(R20), R19
+	VLD1  (R19), V15.S[2]
+	CMP   $+3, R2
+	BLE   moved181
+	ADD   R3<<2, R8, R20
+	MOVD  $12(R20), R19
+	VLD1  (R19), V15.S[3]
+
+moved181:
+done179:
+	ADD   R2<<2, R1, R19
+	FMOVQ (R19), F17
+	FMOVQ (R1), F18
+	WORD  $0x4e32f4d2 // fmax v18.4s, v6.4s, v18.4s
+	WORD  $0x4eb2f4b2 // fmin v18.4s, v5.4s, v18.4s
+	VMOV  V2.B16, V19.B16
+	VFMLA V3.S4, V18.S4, V19.S4
+	WORD  $0x4ea2d674 // fsub v20.4s, v19.4s, v2.4s
+	WORD  $0x6ea0fa95 // fneg v21.4s, v20.4s
+	VFMLA V3.S4, V18.S4, V21.S4
+	VMOV  V21.B16, V18.B16
+	VSHL  $0x17, V19.S4, V19.S4
+	VMOV  V10.B16, V20.B16
+	VFMLA V9.S4, V18.S4, V20.S4
+	VMOV  V11.B16, V21.B16
+	VFMLA V20.S4, V18.S4, V21.S4
+	VMOV  V12.B16, V20.B16
+	VFMLA V21.S4, V18.S4, V20.S4
+	VMOV  V13.B16, V21.B16
+	VFMLA V20.S4, V18.S4, V21.S4
+	WORD  $0x6e33de52 // fmul v18.4s, v18.4s, v19.4s
+	WORD  $0x4e20d673 // fadd v19.4s, v19.4s, v0.4s
+	VFMLA V21.S4, V18.S4, V19.S4
+	WORD  $0x4e31f511 // fmax v17.4s, v8.4s, v17.4s
+	WORD  $0x4eb1f4f1 // fmin v17.4s, v7.4s, v17.4s
+	VMOV  V2.B16, V18.B16
+	VFMLA V4.S4, V17.S4, V18.S4
+	WORD  $0x4ea2d654 // fsub v20.4s, v18.4s, v2.4s
+	WORD  $0x6ea0fa95 // fneg v21.4s, v20.4s
+	VFMLA V4.S4, V17.S4, V21.S4
+	VMOV  V21.B16, V17.B16
+	VSHL  $0x17, V18.S4, V18.S4
+	VMOV  V10.B16, V20.B16
+	VFMLA V9.S4, V17.S4, V20.S4
+	VMOV  V11.B16, V21.B16
+	VFMLA V20.S4, V17.S4, V21.S4
+	VMOV  V12.B16, V20.B16
+	VFMLA V21.S4, V17.S4, V20.S4
+	VMOV  V13.B16, V21.B16
+	VFMLA V20.S4, V17.S4, V21.S4
+	WORD  $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
+	WORD  $0x4ea0d652 // fsub v18.4s, v18.4s, v0.4s
+	VFMLA V21.S4, V17.S4, V18.S4
+	WORD  $0x4e21d651 // fadd v17.4s, v18.4s, v1.4s
+	WORD  $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD  $0x6e31fe51 // fdiv v17.4s, v18.4s, v17.4s
+	ADD   R2<<3, R1, R19
+	FMOVQ (R19), F18
+	WORD  $0x4e32f4d2 // fmax v18.4s, v6.4s, v18.4s
+	WORD  $0x4eb2f4b2 // fmin v18.4s, v5.4s, v18.4s
+	VMOV  V2.B16, V19.B16
+	VFMLA V3.S4, V18.S4, V19.S4
+	WORD  $0x4ea2d674 // fsub v20.4s, v19.4s, v2.4s
+	WORD  $0x6ea0fa95 // fneg v21.4s, v20.4s
+	VFMLA V3.S4, V18.S4, V21.S4
+	VMOV  V21.B16, V18.B16
+	VSHL  $0x17, V19.S4, V19.S4
+	VMOV  V10.B16, V20.B16
+	VFMLA V9.S4, V18.S4, V20.S4
+	VMOV  V11.B16, V21.B16
+	VFMLA V20.S4, V18.S4, V21.S4
+	VMOV  V12.B16, V20.B16
+	VFMLA V21.S4, V18.S4, V20.S4
+	VMOV  V13.B16, V21.B16
+	VFMLA V20.S4, V18.S4, V21.S4
+	WORD  $0x6e33de52 // fmul v18.4s, v18.4s, v19.4s
+	WORD  $0x4e20d673 // fadd v19.4s, v19.4s, v0.4s
+	VFMLA V21.S4, V18.S4, V19.S4
+	WORD  $0x6e33fdef // fdiv v15.4s, v15.4s, v19.4s
+	WORD  $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD   R2<<3, R1, R11
+	ADD   R2<<2, R11, R19
 	FMOVQ (R19), F17
 	WORD  $0x4e31f4d1 // fmax v17.4s, v6.4s, v17.4s
 	WORD  $0x4eb1f4b1 // fmin v17.4s, v5.4s, v17.4s
@@ -4128,97 +4261,266 @@ done170:
 	WORD  $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
 	WORD  $0x4e20d652 // fadd v18.4s, v18.4s, v0.4s
 	VFMLA V20.S4, V17.S4, V18.S4
-	WORD  $0x6e32ddef // fmul v15.4s, v15.4s, v18.4s
-	WORD  $0x6e2ffe0f // fdiv v15.4s, v16.4s, v15.4s
-	B     done173
+	CMP   $+4, R2
+	BNE   skip183
+	ADD   R3<<2, R8, R19
+	FMOVQ F15, (R19)
+	B     done182
 
-skip174:
-	FMOVQ (R1), F15
+skip183:
+	ADD  R3<<2, R8, R19
+	VST1 V15.S[0], (R19)
+	CMP  $+1, R2
+	BLE  moved184
+	ADD  R3<<2, R8, R20
+	MOVD $4(R20), R19
+	VST1 V15.S[1], (R19)
+	CMP  $+2, R2
+	BLE  moved184
+	ADD  R3<<2, R8, R20
+	MOVD $8(R20), R19
+	VST1 V15.S[2], (R19)
+	CMP  $+3, R2
+	BLE  moved184
+	ADD  R3<<2, R8, R20
+	MOVD $12(R20), R19
+	VST1 V15.S[3], (R19)
+
+moved184:
+done182:
+	ADD   $+64, R1
+	WORD  $0x4e2ef50e // fmax v14.4s, v8.4s, v14.4s
+	WORD  $0x4eaef4ee // fmin v14.4s, v7.4s, v14.4s
+	VMOV  V2.B16, V17.B16
+	VFMLA V4.S4, V14.S4, V17.S4
+	WORD  $0x4ea2d633 // fsub v19.4s, v17.4s, v2.4s
+	WORD  $0x6ea0fa74 // fneg v20.4s, v19.4s
+	VFMLA V4.S4, V14.S4, V20.S4
+	VMOV  V20.B16, V14.B16
+	VSHL  $0x17, V17.S4, V17.S4
+	VMOV  V10.B16, V19.B16
+	VFMLA V9.S4, V14.S4, V19.S4
+	VMOV  V11.B16, V20.B16
+	VFMLA V19.S4, V14.S4, V20.S4
+	VMOV  V12.B16, V19.B16
+	VFMLA V20.S4, V14.S4, V19.S4
+	VMOV  V13.B16, V20.B16
+	VFMLA V19.S4, V14.S4, V20.S4
+	WORD  $0x6e31ddce // fmul v14.4s, v14.4s, v17.4s
+	WORD  $0x4ea0d631 // fsub v17.4s, v17.4s, v0.4s
+	VFMLA V20.S4, V14.S4, V17.S4
+	WORD  $0x4e21d62e // fadd v14.4s, v17.4s, v1.4s
+	WORD  $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
+	WORD  $0x6e2efe2e // fdiv v14.4s, v17.4s, v14.4s
+	MOVD  (R9), R3
+	ADD   $+8, R9
+	CMP   $+4, R2
+	BNE   skip186
+	ADD   R3<<2, R10, R19
+	FMOVQ F14, (R19)
+	B     done185
+
+skip186:
+	ADD  R3<<2, R10, R19
+	VST1 V14.S[0], (R19)
+	CMP  $+1, R2
+	BLE  moved187
+	ADD  R3<<2, R10, R20
+	MOVD $4(R20), R19
+	VST1 V14.S[1], (R19)
+	CMP  $+2, R2
+	BLE  moved187
+	ADD  R3<<2, R10, R20
+	MOVD $8(R20), R19
+	VST1 V14.S[2], (R19)
+	CMP  $+3, R2
+	BLE  moved187
+	ADD  R3<<2, R10, R20
+	MOVD $12(R20), R19
+	VST1 V14.S[3], (R19)
+
+moved187:
+done185:
+	VMOV V15.B16, V14.B16
+	VMOV V18.B16, V16.B16
+	SUBS $+1, R6
+	BNE  row178
+
+skip177:
+	WORD  $0x4e2ef503 // fmax v3.4s, v8.4s, v14.4s
+	WORD  $0x4ea3f4e3 // fmin v3.4s, v7.4s, v3.4s
+	VMOV  V2.B16, V5.B16
+	VFMLA V4.S4, V3.S4, V5.S4
+	WORD  $0x4ea2d4a2 // fsub v2.4s, v5.4s, v2.4s
+	WORD  $0x6ea0f846 // fneg v6.4s, v2.4s
+	VFMLA V4.S4, V3.S4, V6.S4
+	VMOV  V6.B16, V3.B16
+	VSHL  $0x17, V5.S4, V5.S4
+	VMOV  V10.B16, V2.B16
+	VFMLA V9.S4, V3.S4, V2.S4
+	VMOV  V11.B16, V4.B16
+	VFMLA V2.S4, V3.S4, V4.S4
+	VMOV  V12.B16, V2.B16
+	VFMLA V4.S4, V3.S4, V2.S4
+	VMOV  V13.B16, V4.B16
+	VFMLA V2.S4, V3.S4, V4.S4
+	WORD  $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+	WORD  $0x4ea0d4a0 // fsub v0.4s, v5.4s, v0.4s
+	VFMLA V4.S4, V3.S4, V0.S4
+	WORD  $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	WORD  $0x6e30dc21 // fmul v1.4s, v1.4s, v16.4s
+	WORD  $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	MOVD  (R9), R1
+	ADD   $+8, R9
+	CMP   $+4, R2
+	BNE   skip189
+	ADD   R1<<2, R10, R19
+	FMOVQ F0, (R19)
+	B     done188
+
+skip189:
+	ADD  R1<<2, R10, R19
+	VST1 V0.S[0], (R19)
+	CMP  $+1, R2
+	BLE  moved190
+	ADD  R1<<2, R10, R20
+	MOVD $4(R20), R19
+	VST1 V0.S[1], (R19)
+	CMP  $+2, R2
+	BLE  moved190
+	ADD  R1<<2, R10, R20
+	MOVD $8(R20), R19
+	VST1 V0.S[2], (R19)
+	CMP  $+3, R2
+	BLE  moved190
+	ADD  R1<<2, R10, R20
+	MOVD $12(R20), R19
+	VST1 V0.S[3], (R19)
+
+moved190:
+done188:
+	B done169
+
+skip170:
+row191:
+	MOVD  (R7), R11
+	ADD   $+8, R7
+	CMP   $+4, R2
+	BNE   skip193
+	ADD   R11<<2, R8, R19
+	FMOVQ (R19), F15
+	B     done192
+
+skip193:
+	MOVD  $f00000000<>+0(SB), R19
+	VLD1R (R19), [V14.S4]
+	VMOV  V14.B16, V15.B16
+	ADD   R11<<2, R8, R19
+	VLD1  (R19), V15.S[0]
+	CMP   $+1, R2
+	BLE   moved194
+	ADD   R11<<2, R8, R20
+	MOVD  $4(R20), R19
+	VLD1  (R19), V15.S[1]
+	CMP   $+2, R2
+	BLE   moved194
+	ADD   R11<<2, R8, R20
+	MOVD  $8(R20), R19
+	VLD1  (R19), V15.S[2]
+	CMP   $+3, R2
+	BLE   moved194
+	ADD   R11<<2, R8, R20
+	MOVD  $12(R20), R19
+	VLD1  (R19), V15.S[3]
+
+moved194:
+done192:
+	FMOVQ (R1), F14
 	MOVD  gating_peepholes+0(R3), R12
 	TST   R12, R12
-	BEQ   skip175
+	BEQ   skip195
 	MOVD  48(RSP), R13
 	ADD   R13<<2, R12, R12
 	FMOVQ (R12), F16
-	VFMLA V16.S4, V14.S4, V15.S4
+	VFMLA V16.S4, V15.S4, V14.S4
 
-skip175:
+skip195:
 	MOVD  $gating_gateClip+0(R3), R19
 	VLD1R (R19), [V16.S4]
 	MOVD  $f80000000<>+0(SB), R19
 	VLD1R (R19), [V17.S4]
 	VEOR  V17.B16, V16.B16, V17.B16
-	WORD  $0x4e2ff62f // fmax v15.4s, v17.4s, v15.4s
-	WORD  $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
+	WORD  $0x4e2ef62e // fmax v14.4s, v17.4s, v14.4s
+	WORD  $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	MOVB  gating_gate+activation_sigmoid+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip177
-	WORD  $0x4e2ff4cf // fmax v15.4s, v6.4s, v15.4s
-	WORD  $0x4eaff4af // fmin v15.4s, v5.4s, v15.4s
+	BEQ   skip197
+	WORD  $0x4e2ef4ce // fmax v14.4s, v6.4s, v14.4s
+	WORD  $0x4eaef4ae // fmin v14.4s, v5.4s, v14.4s
 	VMOV  V2.B16, V16.B16
-	VFMLA V3.S4, V15.S4, V16.S4
+	VFMLA V3.S4, V14.S4, V16.S4
 	WORD  $0x4ea2d611 // fsub v17.4s, v16.4s, v2.4s
 	WORD  $0x6ea0fa32 // fneg v18.4s, v17.4s
-	VFMLA V3.S4, V15.S4, V18.S4
-	VMOV  V18.B16, V15.B16
+	VFMLA V3.S4, V14.S4, V18.S4
+	VMOV  V18.B16, V14.B16
 	VSHL  $0x17, V16.S4, V16.S4
 	VMOV  V10.B16, V17.B16
-	VFMLA V9.S4, V15.S4, V17.S4
+	VFMLA V9.S4, V14.S4, V17.S4
 	VMOV  V11.B16, V18.B16
-	VFMLA V17.S4, V15.S4, V18.S4
+	VFMLA V17.S4, V14.S4, V18.S4
 	VMOV  V12.B16, V17.B16
-	VFMLA V18.S4, V15.S4, V17.S4
+	VFMLA V18.S4, V14.S4, V17.S4
 	VMOV  V13.B16, V18.B16
-	VFMLA V17.S4, V15.S4, V18.S4
-	WORD  $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+	VFMLA V17.S4, V14.S4, V18.S4
+	WORD  $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD  $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
-	VFMLA V18.S4, V15.S4, V16.S4
-	WORD  $0x6e30fc0f // fdiv v15.4s, v0.4s, v16.4s
-	B     done176
+	VFMLA V18.S4, V14.S4, V16.S4
+	WORD  $0x6e30fc0e // fdiv v14.4s, v0.4s, v16.4s
+	B     done196
 
-skip177:
+skip197:
 	MOVB  gating_gate+activation_tanh+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip179
-	WORD  $0x4e2ff50f // fmax v15.4s, v8.4s, v15.4s
-	WORD  $0x4eaff4ef // fmin v15.4s, v7.4s, v15.4s
+	BEQ   skip199
+	WORD  $0x4e2ef50e // fmax v14.4s, v8.4s, v14.4s
+	WORD  $0x4eaef4ee // fmin v14.4s, v7.4s, v14.4s
 	VMOV  V2.B16, V16.B16
-	VFMLA V4.S4, V15.S4, V16.S4
+	VFMLA V4.S4, V14.S4, V16.S4
 	WORD  $0x4ea2d611 // fsub v17.4s, v16.4s, v2.4s
 	WORD  $0x6ea0fa32 // fneg v18.4s, v17.4s
-	VFMLA V4.S4, V15.S4, V18.S4
-	VMOV  V18.B16, V15.B16
+	VFMLA V4.S4, V14.S4, V18.S4
+	VMOV  V18.B16, V14.B16
 	VSHL  $0x17, V16.S4, V16.S4
 	VMOV  V10.B16, V17.B16
-	VFMLA V9.S4, V15.S4, V17.S4
+	VFMLA V9.S4, V14.S4, V17.S4
 	VMOV  V11.B16, V18.B16
-	VFMLA V17.S4, V15.S4, V18.S4
+	VFMLA V17.S4, V14.S4, V18.S4
 	VMOV  V12.B16, V17.B16
-	VFMLA V18.S4, V15.S4, V17.S4
+	VFMLA V18.S4, V14.S4, V17.S4
 	VMOV  V13.B16, V18.B16
-	VFMLA V17.S4, V15.S4, V18.S4
-	WORD  $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+	VFMLA V17.S4, V14.S4, V18.S4
+	WORD  $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD  $0x4ea0d610 // fsub v16.4s, v16.4s, v0.4s
-	VFMLA V18.S4, V15.S4, V16.S4
-	WORD  $0x4e21d60f // fadd v15.4s, v16.4s, v1.4s
-	WORD  $0x6e2ffe0f // fdiv v15.4s, v16.4s, v15.4s
-	B     done178
+	VFMLA V18.S4, V14.S4, V16.S4
+	WORD  $0x4e21d60e // fadd v14.4s, v16.4s, v1.4s
+	WORD  $0x6e2efe0e // fdiv v14.4s, v16.4s, v14.4s
+	B     done198
 
-skip179:
+skip199:
 	MOVD  $gating_gate+activation_beta+0(R3), R19
 	VLD1R (R19), [V16.S4]
 	MOVD  $gating_gate+activation_alpha+0(R3), R19
 	VLD1R (R19), [V17.S4]
-	VFMLA V17.S4, V15.S4, V16.S4
+	VFMLA V17.S4, V14.S4, V16.S4
 	MOVD  $gating_gate+activation_low+0(R3), R19
-	VLD1R (R19), [V15.S4]
+	VLD1R (R19), [V14.S4]
 	MOVD  $gating_gate+activation_high+0(R3), R19
 	VLD1R (R19), [V17.S4]
-	WORD  $0x4e30f5ef // fmax v15.4s, v15.4s, v16.4s
-	WORD  $0x4eaff62f // fmin v15.4s, v17.4s, v15.4s
+	WORD  $0x4e30f5ce // fmax v14.4s, v14.4s, v16.4s
+	WORD  $0x4eaef62e // fmin v14.4s, v17.4s, v14.4s
 
-done178:
-done176:
+done198:
+done196:
 	ADD   R2<<2, R1, R19
 	FMOVQ (R19), F16
 	MOVD  $gating_gateClip+0(R3), R19
@@ -4230,7 +4532,7 @@ done176:
 	WORD  $0x4eb0f630 // fmin v16.4s, v17.4s, v16.4s
 	MOVB  gating_candidate+activation_sigmoid+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip181
+	BEQ   skip201
 	WORD  $0x4e30f4d0 // fmax v16.4s, v6.4s, v16.4s
 	WORD  $0x4eb0f4b0 // fmin v16.4s, v5.4s, v16.4s
 	VMOV  V2.B16, V17.B16
@@ -4252,12 +4554,12 @@ done176:
 	WORD  $0x4e20d631 // fadd v17.4s, v17.4s, v0.4s
 	VFMLA V19.S4, V16.S4, V17.S4
 	WORD  $0x6e31fc10 // fdiv v16.4s, v0.4s, v17.4s
-	B     done180
+	B     done200
 
-skip181:
+skip201:
 	MOVB  gating_candidate+activation_tanh+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip183
+	BEQ   skip203
 	WORD  $0x4e30f510 // fmax v16.4s, v8.4s, v16.4s
 	WORD  $0x4eb0f4f0 // fmin v16.4s, v7.4s, v16.4s
 	VMOV  V2.B16, V17.B16
@@ -4280,9 +4582,9 @@ skip181:
 	VFMLA V19.S4, V16.S4, V17.S4
 	WORD  $0x4e21d630 // fadd v16.4s, v17.4s, v1.4s
 	WORD  $0x6e30fe30 // fdiv v16.4s, v17.4s, v16.4s
-	B     done182
+	B     done202
 
-skip183:
+skip203:
 	MOVD  $gating_candidate+activation_beta+0(R3), R19
 	VLD1R (R19), [V17.S4]
 	MOVD  $gating_candidate+activation_alpha+0(R3), R19
@@ -4295,21 +4597,21 @@ skip183:
 	WORD  $0x4e31f610 // fmax v16.4s, v16.4s, v17.4s
 	WORD  $0x4eb0f650 // fmin v16.4s, v18.4s, v16.4s
 
-done182:
-done180:
-	WORD  $0x6e2fde0f // fmul v15.4s, v16.4s, v15.4s
+done202:
+done200:
+	WORD  $0x6e2ede0e // fmul v14.4s, v16.4s, v14.4s
 	ADD   R2<<3, R1, R19
 	FMOVQ (R19), F16
 	MOVD  gating_peepholes+0(R3), R12
 	TST   R12, R12
-	BEQ   skip184
+	BEQ   skip204
 	MOVD  48(RSP), R13
 	ADD   R13<<2, R12, R12
 	ADD   R2<<3, R12, R19
 	FMOVQ (R19), F17
-	VFMLA V17.S4, V14.S4, V16.S4
+	VFMLA V17.S4, V15.S4, V16.S4
 
-skip184:
+skip204:
 	MOVD  $gating_gateClip+0(R3), R19
 	VLD1R (R19), [V17.S4]
 	MOVD  $f80000000<>+0(SB), R19
@@ -4319,7 +4621,7 @@ skip184:
 	WORD  $0x4eb0f630 // fmin v16.4s, v17.4s, v16.4s
 	MOVB  gating_gate+activation_sigmoid+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip186
+	BEQ   skip206
 	WORD  $0x4e30f4d0 // fmax v16.4s, v6.4s, v16.4s
 	WORD  $0x4eb0f4b0 // fmin v16.4s, v5.4s, v16.4s
 	VMOV  V2.B16, V17.B16
@@ -4341,12 +4643,12 @@ skip184:
 	WORD  $0x4e20d631 // fadd v17.4s, v17.4s, v0.4s
 	VFMLA V19.S4, V16.S4, V17.S4
 	WORD  $0x6e31fc10 // fdiv v16.4s, v0.4s, v17.4s
-	B     done185
+	B     done205
 
-skip186:
+skip206:
 	MOVB  gating_gate+activation_tanh+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip188
+	BEQ   skip208
 	WORD  $0x4e30f510 // fmax v16.4s, v8.4s, v16.4s
 	WORD  $0x4eb0f4f0 // fmin v16.4s, v7.4s, v16.4s
 	VMOV  V2.B16, V17.B16
@@ -4369,9 +4671,9 @@ skip186:
 	VFMLA V19.S4, V16.S4, V17.S4
 	WORD  $0x4e21d630 // fadd v16.4s, v17.4s, v1.4s
 	WORD  $0x6e30fe30 // fdiv v16.4s, v17.4s, v16.4s
-	B     done187
+	B     done207
 
-skip188:
+skip208:
 	MOVD  $gating_gate+activation_beta+0(R3), R19
 	VLD1R (R19), [V17.S4]
 	MOVD  $gating_gate+activation_alpha+0(R3), R19
@@ -4384,112 +4686,112 @@ skip188:
 	WORD  $0x4e31f610 // fmax v16.4s, v16.4s, v17.4s
 	WORD  $0x4eb0f650 // fmin v16.4s, v18.4s, v16.4s
 
-done187:
-done185:
-	VMOV  V15.B16, V17.B16
-	VFMLA V16.S4, V14.S4, V17.S4
-	VMOV  V17.B16, V14.B16
+done207:
+done205:
+	VMOV  V14.B16, V17.B16
+	VFMLA V16.S4, V15.S4, V17.S4
+	VMOV  V17.B16, V15.B16
 	MOVD  $gating_cellClip+0(R3), R19
-	VLD1R (R19), [V15.S4]
+	VLD1R (R19), [V14.S4]
 	MOVD  $f80000000<>+0(SB), R19
 	VLD1R (R19), [V16.S4]
-	VEOR  V16.B16, V15.B16, V16.B16
-	WORD  $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
-	WORD  $0x4eaef5ee // fmin v14.4s, v15.4s, v14.4s
+	VEOR  V16.B16, V14.B16, V16.B16
+	WORD  $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
+	WORD  $0x4eaff5cf // fmin v15.4s, v14.4s, v15.4s
 	ADD   R2<<3, R1, R12
 	ADD   R2<<2, R12, R19
-	FMOVQ (R19), F15
+	FMOVQ (R19), F14
 	MOVD  gating_peepholes+0(R3), R12
 	TST   R12, R12
-	BEQ   skip189
+	BEQ   skip209
 	MOVD  48(RSP), R13
 	ADD   R13<<2, R12, R12
 	ADD   R2<<3, R12, R12
 	ADD   R2<<2, R12, R19
 	FMOVQ (R19), F16
-	VFMLA V16.S4, V14.S4, V15.S4
+	VFMLA V16.S4, V15.S4, V14.S4
 
-skip189:
+skip209:
 	MOVD  $gating_gateClip+0(R3), R19
 	VLD1R (R19), [V16.S4]
 	MOVD  $f80000000<>+0(SB), R19
 	VLD1R (R19), [V17.S4]
 	VEOR  V17.B16, V16.B16, V17.B16
-	WORD  $0x4e2ff62f // fmax v15.4s, v17.4s, v15.4s
-	WORD  $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
+	WORD  $0x4e2ef62e // fmax v14.4s, v17.4s, v14.4s
+	WORD  $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	MOVB  gating_gate+activation_sigmoid+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip191
-	WORD  $0x4e2ff4cf // fmax v15.4s, v6.4s, v15.4s
-	WORD  $0x4eaff4af // fmin v15.4s, v5.4s, v15.4s
+	BEQ   skip211
+	WORD  $0x4e2ef4ce // fmax v14.4s, v6.4s, v14.4s
+	WORD  $0x4eaef4ae // fmin v14.4s, v5.4s, v14.4s
 	VMOV  V2.B16, V16.B16
-	VFMLA V3.S4, V15.S4, V16.S4
+	VFMLA V3.S4, V14.S4, V16.S4
 	WORD  $0x4ea2d611 // fsub v17.4s, v16.4s, v2.4s
 	WORD  $0x6ea0fa32 // fneg v18.4s, v17.4s
-	VFMLA V3.S4, V15.S4, V18.S4
-	VMOV  V18.B16, V15.B16
+	VFMLA V3.S4, V14.S4, V18.S4
+	VMOV  V18.B16, V14.B16
 	VSHL  $0x17, V16.S4, V16.S4
 	VMOV  V10.B16, V17.B16
-	VFMLA V9.S4, V15.S4, V17.S4
+	VFMLA V9.S4, V14.S4, V17.S4
 	VMOV  V11.B16, V18.B16
-	VFMLA V17.S4, V15.S4, V18.S4
+	VFMLA V17.S4, V14.S4, V18.S4
 	VMOV  V12.B16, V17.B16
-	VFMLA V18.S4, V15.S4, V17.S4
+	VFMLA V18.S4, V14.S4, V17.S4
 	VMOV  V13.B16, V18.B16
-	VFMLA V17.S4, V15.S4, V18.S4
-	WORD  $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+	VFMLA V17.S4, V14.S4, V18.S4
+	WORD  $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD  $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
-	VFMLA V18.S4, V15.S4, V16.S4
-	WORD  $0x6e30fc0f // fdiv v15.4s, v0.4s, v16.4s
-	B     done190
+	VFMLA V18.S4, V14.S4, V16.S4
+	WORD  $0x6e30fc0e // fdiv v14.4s, v0.4s, v16.4s
+	B     done210
 
-skip191:
+skip211:
 	MOVB  gating_gate+activation_tanh+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip193
-	WORD  $0x4e2ff50f // fmax v15.4s, v8.4s, v15.4s
-	WORD  $0x4eaff4ef // fmin v15.4s, v7.4s, v15.4s
+	BEQ   skip213
+	WORD  $0x4e2ef50e // fmax v14.4s, v8.4s, v14.4s
+	WORD  $0x4eaef4ee // fmin v14.4s, v7.4s, v14.4s
 	VMOV  V2.B16, V16.B16
-	VFMLA V4.S4, V15.S4, V16.S4
+	VFMLA V4.S4, V14.S4, V16.S4
 	WORD  $0x4ea2d611 // fsub v17.4s, v16.4s, v2.4s
 	WORD  $0x6ea0fa32 // fneg v18.4s, v17.4s
-	VFMLA V4.S4, V15.S4, V18.S4
-	VMOV  V18.B16, V15.B16
+	VFMLA V4.S4, V14.S4, V18.S4
+	VMOV  V18.B16, V14.B16
 	VSHL  $0x17, V16.S4, V16.S4
 	VMOV  V10.B16, V17.B16
-	VFMLA V9.S4, V15.S4, V17.S4
+	VFMLA V9.S4, V14.S4, V17.S4
 	VMOV  V11.B16, V18.B16
-	VFMLA V17.S4, V15.S4, V18.S4
+	VFMLA V17.S4, V14.S4, V18.S4
 	VMOV  V12.B16, V17.B16
-	VFMLA V18.S4, V15.S4, V17.S4
+	VFMLA V18.S4, V14.S4, V17.S4
 	VMOV  V13.B16, V18.B16
-	VFMLA V17.S4, V15.S4, V18.S4
-	WORD  $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+	VFMLA V17.S4, V14.S4, V18.S4
+	WORD  $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD  $0x4ea0d610 // fsub v16.4s, v16.4s, v0.4s
-	VFMLA V18.S4, V15.S4, V16.S4
-	WORD  $0x4e21d60f // fadd v15.4s, v16.4s, v1.4s
-	WORD  $0x6e2ffe0f // fdiv v15.4s, v16.4s, v15.4s
-	B     done192
+	VFMLA V18.S4, V14.S4, V16.S4
+	WORD  $0x4e21d60e // fadd v14.4s, v16.4s, v1.4s
+	WORD  $0x6e2efe0e // fdiv v14.4s, v16.4s, v14.4s
+	B     done212
 
-skip193:
+skip213:
 	MOVD  $gating_gate+activation_beta+0(R3), R19
 	VLD1R (R19), [V16.S4]
 	MOVD  $gating_gate+activation_alpha+0(R3), R19
 	VLD1R (R19), [V17.S4]
-	VFMLA V17.S4, V15.S4, V16.S4
+	VFMLA V17.S4, V14.S4, V16.S4
 	MOVD  $gating_gate+activation_low+0(R3), R19
-	VLD1R (R19), [V15.S4]
+	VLD1R (R19), [V14.S4]
 	MOVD  $gating_gate+activation_high+0(R3), R19
 	VLD1R (R19), [V17.S4]
-	WORD  $0x4e30f5ef // fmax v15.4s, v15.4s, v16.4s
-	WORD  $0x4eaff62f // fmin v15.4s, v17.4s, v15.4s
+	WORD  $0x4e30f5ce // fmax v14.4s, v14.4s, v16.4s
+	WORD  $0x4eaef62e // fmin v14.4s, v17.4s, v14.4s
 
-done192:
-done190:
+done212:
+done210:
 	MOVB  gating_output+activation_sigmoid+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip195
-	WORD  $0x4e2ef4d0 // fmax v16.4s, v6.4s, v14.4s
+	BEQ   skip215
+	WORD  $0x4e2ff4d0 // fmax v16.4s, v6.4s, v15.4s
 	WORD  $0x4eb0f4b0 // fmin v16.4s, v5.4s, v16.4s
 	VMOV  V2.B16, V17.B16
 	VFMLA V3.S4, V16.S4, V17.S4
@@ -4510,13 +4812,13 @@ done190:
 	WORD  $0x4e20d631 // fadd v17.4s, v17.4s, v0.4s
 	VFMLA V19.S4, V16.S4, V17.S4
 	WORD  $0x6e31fc10 // fdiv v16.4s, v0.4s, v17.4s
-	B     done194
+	B     done214
 
-skip195:
+skip215:
 	MOVB  gating_output+activation_tanh+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip197
-	WORD  $0x4e2ef510 // fmax v16.4s, v8.4s, v14.4s
+	BEQ   skip217
+	WORD  $0x4e2ff510 // fmax v16.4s, v8.4s, v15.4s
 	WORD  $0x4eb0f4f0 // fmin v16.4s, v7.4s, v16.4s
 	VMOV  V2.B16, V17.B16
 	VFMLA V4.S4, V16.S4, V17.S4
@@ -4538,14 +4840,14 @@ skip195:
 	VFMLA V19.S4, V16.S4, V17.S4
 	WORD  $0x4e21d630 // fadd v16.4s, v17.4s, v1.4s
 	WORD  $0x6e30fe30 // fdiv v16.4s, v17.4s, v16.4s
-	B     done196
+	B     done216
 
-skip197:
+skip217:
 	MOVD  $gating_output+activation_beta+0(R3), R19
 	VLD1R (R19), [V16.S4]
 	MOVD  $gating_output+activation_alpha+0(R3), R19
 	VLD1R (R19), [V17.S4]
-	VFMLA V17.S4, V14.S4, V16.S4
+	VFMLA V17.S4, V15.S4, V16.S4
 	MOVD  $gating_output+activation_low+0(R3), R19
 	VLD1R (R19), [V18.S4]
 	MOVD  $gating_output+activation_high+0(R3), R19
@@ -4553,65 +4855,71 @@ skip197:
 	WORD  $0x4e30f650 // fmax v16.4s, v18.4s, v16.4s
 	WORD  $0x4eb0f630 // fmin v16.4s, v17.4s, v16.4s
 
-done196:
-done194:
-	WORD $0x6e2fde0f // fmul v15.4s, v16.4s, v15.4s
-
-done173:
-	MOVD  (R9), R12
-	ADD   $+8, R9
+done216:
+done214:
+	WORD  $0x6e2ede0e // fmul v14.4s, v16.4s, v14.4s
 	CMP   $+4, R2
-	BNE   skip199
-	ADD   R12<<2, R10, R19
-	FMOVQ F15, (R19)
+	BNE   skip219
 	ADD   R11<<2, R8, R19
-	FMOVQ F14, (R19)
-	B     done198
+	FMOVQ F15, (R19)
+	B     done218
 
-skip199:
-	ADD  R12<<2, R10, R19
+skip219:
+	ADD  R11<<2, R8, R19
 	VST1 V15.S[0], (R19)
 	CMP  $+1, R2
-	BLE  moved200
-	ADD  R12<<2, R10, R20
+	BLE  moved220
+	ADD  R11<<2, R8, R20
 	MOVD $4(R20), R19
 	VST1 V15.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved200
-	ADD  R12<<2, R10, R20
+	BLE  moved220
+	ADD  R11<<2, R8, R20
 	MOVD $8(R20), R19
 	VST1 V15.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved200
-	ADD  R12<<2, R10, R20
+	BLE  moved220
+	ADD  R11<<2, R8, R20
 	MOVD $12(R20), R19
 	VST1 V15.S[3], (R19)
 
-moved200:
-	ADD  R11<<2, R8, R19
+moved220:
+done218:
+	ADD   $+64, R1
+	MOVD  (R9), R11
+	ADD   $+8, R9
+	CMP   $+4, R2
+	BNE   skip222
+	ADD   R11<<2, R10, R19
+	FMOVQ F14, (R19)
+	B     done221
+
+skip222:
+	ADD  R11<<2, R10, R19
 	VST1 V14.S[0], (R19)
 	CMP  $+1, R2
-	BLE  moved201
-	ADD  R11<<2, R8, R20
+	BLE  moved223
+	ADD  R11<<2, R10, R20
 	MOVD $4(R20), R19
 	VST1 V14.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved201
-	ADD  R11<<2, R8, R20
+	BLE  moved223
+	ADD  R11<<2, R10, R20
 	MOVD $8(R20), R19
 	VST1 V14.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved201
-	ADD  R11<<2, R8, R20
+	BLE  moved223
+	ADD  R11<<2, R10, R20
 	MOVD $12(R20), R19
 	VST1 V14.S[3], (R19)
 
-moved201:
-done198:
-	ADD  $+64, R1
+moved223:
+done221:
 	SUBS $+1, R6
-	BNE  row169
-	B    done167
+	BNE  row191
+
+done169:
+	B done167
 
 skip168:
 	// The cell.
@@ -4686,66 +4994,67 @@ skip168:
 	VLD1R (R19), [V12.S4]
 	MOVD  $f3f317218<>+0(SB), R19
 	VLD1R (R19), [V13.S4]
-
-row202:
-	MOVD  (R7), R11
-	ADD   $+8, R7
-	CMP   $+4, R2
-	BNE   skip204
-	ADD   R11<<2, R8, R19
-	FMOVQ (R19), F14
-	B     done203
-
-skip204:
-	MOVD  $f00000000<>+0(SB), R19
-	VLD1R (R19), [V14.S4]
-	ADD   R11<<2, R8, R19
-	VLD1  (R19), V14.S[0]
-	CMP   $+1, R2
-	BLE   moved205
-	ADD   R11<<2, R8, R20
-	MOVD  $4(R20), R19
-	VLD1  (R19), V14.S[1]
-	CMP   $+2, R2
-	BLE   moved205
-	ADD   R11<<2, R8, R20
-	MOVD  $8(R20), R19
-	VLD1  (R19), V14.S[2]
-	CMP   $+3, R2
-	BLE   moved205
-	ADD   R11<<2, R8, R20
-	MOVD  $12(R20), R19
-	VLD1  (R19), V14.S[3]
-
-moved205:
-done203:
 	MOVB  gating_standard+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip207
-	FMOVQ (R1), F15
-	WORD  $0x4e2ff4cf // fmax v15.4s, v6.4s, v15.4s
-	WORD  $0x4eaff4af // fmin v15.4s, v5.4s, v15.4s
+	BEQ   skip225
+
+row226:
+	MOVD  (R7), R3
+	ADD   $+8, R7
+	CMP   $+4, R2
+	BNE   skip228
+	ADD   R3<<2, R8, R19
+	FMOVQ (R19), F15
+	B     done227
+
+skip228:
+	MOVD  $f00000000<>+0(SB), R19
+	VLD1R (R19), [V14.S4]
+	VMOV  V14.B16, V15.B16
+	ADD   R3<<2, R8, R19
+	VLD1  (R19), V15.S[0]
+	CMP   $+1, R2
+	BLE   moved229
+	ADD   R3<<2, R8, R20
+	MOVD  $4(R20), R19
+	VLD1  (R19), V15.S[1]
+	CMP   $+2, R2
+	BLE   moved229
+	ADD   R3<<2, R8, R20
+	MOVD  $8(R20), R19
+	VLD1  (R19), V15.S[2]
+	CMP   $+3, R2
+	BLE   moved229
+	ADD   R3<<2, R8, R20
+	MOVD  $12(R20), R19
+	VLD1  (R19), V15.S[3]
+
+moved229:
+done227:
+	FMOVQ (R1), F14
+	WORD  $0x4e2ef4ce // fmax v14.4s, v6.4s, v14.4s
+	WORD  $0x4eaef4ae // fmin v14.4s, v5.4s, v14.4s
 	VMOV  V2.B16, V16.B16
-	VFMLA V3.S4, V15.S4, V16.S4
+	VFMLA V3.S4, V14.S4, V16.S4
 	WORD  $0x4ea2d611 // fsub v17.4s, v16.4s, v2.4s
 	WORD  $0x6ea0fa32 // fneg v18.4s, v17.4s
-	VFMLA V3.S4, V15.S4, V18.S4
-	VMOV  V18.B16, V15.B16
+	VFMLA V3.S4, V14.S4, V18.S4
+	VMOV  V18.B16, V14.B16
 	VSHL  $0x17, V16.S4, V16.S4
 	VMOV  V10.B16, V17.B16
-	VFMLA V9.S4, V15.S4, V17.S4
+	VFMLA V9.S4, V14.S4, V17.S4
 	VMOV  V11.B16, V18.B16
-	VFMLA V17.S4, V15.S4, V18.S4
+	VFMLA V17.S4, V14.S4, V18.S4
 	VMOV  V12.B16, V17.B16
-	VFMLA V18.S4, V15.S4, V17.S4
+	VFMLA V18.S4, V14.S4, V17.S4
 	VMOV  V13.B16, V18.B16
-	VFMLA V17.S4, V15.S4, V18.S4
-	WORD  $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+	VFMLA V17.S4, V14.S4, V18.S4
+	WORD  $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD  $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
-	VFMLA V18.S4, V15.S4, V16.S4
-	WORD  $0x6e30fc0f // fdiv v15.4s, v0.4s, v16.4s
-	VMOV  V15.B16, V16.B16
-	VFMLS V15.S4, V15.S4, V16.S4
+	VFMLA V18.S4, V14.S4, V16.S4
+	WORD  $0x6e30fc0e // fdiv v14.4s, v0.4s, v16.4s
+	VMOV  V14.B16, V16.B16
+	VFMLS V14.S4, V14.S4, V16.S4
 	ADD   R2<<2, R1, R19
 	FMOVQ (R19), F17
 	WORD  $0x4e31f511 // fmax v17.4s, v8.4s, v17.4s
@@ -4773,8 +5082,8 @@ done203:
 	VMOV  V0.B16, V18.B16
 	VFMLS V17.S4, V17.S4, V18.S4
 	WORD  $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
-	WORD  $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
-	WORD  $0x6e2fde2f // fmul v15.4s, v17.4s, v15.4s
+	WORD  $0x6e2ede52 // fmul v18.4s, v18.4s, v14.4s
+	WORD  $0x6e2ede2e // fmul v14.4s, v17.4s, v14.4s
 	ADD   R2<<3, R1, R19
 	FMOVQ (R19), F17
 	WORD  $0x4e31f4d1 // fmax v17.4s, v6.4s, v17.4s
@@ -4800,303 +5109,395 @@ done203:
 	WORD  $0x6e33fc11 // fdiv v17.4s, v0.4s, v19.4s
 	VMOV  V17.B16, V19.B16
 	VFMLS V17.S4, V17.S4, V19.S4
-	WORD  $0x6e2ede73 // fmul v19.4s, v19.4s, v14.4s
-	VMOV  V15.B16, V20.B16
-	VFMLA V17.S4, V14.S4, V20.S4
-	VMOV  V20.B16, V14.B16
-	MOVD  104(RSP), R12
-	MOVD  (R12), R12
-	LSL   $0x02, R12
+	WORD  $0x6e2fde73 // fmul v19.4s, v19.4s, v15.4s
+	VMOV  V14.B16, V20.B16
+	VFMLA V17.S4, V15.S4, V20.S4
+	VMOV  V20.B16, V15.B16
+	MOVD  104(RSP), R11
+	MOVD  (R11), R11
+	LSL   $0x02, R11
 	MOVD  96(RSP), R19
-	ADD   R19, R12
-	MOVD  job_columns+0(R0), R13
+	ADD   R19, R11
+	MOVD  job_columns+0(R0), R12
 	CMP   $+4, R2
-	BNE   skip209
-	FMOVQ F16, (R12)
-	ADD   R13, R12
-	FMOVQ F18, (R12)
-	ADD   R13, R12
-	FMOVQ F19, (R12)
-	ADD   R13, R12
-	ADD   R13, R12
-	FMOVQ F17, (R12)
-	B     done208
+	BNE   skip231
+	FMOVQ F16, (R11)
+	ADD   R12, R11
+	FMOVQ F18, (R11)
+	ADD   R12, R11
+	FMOVQ F19, (R11)
+	ADD   R12, R11
+	ADD   R12, R11
+	FMOVQ F17, (R11)
+	B     done230
 
-skip209:
-	VST1 V16.S[0], (R12)
+skip231:
+	VST1 V16.S[0], (R11)
 	CMP  $+1, R2
-	BLE  moved210
-	MOVD $4(R12), R19
+	BLE  moved232
+	MOVD $4(R11), R19
 	VST1 V16.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved210
-	MOVD $8(R12), R19
+	BLE  moved232
+	MOVD $8(R11), R19
 	VST1 V16.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved210
-	MOVD $12(R12), R19
+	BLE  moved232
+	MOVD $12(R11), R19
 	VST1 V16.S[3], (R19)
 
-moved210:
-	ADD  R13, R12
-	VST1 V18.S[0], (R12)
+moved232:
+	ADD  R12, R11
+	VST1 V18.S[0], (R11)
 	CMP  $+1, R2
-	BLE  moved211
-	MOVD $4(R12), R19
+	BLE  moved233
+	MOVD $4(R11), R19
 	VST1 V18.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved211
-	MOVD $8(R12), R19
+	BLE  moved233
+	MOVD $8(R11), R19
 	VST1 V18.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved211
-	MOVD $12(R12), R19
+	BLE  moved233
+	MOVD $12(R11), R19
 	VST1 V18.S[3], (R19)
 
-moved211:
-	ADD  R13, R12
-	VST1 V19.S[0], (R12)
+moved233:
+	ADD  R12, R11
+	VST1 V19.S[0], (R11)
 	CMP  $+1, R2
-	BLE  moved212
-	MOVD $4(R12), R19
+	BLE  moved234
+	MOVD $4(R11), R19
 	VST1 V19.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved212
-	MOVD $8(R12), R19
+	BLE  moved234
+	MOVD $8(R11), R19
 	VST1 V19.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved212
-	MOVD $12(R12), R19
+	BLE  moved234
+	MOVD $12(R11), R19
 	VST1 V19.S[3], (R19)
 
-moved212:
-	ADD  R13, R12
-	ADD  R13, R12
-	VST1 V17.S[0], (R12)
+moved234:
+	ADD  R12, R11
+	ADD  R12, R11
+	VST1 V17.S[0], (R11)
 	CMP  $+1, R2
-	BLE  moved213
-	MOVD $4(R12), R19
+	BLE  moved235
+	MOVD $4(R11), R19
 	VST1 V17.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved213
-	MOVD $8(R12), R19
+	BLE  moved235
+	MOVD $8(R11), R19
 	VST1 V17.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved213
-	MOVD $12(R12), R19
+	BLE  moved235
+	MOVD $12(R11), R19
 	VST1 V17.S[3], (R19)
 
-moved213:
-done208:
-	ADD   R2<<3, R1, R12
-	ADD   R2<<2, R12, R19
-	FMOVQ (R19), F15
-	WORD  $0x4e2ff4cf // fmax v15.4s, v6.4s, v15.4s
-	WORD  $0x4eaff4af // fmin v15.4s, v5.4s, v15.4s
+moved235:
+done230:
+	ADD   R2<<3, R1, R11
+	ADD   R2<<2, R11, R19
+	FMOVQ (R19), F14
+	WORD  $0x4e2ef4ce // fmax v14.4s, v6.4s, v14.4s
+	WORD  $0x4eaef4ae // fmin v14.4s, v5.4s, v14.4s
 	VMOV  V2.B16, V16.B16
-	VFMLA V3.S4, V15.S4, V16.S4
+	VFMLA V3.S4, V14.S4, V16.S4
 	WORD  $0x4ea2d611 // fsub v17.4s, v16.4s, v2.4s
 	WORD  $0x6ea0fa32 // fneg v18.4s, v17.4s
-	VFMLA V3.S4, V15.S4, V18.S4
-	VMOV  V18.B16, V15.B16
+	VFMLA V3.S4, V14.S4, V18.S4
+	VMOV  V18.B16, V14.B16
 	VSHL  $0x17, V16.S4, V16.S4
 	VMOV  V10.B16, V17.B16
-	VFMLA V9.S4, V15.S4, V17.S4
+	VFMLA V9.S4, V14.S4, V17.S4
 	VMOV  V11.B16, V18.B16
-	VFMLA V17.S4, V15.S4, V18.S4
+	VFMLA V17.S4, V14.S4, V18.S4
 	VMOV  V12.B16, V17.B16
-	VFMLA V18.S4, V15.S4, V17.S4
+	VFMLA V18.S4, V14.S4, V17.S4
 	VMOV  V13.B16, V18.B16
-	VFMLA V17.S4, V15.S4, V18.S4
-	WORD  $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+	VFMLA V17.S4, V14.S4, V18.S4
+	WORD  $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
 	WORD  $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
-	VFMLA V18.S4, V15.S4, V16.S4
+	VFMLA V18.S4, V14.S4, V16.S4
 	WORD  $0x6e30fc10 // fdiv v16.4s, v0.4s, v16.4s
 	VMOV  V16.B16, V17.B16
 	VFMLS V16.S4, V16.S4, V17.S4
-	WORD  $0x4e2ef50f // fmax v15.4s, v8.4s, v14.4s
-	WORD  $0x4eaff4ef // fmin v15.4s, v7.4s, v15.4s
+	WORD  $0x4e2ff50e // fmax v14.4s, v8.4s, v15.4s
+	WORD  $0x4eaef4ee // fmin v14.4s, v7.4s, v14.4s
 	VMOV  V2.B16, V18.B16
-	VFMLA V4.S4, V15.S4, V18.S4
+	VFMLA V4.S4, V14.S4, V18.S4
 	WORD  $0x4ea2d653 // fsub v19.4s, v18.4s, v2.4s
 	WORD  $0x6ea0fa74 // fneg v20.4s, v19.4s
-	VFMLA V4.S4, V15.S4, V20.S4
-	VMOV  V20.B16, V15.B16
+	VFMLA V4.S4, V14.S4, V20.S4
+	VMOV  V20.B16, V14.B16
 	VSHL  $0x17, V18.S4, V18.S4
 	VMOV  V10.B16, V19.B16
-	VFMLA V9.S4, V15.S4, V19.S4
+	VFMLA V9.S4, V14.S4, V19.S4
 	VMOV  V11.B16, V20.B16
-	VFMLA V19.S4, V15.S4, V20.S4
+	VFMLA V19.S4, V14.S4, V20.S4
 	VMOV  V12.B16, V19.B16
-	VFMLA V20.S4, V15.S4, V19.S4
+	VFMLA V20.S4, V14.S4, V19.S4
 	VMOV  V13.B16, V20.B16
-	VFMLA V19.S4, V15.S4, V20.S4
-	WORD  $0x6e32ddef // fmul v15.4s, v15.4s, v18.4s
+	VFMLA V19.S4, V14.S4, V20.S4
+	WORD  $0x6e32ddce // fmul v14.4s, v14.4s, v18.4s
 	WORD  $0x4ea0d652 // fsub v18.4s, v18.4s, v0.4s
-	VFMLA V20.S4, V15.S4, V18.S4
-	WORD  $0x4e21d64f // fadd v15.4s, v18.4s, v1.4s
-	WORD  $0x6e2ffe52 // fdiv v18.4s, v18.4s, v15.4s
+	VFMLA V20.S4, V14.S4, V18.S4
+	WORD  $0x4e21d64e // fadd v14.4s, v18.4s, v1.4s
+	WORD  $0x6e2efe52 // fdiv v18.4s, v18.4s, v14.4s
 	VMOV  V0.B16, V19.B16
 	VFMLS V18.S4, V18.S4, V19.S4
-	WORD  $0x6e30de4f // fmul v15.4s, v18.4s, v16.4s
+	WORD  $0x6e30de4e // fmul v14.4s, v18.4s, v16.4s
 	WORD  $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
 	WORD  $0x6e30de73 // fmul v19.4s, v19.4s, v16.4s
-	MOVD  104(RSP), R12
-	MOVD  (R12), R12
-	LSL   $0x02, R12
+	MOVD  104(RSP), R11
+	MOVD  (R11), R11
+	LSL   $0x02, R11
 	MOVD  96(RSP), R19
-	ADD   R19, R12
-	MOVD  job_columns+0(R0), R13
+	ADD   R19, R11
+	MOVD  job_columns+0(R0), R12
 	CMP   $+4, R2
-	BNE   skip215
-	ADD   R13, R12
-	ADD   R13, R12
-	ADD   R13, R12
-	FMOVQ F17, (R12)
-	ADD   R13, R12
-	ADD   R13, R12
-	FMOVQ F19, (R12)
-	B     done214
+	BNE   skip237
+	ADD   R12, R11
+	ADD   R12, R11
+	ADD   R12, R11
+	FMOVQ F17, (R11)
+	ADD   R12, R11
+	ADD   R12, R11
+	FMOVQ F19, (R11)
+	B     done236
 
-skip215:
-	ADD  R13, R12
-	ADD  R13, R12
-	ADD  R13, R12
-	VST1 V17.S[0], (R12)
+skip237:
+	ADD  R12, R11
+	ADD  R12, R11
+	ADD  R12, R11
+	VST1 V17.S[0], (R11)
 	CMP  $+1, R2
-	BLE  moved216
-	MOVD $4(R12), R19
+	BLE  moved238
+	MOVD $4(R11), R19
 	VST1 V17.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved216
-	MOVD $8(R12), R19
+	BLE  moved238
+	MOVD $8(R11), R19
 	VST1 V17.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved216
-	MOVD $12(R12), R19
+	BLE  moved238
+	MOVD $12(R11), R19
 	VST1 V17.S[3], (R19)
 
-moved216:
-	ADD  R13, R12
-	ADD  R13, R12
-	VST1 V19.S[0], (R12)
+moved238:
+	ADD  R12, R11
+	ADD  R12, R11
+	VST1 V19.S[0], (R11)
 	CMP  $+1, R2
-	BLE  moved217
-	MOVD $4(R12), R19
+	BLE  moved239
+	MOVD $4(R11), R19
 	VST1 V19.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved217
-	MOVD $8(R12), R19
+	BLE  moved239
+	MOVD $8(R11), R19
 	VST1 V19.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved217
-	MOVD $12(R12), R19
+	BLE  moved239
+	MOVD $12(R11), R19
 	VST1 V19.S[3], (R19)
 
-moved217:
-done214:
-	MOVD 104(RSP), R19
-	ADD  $+8, R19
-	MOVD R19, 104(RSP)
-	B    done206
+moved239:
+done236:
+	MOVD  104(RSP), R19
+	ADD   $+8, R19
+	MOVD  R19, 104(RSP)
+	CMP   $+4, R2
+	BNE   skip241
+	ADD   R3<<2, R8, R19
+	FMOVQ F15, (R19)
+	B     done240
 
-skip207:
+skip241:
+	ADD  R3<<2, R8, R19
+	VST1 V15.S[0], (R19)
+	CMP  $+1, R2
+	BLE  moved242
+	ADD  R3<<2, R8, R20
+	MOVD $4(R20), R19
+	VST1 V15.S[1], (R19)
+	CMP  $+2, R2
+	BLE  moved242
+	ADD  R3<<2, R8, R20
+	MOVD $8(R20), R19
+	VST1 V15.S[2], (R19)
+	CMP  $+3, R2
+	BLE  moved242
+	ADD  R3<<2, R8, R20
+	MOVD $12(R20), R19
+	VST1 V15.S[3], (R19)
+
+moved242:
+done240:
+	ADD   $+64, R1
+	MOVD  (R9), R3
+	ADD   $+8, R9
+	CMP   $+4, R2
+	BNE   skip244
+	ADD   R3<<2, R10, R19
+	FMOVQ F14, (R19)
+	B     done243
+
+skip244:
+	ADD  R3<<2, R10, R19
+	VST1 V14.S[0], (R19)
+	CMP  $+1, R2
+	BLE  moved245
+	ADD  R3<<2, R10, R20
+	MOVD $4(R20), R19
+	VST1 V14.S[1], (R19)
+	CMP  $+2, R2
+	BLE  moved245
+	ADD  R3<<2, R10, R20
+	MOVD $8(R20), R19
+	VST1 V14.S[2], (R19)
+	CMP  $+3, R2
+	BLE  moved245
+	ADD  R3<<2, R10, R20
+	MOVD $12(R20), R19
+	VST1 V14.S[3], (R19)
+
+moved245:
+done243:
+	SUBS $+1, R6
+	BNE  row226
+	B    done224
+
+skip225:
+row246:
+	MOVD  (R7), R11
+	ADD   $+8, R7
+	CMP   $+4, R2
+	BNE   skip248
+	ADD   R11<<2, R8, R19
+	FMOVQ (R19), F15
+	B     done247
+
+skip248:
+	MOVD  $f00000000<>+0(SB), R19
+	VLD1R (R19), [V14.S4]
+	VMOV  V14.B16, V15.B16
+	ADD   R11<<2, R8, R19
+	VLD1  (R19), V15.S[0]
+	CMP   $+1, R2
+	BLE   moved249
+	ADD   R11<<2, R8, R20
+	MOVD  $4(R20), R19
+	VLD1  (R19), V15.S[1]
+	CMP   $+2, R2
+	BLE   moved249
+	ADD   R11<<2, R8, R20
+	MOVD  $8(R20), R19
+	VLD1  (R19), V15.S[2]
+	CMP   $+3, R2
+	BLE   moved249
+	ADD   R11<<2, R8, R20
+	MOVD  $12(R20), R19
+	VLD1  (R19), V15.S[3]
+
+moved249:
+done247:
 	FMOVQ (R1), F16
 	MOVD  gating_peepholes+0(R3), R12
 	TST   R12, R12
-	BEQ   skip218
+	BEQ   skip250
 	MOVD  48(RSP), R13
 	ADD   R13<<2, R12, R12
-	FMOVQ (R12), F15
-	VFMLA V15.S4, V14.S4, V16.S4
+	FMOVQ (R12), F14
+	VFMLA V14.S4, V15.S4, V16.S4
 
-skip218:
+skip250:
 	MOVD  $gating_gateClip+0(R3), R19
-	VLD1R (R19), [V15.S4]
+	VLD1R (R19), [V14.S4]
 	MOVD  $f80000000<>+0(SB), R19
 	VLD1R (R19), [V17.S4]
-	VEOR  V17.B16, V15.B16, V17.B16
+	VEOR  V17.B16, V14.B16, V17.B16
 	WORD  $0x4e30f630 // fmax v16.4s, v17.4s, v16.4s
-	WORD  $0x4eb0f5f0 // fmin v16.4s, v15.4s, v16.4s
+	WORD  $0x4eb0f5d0 // fmin v16.4s, v14.4s, v16.4s
 	MOVB  gating_gate+activation_sigmoid+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip220
-	WORD  $0x4e30f4cf // fmax v15.4s, v6.4s, v16.4s
-	WORD  $0x4eaff4af // fmin v15.4s, v5.4s, v15.4s
+	BEQ   skip252
+	WORD  $0x4e30f4ce // fmax v14.4s, v6.4s, v16.4s
+	WORD  $0x4eaef4ae // fmin v14.4s, v5.4s, v14.4s
 	VMOV  V2.B16, V17.B16
-	VFMLA V3.S4, V15.S4, V17.S4
+	VFMLA V3.S4, V14.S4, V17.S4
 	WORD  $0x4ea2d632 // fsub v18.4s, v17.4s, v2.4s
 	WORD  $0x6ea0fa53 // fneg v19.4s, v18.4s
-	VFMLA V3.S4, V15.S4, V19.S4
-	VMOV  V19.B16, V15.B16
+	VFMLA V3.S4, V14.S4, V19.S4
+	VMOV  V19.B16, V14.B16
 	VSHL  $0x17, V17.S4, V17.S4
 	VMOV  V10.B16, V18.B16
-	VFMLA V9.S4, V15.S4, V18.S4
+	VFMLA V9.S4, V14.S4, V18.S4
 	VMOV  V11.B16, V19.B16
-	VFMLA V18.S4, V15.S4, V19.S4
+	VFMLA V18.S4, V14.S4, V19.S4
 	VMOV  V12.B16, V18.B16
-	VFMLA V19.S4, V15.S4, V18.S4
+	VFMLA V19.S4, V14.S4, V18.S4
 	VMOV  V13.B16, V19.B16
-	VFMLA V18.S4, V15.S4, V19.S4
-	WORD  $0x6e31ddef // fmul v15.4s, v15.4s, v17.4s
+	VFMLA V18.S4, V14.S4, V19.S4
+	WORD  $0x6e31ddce // fmul v14.4s, v14.4s, v17.4s
 	WORD  $0x4e20d631 // fadd v17.4s, v17.4s, v0.4s
-	VFMLA V19.S4, V15.S4, V17.S4
+	VFMLA V19.S4, V14.S4, V17.S4
 	WORD  $0x6e31fc11 // fdiv v17.4s, v0.4s, v17.4s
-	VMOV  V17.B16, V15.B16
-	VFMLS V17.S4, V17.S4, V15.S4
-	B     done219
+	VMOV  V17.B16, V14.B16
+	VFMLS V17.S4, V17.S4, V14.S4
+	B     done251
 
-skip220:
+skip252:
 	MOVB  gating_gate+activation_tanh+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip222
-	WORD  $0x4e30f50f // fmax v15.4s, v8.4s, v16.4s
-	WORD  $0x4eaff4ef // fmin v15.4s, v7.4s, v15.4s
+	BEQ   skip254
+	WORD  $0x4e30f50e // fmax v14.4s, v8.4s, v16.4s
+	WORD  $0x4eaef4ee // fmin v14.4s, v7.4s, v14.4s
 	VMOV  V2.B16, V17.B16
-	VFMLA V4.S4, V15.S4, V17.S4
+	VFMLA V4.S4, V14.S4, V17.S4
 	WORD  $0x4ea2d632 // fsub v18.4s, v17.4s, v2.4s
 	WORD  $0x6ea0fa53 // fneg v19.4s, v18.4s
-	VFMLA V4.S4, V15.S4, V19.S4
-	VMOV  V19.B16, V15.B16
+	VFMLA V4.S4, V14.S4, V19.S4
+	VMOV  V19.B16, V14.B16
 	VSHL  $0x17, V17.S4, V17.S4
 	VMOV  V10.B16, V18.B16
-	VFMLA V9.S4, V15.S4, V18.S4
+	VFMLA V9.S4, V14.S4, V18.S4
 	VMOV  V11.B16, V19.B16
-	VFMLA V18.S4, V15.S4, V19.S4
+	VFMLA V18.S4, V14.S4, V19.S4
 	VMOV  V12.B16, V18.B16
-	VFMLA V19.S4, V15.S4, V18.S4
+	VFMLA V19.S4, V14.S4, V18.S4
 	VMOV  V13.B16, V19.B16
-	VFMLA V18.S4, V15.S4, V19.S4
-	WORD  $0x6e31ddef // fmul v15.4s, v15.4s, v17.4s
+	VFMLA V18.S4, V14.S4, V19.S4
+	WORD  $0x6e31ddce // fmul v14.4s, v14.4s, v17.4s
 	WORD  $0x4ea0d631 // fsub v17.4s, v17.4s, v0.4s
-	VFMLA V19.S4, V15.S4, V17.S4
-	WORD  $0x4e21d62f // fadd v15.4s, v17.4s, v1.4s
-	WORD  $0x6e2ffe31 // fdiv v17.4s, v17.4s, v15.4s
-	VMOV  V0.B16, V15.B16
-	VFMLS V17.S4, V17.S4, V15.S4
-	B     done221
+	VFMLA V19.S4, V14.S4, V17.S4
+	WORD  $0x4e21d62e // fadd v14.4s, v17.4s, v1.4s
+	WORD  $0x6e2efe31 // fdiv v17.4s, v17.4s, v14.4s
+	VMOV  V0.B16, V14.B16
+	VFMLS V17.S4, V17.S4, V14.S4
+	B     done253
 
-skip222:
+skip254:
 	MOVD  $gating_gate+activation_beta+0(R3), R19
-	VLD1R (R19), [V15.S4]
+	VLD1R (R19), [V14.S4]
 	MOVD  $gating_gate+activation_alpha+0(R3), R19
 	VLD1R (R19), [V17.S4]
-	VFMLA V17.S4, V16.S4, V15.S4
+	VFMLA V17.S4, V16.S4, V14.S4
 	MOVD  $gating_gate+activation_low+0(R3), R19
 	VLD1R (R19), [V18.S4]
 	MOVD  $gating_gate+activation_high+0(R3), R19
 	VLD1R (R19), [V19.S4]
-	WORD  $0x4e2ff651 // fmax v17.4s, v18.4s, v15.4s
+	WORD  $0x4e2ef651 // fmax v17.4s, v18.4s, v14.4s
 	WORD  $0x4eb1f671 // fmin v17.4s, v19.4s, v17.4s
 	MOVD  $gating_gate+activation_alpha+0(R3), R19
-	VLD1R (R19), [V15.S4]
+	VLD1R (R19), [V14.S4]
 	WORD  $0x6eb2e632 // fcmgt v18.4s, v17.4s, v18.4s
 	WORD  $0x6eb1e673 // fcmgt v19.4s, v19.4s, v17.4s
 	VAND  V18.B16, V19.B16, V18.B16
-	VAND  V18.B16, V15.B16, V15.B16
+	VAND  V18.B16, V14.B16, V14.B16
 
-done221:
-done219:
+done253:
+done251:
 	MOVD  $gating_gateClip+0(R3), R19
 	VLD1R (R19), [V18.S4]
 	MOVD  $f80000000<>+0(SB), R19
@@ -5105,7 +5506,7 @@ done219:
 	WORD  $0x6eb3e613 // fcmgt v19.4s, v16.4s, v19.4s
 	WORD  $0x6eb0e650 // fcmgt v16.4s, v18.4s, v16.4s
 	VAND  V19.B16, V16.B16, V16.B16
-	VAND  V16.B16, V15.B16, V15.B16
+	VAND  V16.B16, V14.B16, V14.B16
 	ADD   R2<<2, R1, R19
 	FMOVQ (R19), F18
 	MOVD  $gating_gateClip+0(R3), R19
@@ -5117,7 +5518,7 @@ done219:
 	WORD  $0x4eb2f612 // fmin v18.4s, v16.4s, v18.4s
 	MOVB  gating_candidate+activation_sigmoid+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip224
+	BEQ   skip256
 	WORD  $0x4e32f4d0 // fmax v16.4s, v6.4s, v18.4s
 	WORD  $0x4eb0f4b0 // fmin v16.4s, v5.4s, v16.4s
 	VMOV  V2.B16, V19.B16
@@ -5141,12 +5542,12 @@ done219:
 	WORD  $0x6e33fc13 // fdiv v19.4s, v0.4s, v19.4s
 	VMOV  V19.B16, V16.B16
 	VFMLS V19.S4, V19.S4, V16.S4
-	B     done223
+	B     done255
 
-skip224:
+skip256:
 	MOVB  gating_candidate+activation_tanh+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip226
+	BEQ   skip258
 	WORD  $0x4e32f510 // fmax v16.4s, v8.4s, v18.4s
 	WORD  $0x4eb0f4f0 // fmin v16.4s, v7.4s, v16.4s
 	VMOV  V2.B16, V19.B16
@@ -5171,9 +5572,9 @@ skip224:
 	WORD  $0x6e30fe73 // fdiv v19.4s, v19.4s, v16.4s
 	VMOV  V0.B16, V16.B16
 	VFMLS V19.S4, V19.S4, V16.S4
-	B     done225
+	B     done257
 
-skip226:
+skip258:
 	MOVD  $gating_candidate+activation_beta+0(R3), R19
 	VLD1R (R19), [V16.S4]
 	MOVD  $gating_candidate+activation_alpha+0(R3), R19
@@ -5192,8 +5593,8 @@ skip226:
 	VAND  V20.B16, V21.B16, V20.B16
 	VAND  V20.B16, V16.B16, V16.B16
 
-done225:
-done223:
+done257:
+done255:
 	MOVD  $gating_gateClip+0(R3), R19
 	VLD1R (R19), [V20.S4]
 	MOVD  $f80000000<>+0(SB), R19
@@ -5203,21 +5604,21 @@ done223:
 	WORD  $0x6eb2e692 // fcmgt v18.4s, v20.4s, v18.4s
 	VAND  V21.B16, V18.B16, V18.B16
 	VAND  V18.B16, V16.B16, V16.B16
-	WORD  $0x6e33ddef // fmul v15.4s, v15.4s, v19.4s
+	WORD  $0x6e33ddce // fmul v14.4s, v14.4s, v19.4s
 	WORD  $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
 	WORD  $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	ADD   R2<<3, R1, R19
 	FMOVQ (R19), F19
 	MOVD  gating_peepholes+0(R3), R12
 	TST   R12, R12
-	BEQ   skip227
+	BEQ   skip259
 	MOVD  48(RSP), R13
 	ADD   R13<<2, R12, R12
 	ADD   R2<<3, R12, R19
 	FMOVQ (R19), F18
-	VFMLA V18.S4, V14.S4, V19.S4
+	VFMLA V18.S4, V15.S4, V19.S4
 
-skip227:
+skip259:
 	MOVD  $gating_gateClip+0(R3), R19
 	VLD1R (R19), [V18.S4]
 	MOVD  $f80000000<>+0(SB), R19
@@ -5227,7 +5628,7 @@ skip227:
 	WORD  $0x4eb3f653 // fmin v19.4s, v18.4s, v19.4s
 	MOVB  gating_gate+activation_sigmoid+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip229
+	BEQ   skip261
 	WORD  $0x4e33f4d2 // fmax v18.4s, v6.4s, v19.4s
 	WORD  $0x4eb2f4b2 // fmin v18.4s, v5.4s, v18.4s
 	VMOV  V2.B16, V20.B16
@@ -5251,12 +5652,12 @@ skip227:
 	WORD  $0x6e34fc14 // fdiv v20.4s, v0.4s, v20.4s
 	VMOV  V20.B16, V18.B16
 	VFMLS V20.S4, V20.S4, V18.S4
-	B     done228
+	B     done260
 
-skip229:
+skip261:
 	MOVB  gating_gate+activation_tanh+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip231
+	BEQ   skip263
 	WORD  $0x4e33f512 // fmax v18.4s, v8.4s, v19.4s
 	WORD  $0x4eb2f4f2 // fmin v18.4s, v7.4s, v18.4s
 	VMOV  V2.B16, V20.B16
@@ -5281,9 +5682,9 @@ skip229:
 	WORD  $0x6e32fe94 // fdiv v20.4s, v20.4s, v18.4s
 	VMOV  V0.B16, V18.B16
 	VFMLS V20.S4, V20.S4, V18.S4
-	B     done230
+	B     done262
 
-skip231:
+skip263:
 	MOVD  $gating_gate+activation_beta+0(R3), R19
 	VLD1R (R19), [V18.S4]
 	MOVD  $gating_gate+activation_alpha+0(R3), R19
@@ -5302,8 +5703,8 @@ skip231:
 	VAND  V21.B16, V22.B16, V21.B16
 	VAND  V21.B16, V18.B16, V18.B16
 
-done230:
-done228:
+done262:
+done260:
 	MOVD  $gating_gateClip+0(R3), R19
 	VLD1R (R19), [V21.S4]
 	MOVD  $f80000000<>+0(SB), R19
@@ -5313,43 +5714,43 @@ done228:
 	WORD  $0x6eb3e6b3 // fcmgt v19.4s, v21.4s, v19.4s
 	VAND  V22.B16, V19.B16, V19.B16
 	VAND  V19.B16, V18.B16, V18.B16
-	WORD  $0x6e2ede52 // fmul v18.4s, v18.4s, v14.4s
+	WORD  $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
 	VMOV  V17.B16, V19.B16
-	VFMLA V20.S4, V14.S4, V19.S4
-	VMOV  V19.B16, V14.B16
+	VFMLA V20.S4, V15.S4, V19.S4
+	VMOV  V19.B16, V15.B16
 	MOVD  $gating_cellClip+0(R3), R19
 	VLD1R (R19), [V17.S4]
 	MOVD  $f80000000<>+0(SB), R19
 	VLD1R (R19), [V19.S4]
 	VEOR  V19.B16, V17.B16, V19.B16
-	WORD  $0x4e2ef66e // fmax v14.4s, v19.4s, v14.4s
-	WORD  $0x4eaef62e // fmin v14.4s, v17.4s, v14.4s
-	WORD  $0x6eb3e5d3 // fcmgt v19.4s, v14.4s, v19.4s
-	WORD  $0x6eaee631 // fcmgt v17.4s, v17.4s, v14.4s
+	WORD  $0x4e2ff66f // fmax v15.4s, v19.4s, v15.4s
+	WORD  $0x4eaff62f // fmin v15.4s, v17.4s, v15.4s
+	WORD  $0x6eb3e5f3 // fcmgt v19.4s, v15.4s, v19.4s
+	WORD  $0x6eafe631 // fcmgt v17.4s, v17.4s, v15.4s
 	VAND  V19.B16, V17.B16, V17.B16
-	VAND  V17.B16, V15.B16, V15.B16
+	VAND  V17.B16, V14.B16, V14.B16
 	VAND  V17.B16, V16.B16, V16.B16
 	VAND  V17.B16, V18.B16, V18.B16
 	VAND  V17.B16, V20.B16, V20.B16
 	MOVD  gating_peepholes+0(R3), R12
 	TST   R12, R12
-	BEQ   skip232
+	BEQ   skip264
 	MOVD  48(RSP), R13
 	ADD   R13<<2, R12, R12
 	FMOVQ (R12), F17
-	VFMLA V17.S4, V15.S4, V20.S4
+	VFMLA V17.S4, V14.S4, V20.S4
 
-skip232:
+skip264:
 	MOVD  gating_peepholes+0(R3), R12
 	TST   R12, R12
-	BEQ   skip233
+	BEQ   skip265
 	MOVD  48(RSP), R13
 	ADD   R13<<2, R12, R12
 	ADD   R2<<3, R12, R19
 	FMOVQ (R19), F17
 	VFMLA V17.S4, V18.S4, V20.S4
 
-skip233:
+skip265:
 	MOVD  104(RSP), R12
 	MOVD  (R12), R12
 	LSL   $0x02, R12
@@ -5357,8 +5758,8 @@ skip233:
 	ADD   R19, R12
 	MOVD  job_columns+0(R0), R13
 	CMP   $+4, R2
-	BNE   skip235
-	FMOVQ F15, (R12)
+	BNE   skip267
+	FMOVQ F14, (R12)
 	ADD   R13, R12
 	FMOVQ F16, (R12)
 	ADD   R13, R12
@@ -5366,99 +5767,99 @@ skip233:
 	ADD   R13, R12
 	ADD   R13, R12
 	FMOVQ F20, (R12)
-	B     done234
+	B     done266
 
-skip235:
-	VST1 V15.S[0], (R12)
+skip267:
+	VST1 V14.S[0], (R12)
 	CMP  $+1, R2
-	BLE  moved236
+	BLE  moved268
 	MOVD $4(R12), R19
-	VST1 V15.S[1], (R19)
+	VST1 V14.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved236
+	BLE  moved268
 	MOVD $8(R12), R19
-	VST1 V15.S[2], (R19)
+	VST1 V14.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved236
+	BLE  moved268
 	MOVD $12(R12), R19
-	VST1 V15.S[3], (R19)
+	VST1 V14.S[3], (R19)
 
-moved236:
+moved268:
 	ADD  R13, R12
 	VST1 V16.S[0], (R12)
 	CMP  $+1, R2
-	BLE  moved237
+	BLE  moved269
 	MOVD $4(R12), R19
 	VST1 V16.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved237
+	BLE  moved269
 	MOVD $8(R12), R19
 	VST1 V16.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved237
+	BLE  moved269
 	MOVD $12(R12), R19
 	VST1 V16.S[3], (R19)
 
-moved237:
+moved269:
 	ADD  R13, R12
 	VST1 V18.S[0], (R12)
 	CMP  $+1, R2
-	BLE  moved238
+	BLE  moved270
 	MOVD $4(R12), R19
 	VST1 V18.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved238
+	BLE  moved270
 	MOVD $8(R12), R19
 	VST1 V18.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved238
+	BLE  moved270
 	MOVD $12(R12), R19
 	VST1 V18.S[3], (R19)
 
-moved238:
+moved270:
 	ADD  R13, R12
 	ADD  R13, R12
 	VST1 V20.S[0], (R12)
 	CMP  $+1, R2
-	BLE  moved239
+	BLE  moved271
 	MOVD $4(R12), R19
 	VST1 V20.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved239
+	BLE  moved271
 	MOVD $8(R12), R19
 	VST1 V20.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved239
+	BLE  moved271
 	MOVD $12(R12), R19
 	VST1 V20.S[3], (R19)
 
-moved239:
-done234:
+moved271:
+done266:
 	ADD   R2<<3, R1, R12
 	ADD   R2<<2, R12, R19
-	FMOVQ (R19), F15
+	FMOVQ (R19), F14
 	MOVD  gating_peepholes+0(R3), R12
 	TST   R12, R12
-	BEQ   skip240
+	BEQ   skip272
 	MOVD  48(RSP), R13
 	ADD   R13<<2, R12, R12
 	ADD   R2<<3, R12, R12
 	ADD   R2<<2, R12, R19
 	FMOVQ (R19), F16
-	VFMLA V16.S4, V14.S4, V15.S4
+	VFMLA V16.S4, V15.S4, V14.S4
 
-skip240:
+skip272:
 	MOVD  $gating_gateClip+0(R3), R19
 	VLD1R (R19), [V16.S4]
 	MOVD  $f80000000<>+0(SB), R19
 	VLD1R (R19), [V17.S4]
 	VEOR  V17.B16, V16.B16, V17.B16
-	WORD  $0x4e2ff62f // fmax v15.4s, v17.4s, v15.4s
-	WORD  $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
+	WORD  $0x4e2ef62e // fmax v14.4s, v17.4s, v14.4s
+	WORD  $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	MOVB  gating_gate+activation_sigmoid+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip242
-	WORD  $0x4e2ff4d0 // fmax v16.4s, v6.4s, v15.4s
+	BEQ   skip274
+	WORD  $0x4e2ef4d0 // fmax v16.4s, v6.4s, v14.4s
 	WORD  $0x4eb0f4b0 // fmin v16.4s, v5.4s, v16.4s
 	VMOV  V2.B16, V17.B16
 	VFMLA V3.S4, V16.S4, V17.S4
@@ -5481,13 +5882,13 @@ skip240:
 	WORD  $0x6e31fc11 // fdiv v17.4s, v0.4s, v17.4s
 	VMOV  V17.B16, V16.B16
 	VFMLS V17.S4, V17.S4, V16.S4
-	B     done241
+	B     done273
 
-skip242:
+skip274:
 	MOVB  gating_gate+activation_tanh+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip244
-	WORD  $0x4e2ff510 // fmax v16.4s, v8.4s, v15.4s
+	BEQ   skip276
+	WORD  $0x4e2ef510 // fmax v16.4s, v8.4s, v14.4s
 	WORD  $0x4eb0f4f0 // fmin v16.4s, v7.4s, v16.4s
 	VMOV  V2.B16, V17.B16
 	VFMLA V4.S4, V16.S4, V17.S4
@@ -5511,14 +5912,14 @@ skip242:
 	WORD  $0x6e30fe31 // fdiv v17.4s, v17.4s, v16.4s
 	VMOV  V0.B16, V16.B16
 	VFMLS V17.S4, V17.S4, V16.S4
-	B     done243
+	B     done275
 
-skip244:
+skip276:
 	MOVD  $gating_gate+activation_beta+0(R3), R19
 	VLD1R (R19), [V16.S4]
 	MOVD  $gating_gate+activation_alpha+0(R3), R19
 	VLD1R (R19), [V17.S4]
-	VFMLA V17.S4, V15.S4, V16.S4
+	VFMLA V17.S4, V14.S4, V16.S4
 	MOVD  $gating_gate+activation_low+0(R3), R19
 	VLD1R (R19), [V18.S4]
 	MOVD  $gating_gate+activation_high+0(R3), R19
@@ -5532,102 +5933,102 @@ skip244:
 	VAND  V18.B16, V19.B16, V18.B16
 	VAND  V18.B16, V16.B16, V16.B16
 
-done243:
-done241:
+done275:
+done273:
 	MOVD  $gating_gateClip+0(R3), R19
 	VLD1R (R19), [V18.S4]
 	MOVD  $f80000000<>+0(SB), R19
 	VLD1R (R19), [V19.S4]
 	VEOR  V19.B16, V18.B16, V19.B16
-	WORD  $0x6eb3e5f3 // fcmgt v19.4s, v15.4s, v19.4s
-	WORD  $0x6eafe64f // fcmgt v15.4s, v18.4s, v15.4s
-	VAND  V19.B16, V15.B16, V15.B16
-	VAND  V15.B16, V16.B16, V16.B16
+	WORD  $0x6eb3e5d3 // fcmgt v19.4s, v14.4s, v19.4s
+	WORD  $0x6eaee64e // fcmgt v14.4s, v18.4s, v14.4s
+	VAND  V19.B16, V14.B16, V14.B16
+	VAND  V14.B16, V16.B16, V16.B16
 	MOVB  gating_output+activation_sigmoid+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip246
-	WORD  $0x4e2ef4cf // fmax v15.4s, v6.4s, v14.4s
-	WORD  $0x4eaff4af // fmin v15.4s, v5.4s, v15.4s
+	BEQ   skip278
+	WORD  $0x4e2ff4ce // fmax v14.4s, v6.4s, v15.4s
+	WORD  $0x4eaef4ae // fmin v14.4s, v5.4s, v14.4s
 	VMOV  V2.B16, V18.B16
-	VFMLA V3.S4, V15.S4, V18.S4
+	VFMLA V3.S4, V14.S4, V18.S4
 	WORD  $0x4ea2d653 // fsub v19.4s, v18.4s, v2.4s
 	WORD  $0x6ea0fa74 // fneg v20.4s, v19.4s
-	VFMLA V3.S4, V15.S4, V20.S4
-	VMOV  V20.B16, V15.B16
+	VFMLA V3.S4, V14.S4, V20.S4
+	VMOV  V20.B16, V14.B16
 	VSHL  $0x17, V18.S4, V18.S4
 	VMOV  V10.B16, V19.B16
-	VFMLA V9.S4, V15.S4, V19.S4
+	VFMLA V9.S4, V14.S4, V19.S4
 	VMOV  V11.B16, V20.B16
-	VFMLA V19.S4, V15.S4, V20.S4
+	VFMLA V19.S4, V14.S4, V20.S4
 	VMOV  V12.B16, V19.B16
-	VFMLA V20.S4, V15.S4, V19.S4
+	VFMLA V20.S4, V14.S4, V19.S4
 	VMOV  V13.B16, V20.B16
-	VFMLA V19.S4, V15.S4, V20.S4
-	WORD  $0x6e32ddef // fmul v15.4s, v15.4s, v18.4s
+	VFMLA V19.S4, V14.S4, V20.S4
+	WORD  $0x6e32ddce // fmul v14.4s, v14.4s, v18.4s
 	WORD  $0x4e20d652 // fadd v18.4s, v18.4s, v0.4s
-	VFMLA V20.S4, V15.S4, V18.S4
+	VFMLA V20.S4, V14.S4, V18.S4
 	WORD  $0x6e32fc13 // fdiv v19.4s, v0.4s, v18.4s
 	VMOV  V19.B16, V18.B16
 	VFMLS V19.S4, V19.S4, V18.S4
-	B     done245
+	B     done277
 
-skip246:
+skip278:
 	MOVB  gating_output+activation_tanh+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip248
-	WORD  $0x4e2ef50f // fmax v15.4s, v8.4s, v14.4s
-	WORD  $0x4eaff4ef // fmin v15.4s, v7.4s, v15.4s
+	BEQ   skip280
+	WORD  $0x4e2ff50e // fmax v14.4s, v8.4s, v15.4s
+	WORD  $0x4eaef4ee // fmin v14.4s, v7.4s, v14.4s
 	VMOV  V2.B16, V18.B16
-	VFMLA V4.S4, V15.S4, V18.S4
+	VFMLA V4.S4, V14.S4, V18.S4
 	WORD  $0x4ea2d653 // fsub v19.4s, v18.4s, v2.4s
 	WORD  $0x6ea0fa74 // fneg v20.4s, v19.4s
-	VFMLA V4.S4, V15.S4, V20.S4
-	VMOV  V20.B16, V15.B16
+	VFMLA V4.S4, V14.S4, V20.S4
+	VMOV  V20.B16, V14.B16
 	VSHL  $0x17, V18.S4, V18.S4
 	VMOV  V10.B16, V19.B16
-	VFMLA V9.S4, V15.S4, V19.S4
+	VFMLA V9.S4, V14.S4, V19.S4
 	VMOV  V11.B16, V20.B16
-	VFMLA V19.S4, V15.S4, V20.S4
+	VFMLA V19.S4, V14.S4, V20.S4
 	VMOV  V12.B16, V19.B16
-	VFMLA V20.S4, V15.S4, V19.S4
+	VFMLA V20.S4, V14.S4, V19.S4
 	VMOV  V13.B16, V20.B16
-	VFMLA V19.S4, V15.S4, V20.S4
-	WORD  $0x6e32ddef // fmul v15.4s, v15.4s, v18.4s
+	VFMLA V19.S4, V14.S4, V20.S4
+	WORD  $0x6e32ddce // fmul v14.4s, v14.4s, v18.4s
 	WORD  $0x4ea0d652 // fsub v18.4s, v18.4s, v0.4s
-	VFMLA V20.S4, V15.S4, V18.S4
-	WORD  $0x4e21d64f // fadd v15.4s, v18.4s, v1.4s
-	WORD  $0x6e2ffe53 // fdiv v19.4s, v18.4s, v15.4s
+	VFMLA V20.S4, V14.S4, V18.S4
+	WORD  $0x4e21d64e // fadd v14.4s, v18.4s, v1.4s
+	WORD  $0x6e2efe53 // fdiv v19.4s, v18.4s, v14.4s
 	VMOV  V0.B16, V18.B16
 	VFMLS V19.S4, V19.S4, V18.S4
-	B     done247
+	B     done279
 
-skip248:
+skip280:
 	MOVD  $gating_output+activation_beta+0(R3), R19
 	VLD1R (R19), [V18.S4]
 	MOVD  $gating_output+activation_alpha+0(R3), R19
-	VLD1R (R19), [V15.S4]
-	VFMLA V15.S4, V14.S4, V18.S4
+	VLD1R (R19), [V14.S4]
+	VFMLA V14.S4, V15.S4, V18.S4
 	MOVD  $gating_output+activation_low+0(R3), R19
-	VLD1R (R19), [V15.S4]
+	VLD1R (R19), [V14.S4]
 	MOVD  $gating_output+activation_high+0(R3), R19
 	VLD1R (R19), [V20.S4]
-	WORD  $0x4e32f5f3 // fmax v19.4s, v15.4s, v18.4s
+	WORD  $0x4e32f5d3 // fmax v19.4s, v14.4s, v18.4s
 	WORD  $0x4eb3f693 // fmin v19.4s, v20.4s, v19.4s
 	MOVD  $gating_output+activation_alpha+0(R3), R19
 	VLD1R (R19), [V18.S4]
-	WORD  $0x6eafe66f // fcmgt v15.4s, v19.4s, v15.4s
+	WORD  $0x6eaee66e // fcmgt v14.4s, v19.4s, v14.4s
 	WORD  $0x6eb3e694 // fcmgt v20.4s, v20.4s, v19.4s
-	VAND  V15.B16, V20.B16, V15.B16
-	VAND  V15.B16, V18.B16, V18.B16
+	VAND  V14.B16, V20.B16, V14.B16
+	VAND  V14.B16, V18.B16, V18.B16
 
-done247:
-done245:
-	WORD  $0x6e31de6f // fmul v15.4s, v19.4s, v17.4s
+done279:
+done277:
+	WORD  $0x6e31de6e // fmul v14.4s, v19.4s, v17.4s
 	WORD  $0x6e33de10 // fmul v16.4s, v16.4s, v19.4s
 	WORD  $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
 	MOVD  gating_peepholes+0(R3), R12
 	TST   R12, R12
-	BEQ   skip249
+	BEQ   skip281
 	MOVD  48(RSP), R13
 	ADD   R13<<2, R12, R12
 	ADD   R2<<3, R12, R12
@@ -5635,10 +6036,10 @@ done245:
 	FMOVQ (R19), F17
 	VFMLA V17.S4, V16.S4, V18.S4
 
-skip249:
+skip281:
 	MOVD  gating_peepholes+0(R3), R19
 	CMP   $+0, R19
-	BEQ   skip250
+	BEQ   skip282
 	MOVD  104(RSP), R12
 	MOVD  (R12), R12
 	LSL   $0x02, R12
@@ -5646,40 +6047,40 @@ skip249:
 	ADD   R19, R12
 	MOVD  job_columns+0(R0), R13
 	CMP   $+4, R2
-	BNE   skip252
+	BNE   skip284
 	ADD   R13, R12
 	ADD   R13, R12
 	ADD   R13, R12
 	ADD   R13, R12
 	ADD   R13, R12
 	ADD   R13, R12
-	FMOVQ F14, (R12)
-	B     done251
+	FMOVQ F15, (R12)
+	B     done283
 
-skip252:
+skip284:
 	ADD  R13, R12
 	ADD  R13, R12
 	ADD  R13, R12
 	ADD  R13, R12
 	ADD  R13, R12
 	ADD  R13, R12
-	VST1 V14.S[0], (R12)
+	VST1 V15.S[0], (R12)
 	CMP  $+1, R2
-	BLE  moved253
+	BLE  moved285
 	MOVD $4(R12), R19
-	VST1 V14.S[1], (R19)
+	VST1 V15.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved253
+	BLE  moved285
 	MOVD $8(R12), R19
-	VST1 V14.S[2], (R19)
+	VST1 V15.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved253
+	BLE  moved285
 	MOVD $12(R12), R19
-	VST1 V14.S[3], (R19)
+	VST1 V15.S[3], (R19)
 
-moved253:
-done251:
-skip250:
+moved285:
+done283:
+skip282:
 	MOVD  104(RSP), R12
 	MOVD  (R12), R12
 	LSL   $0x02, R12
@@ -5687,7 +6088,7 @@ skip250:
 	ADD   R19, R12
 	MOVD  job_columns+0(R0), R13
 	CMP   $+4, R2
-	BNE   skip255
+	BNE   skip287
 	ADD   R13, R12
 	ADD   R13, R12
 	ADD   R13, R12
@@ -5695,104 +6096,109 @@ skip250:
 	ADD   R13, R12
 	ADD   R13, R12
 	FMOVQ F18, (R12)
-	B     done254
+	B     done286
 
-skip255:
+skip287:
 	ADD  R13, R12
 	ADD  R13, R12
 	ADD  R13, R12
 	VST1 V16.S[0], (R12)
 	CMP  $+1, R2
-	BLE  moved256
+	BLE  moved288
 	MOVD $4(R12), R19
 	VST1 V16.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved256
+	BLE  moved288
 	MOVD $8(R12), R19
 	VST1 V16.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved256
+	BLE  moved288
 	MOVD $12(R12), R19
 	VST1 V16.S[3], (R19)
 
-moved256:
+moved288:
 	ADD  R13, R12
 	ADD  R13, R12
 	VST1 V18.S[0], (R12)
 	CMP  $+1, R2
-	BLE  moved257
+	BLE  moved289
 	MOVD $4(R12), R19
 	VST1 V18.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved257
+	BLE  moved289
 	MOVD $8(R12), R19
 	VST1 V18.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved257
+	BLE  moved289
 	MOVD $12(R12), R19
 	VST1 V18.S[3], (R19)
 
-moved257:
-done254:
-	MOVD 104(RSP), R19
-	ADD  $+8, R19
-	MOVD R19, 104(RSP)
-
-done206:
-	MOVD  (R9), R12
-	ADD   $+8, R9
+moved289:
+done286:
+	MOVD  104(RSP), R19
+	ADD   $+8, R19
+	MOVD  R19, 104(RSP)
 	CMP   $+4, R2
-	BNE   skip259
-	ADD   R12<<2, R10, R19
-	FMOVQ F15, (R19)
+	BNE   skip291
 	ADD   R11<<2, R8, R19
-	FMOVQ F14, (R19)
-	B     done258
+	FMOVQ F15, (R19)
+	B     done290
 
-skip259:
-	ADD  R12<<2, R10, R19
+skip291:
+	ADD  R11<<2, R8, R19
 	VST1 V15.S[0], (R19)
 	CMP  $+1, R2
-	BLE  moved260
-	ADD  R12<<2, R10, R20
+	BLE  moved292
+	ADD  R11<<2, R8, R20
 	MOVD $4(R20), R19
 	VST1 V15.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved260
-	ADD  R12<<2, R10, R20
+	BLE  moved292
+	ADD  R11<<2, R8, R20
 	MOVD $8(R20), R19
 	VST1 V15.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved260
-	ADD  R12<<2, R10, R20
+	BLE  moved292
+	ADD  R11<<2, R8, R20
 	MOVD $12(R20), R19
 	VST1 V15.S[3], (R19)
 
-moved260:
-	ADD  R11<<2, R8, R19
+moved292:
+done290:
+	ADD   $+64, R1
+	MOVD  (R9), R11
+	ADD   $+8, R9
+	CMP   $+4, R2
+	BNE   skip294
+	ADD   R11<<2, R10, R19
+	FMOVQ F14, (R19)
+	B     done293
+
+skip294:
+	ADD  R11<<2, R10, R19
 	VST1 V14.S[0], (R19)
 	CMP  $+1, R2
-	BLE  moved261
-	ADD  R11<<2, R8, R20
+	BLE  moved295
+	ADD  R11<<2, R10, R20
 	MOVD $4(R20), R19
 	VST1 V14.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved261
-	ADD  R11<<2, R8, R20
+	BLE  moved295
+	ADD  R11<<2, R10, R20
 	MOVD $8(R20), R19
 	VST1 V14.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved261
-	ADD  R11<<2, R8, R20
+	BLE  moved295
+	ADD  R11<<2, R10, R20
 	MOVD $12(R20), R19
 	VST1 V14.S[3], (R19)
 
-moved261:
-done258:
-	ADD  $+64, R1
+moved295:
+done293:
 	SUBS $+1, R6
-	BNE  row202
+	BNE  row246
 
+done224:
 done167:
 skip166:
 	MOVD  72(RSP), R1
@@ -5912,13 +6318,13 @@ TEXT ·activateNEON(SB), $8-32
 	VLD1R (R19), [V13.S4]
 	MOVD  R2, R2
 
-vector263:
+vector297:
 	CMP   $+4, R2
-	BLT   tail262
+	BLT   tail296
 	FMOVQ (R1), F14
 	MOVB  activation_sigmoid+0(R0), R19
 	CMP   $0, R19
-	BEQ   skip265
+	BEQ   skip299
 	WORD  $0x4e2ef4ce // fmax v14.4s, v6.4s, v14.4s
 	WORD  $0x4eaef4ae // fmin v14.4s, v5.4s, v14.4s
 	VMOV  V2.B16, V15.B16
@@ -5940,12 +6346,12 @@ vector263:
 	WORD  $0x4e20d5ef // fadd v15.4s, v15.4s, v0.4s
 	VFMLA V17.S4, V14.S4, V15.S4
 	WORD  $0x6e2ffc0e // fdiv v14.4s, v0.4s, v15.4s
-	B     done264
+	B     done298
 
-skip265:
+skip299:
 	MOVB  activation_tanh+0(R0), R19
 	CMP   $0, R19
-	BEQ   skip267
+	BEQ   skip301
 	WORD  $0x4e2ef50e // fmax v14.4s, v8.4s, v14.4s
 	WORD  $0x4eaef4ee // fmin v14.4s, v7.4s, v14.4s
 	VMOV  V2.B16, V15.B16
@@ -5968,9 +6374,9 @@ skip265:
 	VFMLA V17.S4, V14.S4, V15.S4
 	WORD  $0x4e21d5ee // fadd v14.4s, v15.4s, v1.4s
 	WORD  $0x6e2efdee // fdiv v14.4s, v15.4s, v14.4s
-	B     done266
+	B     done300
 
-skip267:
+skip301:
 	MOVD  $activation_beta+0(R0), R19
 	VLD1R (R19), [V15.S4]
 	MOVD  $activation_alpha+0(R0), R19
@@ -5983,36 +6389,36 @@ skip267:
 	WORD  $0x4e2ff5ce // fmax v14.4s, v14.4s, v15.4s
 	WORD  $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 
-done266:
-done264:
+done300:
+done298:
 	FMOVQ F14, (R1)
 	ADD   $+16, R1
 	SUB   $+4, R2
-	B     vector263
+	B     vector297
 
-tail262:
+tail296:
 	TST   R2, R2
-	BEQ   skip268
+	BEQ   skip302
 	MOVD  $fff800000<>+0(SB), R19
 	VLD1R (R19), [V14.S4]
 	VLD1  (R1), V14.S[0]
 	CMP   $+1, R2
-	BLE   moved269
+	BLE   moved303
 	MOVD  $4(R1), R19
 	VLD1  (R19), V14.S[1]
 	CMP   $+2, R2
-	BLE   moved269
+	BLE   moved303
 	MOVD  $8(R1), R19
 	VLD1  (R19), V14.S[2]
 	CMP   $+3, R2
-	BLE   moved269
+	BLE   moved303
 	MOVD  $12(R1), R19
 	VLD1  (R19), V14.S[3]
 
-moved269:
+moved303:
 	MOVB  activation_sigmoid+0(R0), R19
 	CMP   $0, R19
-	BEQ   skip271
+	BEQ   skip305
 	WORD  $0x4e2ef4c1 // fmax v1.4s, v6.4s, v14.4s
 	WORD  $0x4ea1f4a1 // fmin v1.4s, v5.4s, v1.4s
 	VMOV  V2.B16, V4.B16
@@ -6034,12 +6440,12 @@ moved269:
 	WORD  $0x4e20d482 // fadd v2.4s, v4.4s, v0.4s
 	VFMLA V3.S4, V1.S4, V2.S4
 	WORD  $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
-	B     done270
+	B     done304
 
-skip271:
+skip305:
 	MOVB  activation_tanh+0(R0), R19
 	CMP   $0, R19
-	BEQ   skip273
+	BEQ   skip307
 	WORD  $0x4e2ef503 // fmax v3.4s, v8.4s, v14.4s
 	WORD  $0x4ea3f4e3 // fmin v3.4s, v7.4s, v3.4s
 	VMOV  V2.B16, V5.B16
@@ -6062,9 +6468,9 @@ skip271:
 	VFMLA V4.S4, V3.S4, V0.S4
 	WORD  $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
 	WORD  $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
-	B     done272
+	B     done306
 
-skip273:
+skip307:
 	MOVD  $activation_beta+0(R0), R19
 	VLD1R (R19), [V0.S4]
 	MOVD  $activation_alpha+0(R0), R19
@@ -6077,24 +6483,24 @@ skip273:
 	WORD  $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
 	WORD  $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
 
-done272:
-done270:
+done306:
+done304:
 	VST1 V0.S[0], (R1)
 	CMP  $+1, R2
-	BLE  moved274
+	BLE  moved308
 	MOVD $4(R1), R19
 	VST1 V0.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved274
+	BLE  moved308
 	MOVD $8(R1), R19
 	VST1 V0.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved274
+	BLE  moved308
 	MOVD $12(R1), R19
 	VST1 V0.S[3], (R19)
 
-moved274:
-skip268:
+moved308:
+skip302:
 	MOVWU 8(RSP), R19
 	MSR   R19, FPCR
 	RET
@@ -6148,16 +6554,16 @@ TEXT ·rectifyNEON(SB), $8-32
 	VLD1R (R19), [V10.S4]
 	MOVD  R2, R2
 
-vector276:
+vector310:
 	CMP   $+4, R2
-	BLT   tail275
+	BLT   tail309
 	FMOVQ (R1), F11
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V12.S4]
 	WORD  $0x4eabf58d // fmin v13.4s, v12.4s, v11.4s
 	MOVB  rectifier_exponential+0(R0), R19
 	CMP   $0, R19
-	BEQ   skip277
+	BEQ   skip311
 	WORD  $0x4e2df4ad // fmax v13.4s, v5.4s, v13.4s
 	WORD  $0x4eadf48d // fmin v13.4s, v4.4s, v13.4s
 	MOVD  $f3fb8aa3b<>+0(SB), R19
@@ -6182,41 +6588,41 @@ vector276:
 	VFMLA V16.S4, V13.S4, V14.S4
 	VMOV  V14.B16, V13.B16
 
-skip277:
+skip311:
 	WORD  $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
 	WORD  $0x6e20dd6b // fmul v11.4s, v11.4s, v0.4s
 	VFMLA V1.S4, V13.S4, V11.S4
 	FMOVQ F11, (R1)
 	ADD   $+16, R1
 	SUB   $+4, R2
-	B     vector276
+	B     vector310
 
-tail275:
+tail309:
 	TST   R2, R2
-	BEQ   skip278
+	BEQ   skip312
 	MOVD  $fff800000<>+0(SB), R19
 	VLD1R (R19), [V11.S4]
 	VLD1  (R1), V11.S[0]
 	CMP   $+1, R2
-	BLE   moved279
+	BLE   moved313
 	MOVD  $4(R1), R19
 	VLD1  (R19), V11.S[1]
 	CMP   $+2, R2
-	BLE   moved279
+	BLE   moved313
 	MOVD  $8(R1), R19
 	VLD1  (R19), V11.S[2]
 	CMP   $+3, R2
-	BLE   moved279
+	BLE   moved313
 	MOVD  $12(R1), R19
 	VLD1  (R19), V11.S[3]
 
-moved279:
+moved313:
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V12.S4]
 	WORD  $0x4eabf58d // fmin v13.4s, v12.4s, v11.4s
 	MOVB  rectifier_exponential+0(R0), R19
 	CMP   $0, R19
-	BEQ   skip280
+	BEQ   skip314
 	WORD  $0x4e2df4a5 // fmax v5.4s, v5.4s, v13.4s
 	WORD  $0x4ea5f485 // fmin v5.4s, v4.4s, v5.4s
 	MOVD  $f3fb8aa3b<>+0(SB), R19
@@ -6241,26 +6647,26 @@ moved279:
 	VFMLA V4.S4, V5.S4, V2.S4
 	VMOV  V2.B16, V13.B16
 
-skip280:
+skip314:
 	WORD  $0x4e2bf582 // fmax v2.4s, v12.4s, v11.4s
 	WORD  $0x6e20dc40 // fmul v0.4s, v2.4s, v0.4s
 	VFMLA V1.S4, V13.S4, V0.S4
 	VST1  V0.S[0], (R1)
 	CMP   $+1, R2
-	BLE   moved281
+	BLE   moved315
 	MOVD  $4(R1), R19
 	VST1  V0.S[1], (R19)
 	CMP   $+2, R2
-	BLE   moved281
+	BLE   moved315
 	MOVD  $8(R1), R19
 	VST1  V0.S[2], (R19)
 	CMP   $+3, R2
-	BLE   moved281
+	BLE   moved315
 	MOVD  $12(R1), R19
 	VST1  V0.S[3], (R19)
 
-moved281:
-skip278:
+moved315:
+skip312:
 	MOVWU 8(RSP), R19
 	MSR   R19, FPCR
 	RET
@@ -6285,38 +6691,38 @@ TEXT ·exponentiateNEON(SB), $8-36
 	MOVD  R0, R3
 	MOVD  R1, R6
 
-vector283:
+vector317:
 	CMP   $+4, R6
-	BLT   tail282
+	BLT   tail316
 	FMOVQ (R3), F1
 	WORD  $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
 	ADD   $+16, R3
 	SUB   $+4, R6
-	B     vector283
+	B     vector317
 
-tail282:
+tail316:
 	TST   R6, R6
-	BEQ   skip284
+	BEQ   skip318
 	MOVD  $fff800000<>+0(SB), R19
 	VLD1R (R19), [V1.S4]
 	VLD1  (R3), V1.S[0]
 	CMP   $+1, R6
-	BLE   moved285
+	BLE   moved319
 	MOVD  $4(R3), R19
 	VLD1  (R19), V1.S[1]
 	CMP   $+2, R6
-	BLE   moved285
+	BLE   moved319
 	MOVD  $8(R3), R19
 	VLD1  (R19), V1.S[2]
 	CMP   $+3, R6
-	BLE   moved285
+	BLE   moved319
 	MOVD  $12(R3), R19
 	VLD1  (R19), V1.S[3]
 
-moved285:
+moved319:
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
 
-skip284:
+skip318:
 	VEXT   $8, V0.B16, V0.B16, V1.B16
 	WORD   $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
 	VREV64 V0.S4, V1.S4
@@ -6355,9 +6761,9 @@ skip284:
 	VLD1R  (R19), [V10.S4]
 	MOVD   R1, R1
 
-vector287:
+vector321:
 	CMP   $+4, R1
-	BLT   tail286
+	BLT   tail320
 	FMOVQ (R0), F11
 	WORD  $0x4ea0d56b // fsub v11.4s, v11.4s, v0.4s
 	WORD  $0x4e2bf4ac // fmax v12.4s, v5.4s, v11.4s
@@ -6387,35 +6793,35 @@ vector287:
 	WORD  $0x4eacd5cc // fsub v12.4s, v14.4s, v12.4s
 	WORD  $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
 	TST   R2, R2
-	BNE   skip288
+	BNE   skip322
 	VMOV  V14.B16, V11.B16
 
-skip288:
+skip322:
 	FMOVQ F11, (R0)
 	ADD   $+16, R0
 	SUB   $+4, R1
-	B     vector287
+	B     vector321
 
-tail286:
+tail320:
 	TST   R1, R1
-	BEQ   skip289
+	BEQ   skip323
 	MOVD  $fff800000<>+0(SB), R19
 	VLD1R (R19), [V11.S4]
 	VLD1  (R0), V11.S[0]
 	CMP   $+1, R1
-	BLE   moved290
+	BLE   moved324
 	MOVD  $4(R0), R19
 	VLD1  (R19), V11.S[1]
 	CMP   $+2, R1
-	BLE   moved290
+	BLE   moved324
 	MOVD  $8(R0), R19
 	VLD1  (R19), V11.S[2]
 	CMP   $+3, R1
-	BLE   moved290
+	BLE   moved324
 	MOVD  $12(R0), R19
 	VLD1  (R19), V11.S[3]
 
-moved290:
+moved324:
 	WORD  $0x4ea0d56b // fsub v11.4s, v11.4s, v0.4s
 	WORD  $0x4e2bf4a0 // fmax v0.4s, v5.4s, v11.4s
 	WORD  $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
@@ -6444,26 +6850,26 @@ moved290:
 	WORD  $0x4ea0d4a0 // fsub v0.4s, v5.4s, v0.4s
 	WORD  $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
 	TST   R2, R2
-	BNE   skip291
+	BNE   skip325
 	VMOV  V5.B16, V11.B16
 
-skip291:
+skip325:
 	VST1 V11.S[0], (R0)
 	CMP  $+1, R1
-	BLE  moved292
+	BLE  moved326
 	MOVD $4(R0), R19
 	VST1 V11.S[1], (R19)
 	CMP  $+2, R1
-	BLE  moved292
+	BLE  moved326
 	MOVD $8(R0), R19
 	VST1 V11.S[2], (R19)
 	CMP  $+3, R1
-	BLE  moved292
+	BLE  moved326
 	MOVD $12(R0), R19
 	VST1 V11.S[3], (R19)
 
-moved292:
-skip289:
+moved326:
+skip323:
 	WORD   $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	VEXT   $8, V1.B16, V1.B16, V0.B16
 	WORD   $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
@@ -6487,7 +6893,7 @@ TEXT ·unwindNEON(SB), $16-8
 	MOVD  $+0, R19
 	MOVD  R19, 16(RSP)
 
-row293:
+row327:
 	MOVD 16(RSP), R1
 	MOVD unwinding_dh+grid_row+0(R0), R19
 	MUL  R19, R1
@@ -6525,9 +6931,9 @@ row293:
 	ADD  R6<<2, R8, R8
 	MOVD R6, R9
 
-vector295:
+vector329:
 	CMP   $+4, R9
-	BLT   tail294
+	BLT   tail328
 	FMOVQ (R7), F0
 	ADD   R6<<2, R7, R19
 	FMOVQ (R19), F1
@@ -6561,277 +6967,277 @@ vector295:
 	ADD   $+16, R7
 	ADD   $+16, R8
 	SUB   $+4, R9
-	B     vector295
+	B     vector329
 
-tail294:
+tail328:
 	TST   R9, R9
-	BEQ   skip296
+	BEQ   skip330
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V0.S4]
 	VLD1  (R7), V0.S[0]
 	CMP   $+1, R9
-	BLE   moved297
+	BLE   moved331
 	MOVD  $4(R7), R19
 	VLD1  (R19), V0.S[1]
 	CMP   $+2, R9
-	BLE   moved297
+	BLE   moved331
 	MOVD  $8(R7), R19
 	VLD1  (R19), V0.S[2]
 	CMP   $+3, R9
-	BLE   moved297
+	BLE   moved331
 	MOVD  $12(R7), R19
 	VLD1  (R19), V0.S[3]
 
-moved297:
+moved331:
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V1.S4]
 	ADD   R6<<2, R7, R19
 	VLD1  (R19), V1.S[0]
 	CMP   $+1, R9
-	BLE   moved298
+	BLE   moved332
 	ADD   R6<<2, R7, R20
 	MOVD  $4(R20), R19
 	VLD1  (R19), V1.S[1]
 	CMP   $+2, R9
-	BLE   moved298
+	BLE   moved332
 	ADD   R6<<2, R7, R20
 	MOVD  $8(R20), R19
 	VLD1  (R19), V1.S[2]
 	CMP   $+3, R9
-	BLE   moved298
+	BLE   moved332
 	ADD   R6<<2, R7, R20
 	MOVD  $12(R20), R19
 	VLD1  (R19), V1.S[3]
 
-moved298:
+moved332:
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V2.S4]
 	ADD   R6<<3, R7, R19
 	VLD1  (R19), V2.S[0]
 	CMP   $+1, R9
-	BLE   moved299
+	BLE   moved333
 	ADD   R6<<3, R7, R20
 	MOVD  $4(R20), R19
 	VLD1  (R19), V2.S[1]
 	CMP   $+2, R9
-	BLE   moved299
+	BLE   moved333
 	ADD   R6<<3, R7, R20
 	MOVD  $8(R20), R19
 	VLD1  (R19), V2.S[2]
 	CMP   $+3, R9
-	BLE   moved299
+	BLE   moved333
 	ADD   R6<<3, R7, R20
 	MOVD  $12(R20), R19
 	VLD1  (R19), V2.S[3]
 
-moved299:
+moved333:
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V3.S4]
 	VLD1  (R8), V3.S[0]
 	CMP   $+1, R9
-	BLE   moved300
+	BLE   moved334
 	MOVD  $4(R8), R19
 	VLD1  (R19), V3.S[1]
 	CMP   $+2, R9
-	BLE   moved300
+	BLE   moved334
 	MOVD  $8(R8), R19
 	VLD1  (R19), V3.S[2]
 	CMP   $+3, R9
-	BLE   moved300
+	BLE   moved334
 	MOVD  $12(R8), R19
 	VLD1  (R19), V3.S[3]
 
-moved300:
+moved334:
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V4.S4]
 	ADD   R6<<2, R8, R19
 	VLD1  (R19), V4.S[0]
 	CMP   $+1, R9
-	BLE   moved301
+	BLE   moved335
 	ADD   R6<<2, R8, R20
 	MOVD  $4(R20), R19
 	VLD1  (R19), V4.S[1]
 	CMP   $+2, R9
-	BLE   moved301
+	BLE   moved335
 	ADD   R6<<2, R8, R20
 	MOVD  $8(R20), R19
 	VLD1  (R19), V4.S[2]
 	CMP   $+3, R9
-	BLE   moved301
+	BLE   moved335
 	ADD   R6<<2, R8, R20
 	MOVD  $12(R20), R19
 	VLD1  (R19), V4.S[3]
 
-moved301:
+moved335:
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V5.S4]
 	ADD   R6<<3, R8, R19
 	VLD1  (R19), V5.S[0]
 	CMP   $+1, R9
-	BLE   moved302
+	BLE   moved336
 	ADD   R6<<3, R8, R20
 	MOVD  $4(R20), R19
 	VLD1  (R19), V5.S[1]
 	CMP   $+2, R9
-	BLE   moved302
+	BLE   moved336
 	ADD   R6<<3, R8, R20
 	MOVD  $8(R20), R19
 	VLD1  (R19), V5.S[2]
 	CMP   $+3, R9
-	BLE   moved302
+	BLE   moved336
 	ADD   R6<<3, R8, R20
 	MOVD  $12(R20), R19
 	VLD1  (R19), V5.S[3]
 
-moved302:
+moved336:
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V6.S4]
 	VLD1  (R1), V6.S[0]
 	CMP   $+1, R9
-	BLE   moved303
+	BLE   moved337
 	MOVD  $4(R1), R19
 	VLD1  (R19), V6.S[1]
 	CMP   $+2, R9
-	BLE   moved303
+	BLE   moved337
 	MOVD  $8(R1), R19
 	VLD1  (R19), V6.S[2]
 	CMP   $+3, R9
-	BLE   moved303
+	BLE   moved337
 	MOVD  $12(R1), R19
 	VLD1  (R19), V6.S[3]
 
-moved303:
+moved337:
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V7.S4]
 	VLD1  (R2), V7.S[0]
 	CMP   $+1, R9
-	BLE   moved304
+	BLE   moved338
 	MOVD  $4(R2), R19
 	VLD1  (R19), V7.S[1]
 	CMP   $+2, R9
-	BLE   moved304
+	BLE   moved338
 	MOVD  $8(R2), R19
 	VLD1  (R19), V7.S[2]
 	CMP   $+3, R9
-	BLE   moved304
+	BLE   moved338
 	MOVD  $12(R2), R19
 	VLD1  (R19), V7.S[3]
 
-moved304:
+moved338:
 	WORD  $0x4e26d4e6 // fadd v6.4s, v7.4s, v6.4s
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V7.S4]
 	VLD1  (R3), V7.S[0]
 	CMP   $+1, R9
-	BLE   moved305
+	BLE   moved339
 	MOVD  $4(R3), R19
 	VLD1  (R19), V7.S[1]
 	CMP   $+2, R9
-	BLE   moved305
+	BLE   moved339
 	MOVD  $8(R3), R19
 	VLD1  (R19), V7.S[2]
 	CMP   $+3, R9
-	BLE   moved305
+	BLE   moved339
 	MOVD  $12(R3), R19
 	VLD1  (R19), V7.S[3]
 
-moved305:
+moved339:
 	VFMLA V5.S4, V6.S4, V7.S4
 	WORD  $0x6e20dce0 // fmul v0.4s, v7.4s, v0.4s
 	VST1  V0.S[0], (R7)
 	CMP   $+1, R9
-	BLE   moved306
+	BLE   moved340
 	MOVD  $4(R7), R19
 	VST1  V0.S[1], (R19)
 	CMP   $+2, R9
-	BLE   moved306
+	BLE   moved340
 	MOVD  $8(R7), R19
 	VST1  V0.S[2], (R19)
 	CMP   $+3, R9
-	BLE   moved306
+	BLE   moved340
 	MOVD  $12(R7), R19
 	VST1  V0.S[3], (R19)
 
-moved306:
+moved340:
 	WORD $0x6e21dce0 // fmul v0.4s, v7.4s, v1.4s
 	ADD  R6<<2, R7, R19
 	VST1 V0.S[0], (R19)
 	CMP  $+1, R9
-	BLE  moved307
+	BLE  moved341
 	ADD  R6<<2, R7, R20
 	MOVD $4(R20), R19
 	VST1 V0.S[1], (R19)
 	CMP  $+2, R9
-	BLE  moved307
+	BLE  moved341
 	ADD  R6<<2, R7, R20
 	MOVD $8(R20), R19
 	VST1 V0.S[2], (R19)
 	CMP  $+3, R9
-	BLE  moved307
+	BLE  moved341
 	ADD  R6<<2, R7, R20
 	MOVD $12(R20), R19
 	VST1 V0.S[3], (R19)
 
-moved307:
+moved341:
 	WORD $0x6e22dce0 // fmul v0.4s, v7.4s, v2.4s
 	ADD  R6<<3, R7, R19
 	VST1 V0.S[0], (R19)
 	CMP  $+1, R9
-	BLE  moved308
+	BLE  moved342
 	ADD  R6<<3, R7, R20
 	MOVD $4(R20), R19
 	VST1 V0.S[1], (R19)
 	CMP  $+2, R9
-	BLE  moved308
+	BLE  moved342
 	ADD  R6<<3, R7, R20
 	MOVD $8(R20), R19
 	VST1 V0.S[2], (R19)
 	CMP  $+3, R9
-	BLE  moved308
+	BLE  moved342
 	ADD  R6<<3, R7, R20
 	MOVD $12(R20), R19
 	VST1 V0.S[3], (R19)
 
-moved308:
+moved342:
 	WORD $0x6e23dcc0 // fmul v0.4s, v6.4s, v3.4s
 	VST1 V0.S[0], (R8)
 	CMP  $+1, R9
-	BLE  moved309
+	BLE  moved343
 	MOVD $4(R8), R19
 	VST1 V0.S[1], (R19)
 	CMP  $+2, R9
-	BLE  moved309
+	BLE  moved343
 	MOVD $8(R8), R19
 	VST1 V0.S[2], (R19)
 	CMP  $+3, R9
-	BLE  moved309
+	BLE  moved343
 	MOVD $12(R8), R19
 	VST1 V0.S[3], (R19)
 
-moved309:
+moved343:
 	WORD $0x6e24dce0 // fmul v0.4s, v7.4s, v4.4s
 	VST1 V0.S[0], (R3)
 	CMP  $+1, R9
-	BLE  moved310
+	BLE  moved344
 	MOVD $4(R3), R19
 	VST1 V0.S[1], (R19)
 	CMP  $+2, R9
-	BLE  moved310
+	BLE  moved344
 	MOVD $8(R3), R19
 	VST1 V0.S[2], (R19)
 	CMP  $+3, R9
-	BLE  moved310
+	BLE  moved344
 	MOVD $12(R3), R19
 	VST1 V0.S[3], (R19)
 
-moved310:
-skip296:
+moved344:
+skip330:
 	MOVD  16(RSP), R1
 	ADD   $+1, R1
 	MOVD  R1, 16(RSP)
 	MOVD  unwinding_rows+0(R0), R19
 	CMP   R19, R1
-	BLT   row293
+	BLT   row327
 	MOVWU 8(RSP), R19
 	MSR   R19, FPCR
 	RET
@@ -6852,9 +7258,9 @@ TEXT ·adamNEON(SB), $8-104
 	MOVD  m_base+56(FP), R6
 	MOVD  v_base+80(FP), R7
 
-vector312:
+vector346:
 	CMP   $+4, R2
-	BLT   tail311
+	BLT   tail345
 	MOVD  $adam_scale+0(R0), R19
 	VLD1R (R19), [V0.S4]
 	FMOVQ (R3), F1
@@ -6896,30 +7302,30 @@ vector312:
 	ADD   $+16, R6
 	ADD   $+16, R7
 	SUB   $+4, R2
-	B     vector312
+	B     vector346
 
-tail311:
+tail345:
 	TST   R2, R2
-	BEQ   skip313
+	BEQ   skip347
 	MOVD  $adam_scale+0(R0), R19
 	VLD1R (R19), [V0.S4]
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V1.S4]
 	VLD1  (R3), V1.S[0]
 	CMP   $+1, R2
-	BLE   moved314
+	BLE   moved348
 	MOVD  $4(R3), R19
 	VLD1  (R19), V1.S[1]
 	CMP   $+2, R2
-	BLE   moved314
+	BLE   moved348
 	MOVD  $8(R3), R19
 	VLD1  (R19), V1.S[2]
 	CMP   $+3, R2
-	BLE   moved314
+	BLE   moved348
 	MOVD  $12(R3), R19
 	VLD1  (R19), V1.S[3]
 
-moved314:
+moved348:
 	WORD  $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
 	MOVD  $adam_beta1+0(R0), R19
 	VLD1R (R19), [V1.S4]
@@ -6927,19 +7333,19 @@ moved314:
 	VLD1R (R19), [V2.S4]
 	VLD1  (R6), V2.S[0]
 	CMP   $+1, R2
-	BLE   moved315
+	BLE   moved349
 	MOVD  $4(R6), R19
 	VLD1  (R19), V2.S[1]
 	CMP   $+2, R2
-	BLE   moved315
+	BLE   moved349
 	MOVD  $8(R6), R19
 	VLD1  (R19), V2.S[2]
 	CMP   $+3, R2
-	BLE   moved315
+	BLE   moved349
 	MOVD  $12(R6), R19
 	VLD1  (R19), V2.S[3]
 
-moved315:
+moved349:
 	WORD  $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
 	MOVD  $adam_beta2+0(R0), R19
 	VLD1R (R19), [V2.S4]
@@ -6947,19 +7353,19 @@ moved315:
 	VLD1R (R19), [V3.S4]
 	VLD1  (R7), V3.S[0]
 	CMP   $+1, R2
-	BLE   moved316
+	BLE   moved350
 	MOVD  $4(R7), R19
 	VLD1  (R19), V3.S[1]
 	CMP   $+2, R2
-	BLE   moved316
+	BLE   moved350
 	MOVD  $8(R7), R19
 	VLD1  (R19), V3.S[2]
 	CMP   $+3, R2
-	BLE   moved316
+	BLE   moved350
 	MOVD  $12(R7), R19
 	VLD1  (R19), V3.S[3]
 
-moved316:
+moved350:
 	WORD  $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
 	MOVD  $adam_keep+0(R0), R19
 	VLD1R (R19), [V3.S4]
@@ -6967,19 +7373,19 @@ moved316:
 	VLD1R (R19), [V4.S4]
 	VLD1  (R1), V4.S[0]
 	CMP   $+1, R2
-	BLE   moved317
+	BLE   moved351
 	MOVD  $4(R1), R19
 	VLD1  (R19), V4.S[1]
 	CMP   $+2, R2
-	BLE   moved317
+	BLE   moved351
 	MOVD  $8(R1), R19
 	VLD1  (R19), V4.S[2]
 	CMP   $+3, R2
-	BLE   moved317
+	BLE   moved351
 	MOVD  $12(R1), R19
 	VLD1  (R19), V4.S[3]
 
-moved317:
+moved351:
 	WORD  $0x6e23dc83 // fmul v3.4s, v4.4s, v3.4s
 	MOVD  $adam_rest1+0(R0), R19
 	VLD1R (R19), [V4.S4]
@@ -7000,50 +7406,50 @@ moved317:
 	VFMLS V4.S4, V0.S4, V3.S4
 	VST1  V1.S[0], (R6)
 	CMP   $+1, R2
-	BLE   moved318
+	BLE   moved352
 	MOVD  $4(R6), R19
 	VST1  V1.S[1], (R19)
 	CMP   $+2, R2
-	BLE   moved318
+	BLE   moved352
 	MOVD  $8(R6), R19
 	VST1  V1.S[2], (R19)
 	CMP   $+3, R2
-	BLE   moved318
+	BLE   moved352
 	MOVD  $12(R6), R19
 	VST1  V1.S[3], (R19)
 
-moved318:
+moved352:
 	VST1 V2.S[0], (R7)
 	CMP  $+1, R2
-	BLE  moved319
+	BLE  moved353
 	MOVD $4(R7), R19
 	VST1 V2.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved319
+	BLE  moved353
 	MOVD $8(R7), R19
 	VST1 V2.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved319
+	BLE  moved353
 	MOVD $12(R7), R19
 	VST1 V2.S[3], (R19)
 
-moved319:
+moved353:
 	VST1 V3.S[0], (R1)
 	CMP  $+1, R2
-	BLE  moved320
+	BLE  moved354
 	MOVD $4(R1), R19
 	VST1 V3.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved320
+	BLE  moved354
 	MOVD $8(R1), R19
 	VST1 V3.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved320
+	BLE  moved354
 	MOVD $12(R1), R19
 	VST1 V3.S[3], (R19)
 
-moved320:
-skip313:
+moved354:
+skip347:
 	MOVWU 8(RSP), R19
 	MSR   R19, FPCR
 	RET

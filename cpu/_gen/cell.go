@@ -86,24 +86,37 @@ func (g *generator) finishRows(training bool) {
 	}
 	nextC, nextH := rows("job_c"), rows("job_out")
 	left := g.load(g.height)
-	g.hold(cellConstants, func() {
-		g.repeat("row", g.JNE, func() {
-			cAt, state, h := nextC(), g.vector(), g.vector()
-			g.moveUnits(c, func(m mover) { m.getInto(cAt, state) })
-			g.CMPB(field(c.cell, "gating_standard"), operand.U8(0))
-			if training {
-				g.either(g.JEQ, func() { g.trainingCell(c, state, h, true) }, func() { g.trainingCell(c, state, h, false) })
-			} else {
-				g.either(g.JEQ, func() { g.generalCell(c, state, h) }, func() { g.standardCell(c, state, h) })
-			}
-			hAt := nextH()
-			g.moveUnits(c, func(m mover) {
-				m.put(h, hAt)
-				m.put(state, cAt)
+	// update takes the next row's c through a step, and returns it.
+	update := func(step func(state reg.Register)) reg.Register {
+		place, state := nextC(), g.vector()
+		g.moveUnits(c, func(m mover) { m.getInto(place, state) })
+		step(state)
+		g.moveUnits(c, func(m mover) { m.put(state, place) })
+		g.ADDQ(imm(g.panelSize()), c.sums)
+		return state
+	}
+	output := func(h reg.Register) {
+		place := nextH()
+		g.moveUnits(c, func(m mover) { m.put(h, place) })
+	}
+	eachRow := func(cell func(state, h reg.Register)) func() {
+		return func() {
+			g.repeat("row", g.JNE, func() {
+				h := g.vector()
+				update(func(state reg.Register) { cell(state, h) })
+				output(h)
+				g.DECQ(left)
 			})
-			g.ADDQ(imm(g.panelSize()), c.sums)
-			g.DECQ(left)
-		})
+		}
+	}
+	general, standard := eachRow(func(state, h reg.Register) { g.generalCell(c, state, h) }), func() { g.standardRows(c, left, update, output) }
+	if training {
+		general = eachRow(func(state, h reg.Register) { g.trainingCell(c, state, h, true) })
+		standard = eachRow(func(state, h reg.Register) { g.trainingCell(c, state, h, false) })
+	}
+	g.hold(cellConstants, func() {
+		g.CMPB(field(c.cell, "gating_standard"), operand.U8(0))
+		g.either(g.JEQ, general, standard)
 	})
 }
 
@@ -114,22 +127,37 @@ func (g *generator) moveUnits(c cellRow, body func(mover)) {
 	g.either(g.JNE, func() { body(mover{g, c.mask}) }, func() { body(mover{g, nil}) })
 }
 
-// standardCell needs three divisions, since each product of a sigmoid and a tanh
-// is one fraction.
-func (g *generator) standardCell(c cellRow, state, h reg.Register) {
+// standardRows needs three divisions a row, since each product of a sigmoid and a tanh
+// is one fraction. A row's h has to wait for its c, so the next row's c goes between them.
+func (g *generator) standardRows(c cellRow, left reg.Register, update func(func(reg.Register)) reg.Register, output func(reg.Register)) {
 	denominator := func(gate int) reg.Register {
 		return g.sigmoidDenominator(g.apply(g.VMOVUPS, g.gate(c, c.sums, gate)))
 	}
-	gatedTanh := func(x reg.Register, gate int, result reg.Register) {
+	gatedTanh := func(x, denominator reg.Register) reg.Register {
 		above, below := g.tanhFraction(x)
-		g.VMULPS(denominator(gate), below, below)
-		g.VDIVPS(below, above, result)
+		return g.apply(g.VDIVPS, g.apply(g.VMULPS, denominator, below), above)
 	}
-	fresh := g.vector()
-	gatedTanh(g.apply(g.VMOVUPS, g.gate(c, c.sums, candidateGate)), inputGate, fresh)
-	g.VDIVPS(denominator(forgetGate), state, state)
-	g.VADDPS(fresh, state, state)
-	gatedTanh(state, outputGate, h)
+	nextState := func() (state, outputDenominator reg.Register) {
+		state = update(func(state reg.Register) {
+			fresh := gatedTanh(g.apply(g.VMOVUPS, g.gate(c, c.sums, candidateGate)), denominator(inputGate))
+			g.VDIVPS(denominator(forgetGate), state, state)
+			g.VADDPS(fresh, state, state)
+			outputDenominator = denominator(outputGate)
+		})
+		return state, outputDenominator
+	}
+	state, gate := nextState()
+	g.DECQ(left)
+	g.unless(g.JEQ, func() {
+		g.repeat("row", g.JNE, func() {
+			comingState, comingGate := nextState()
+			output(gatedTanh(state, gate))
+			g.VMOVAPS(comingState, state)
+			g.VMOVAPS(comingGate, gate)
+			g.DECQ(left)
+		})
+	})
+	output(gatedTanh(state, gate))
 }
 
 // generalCell follows the equations, with every option.
