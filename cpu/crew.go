@@ -1,13 +1,13 @@
 package cpu
 
 import (
-	"cmp"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
 )
 
-// A task does one share of some work.
+// A task does one share of some work, or of its next step.
 type task func(share int) error
 
 // A crew is a backend's helper goroutines. One call at a time hires them, and
@@ -15,7 +15,7 @@ type task func(share int) error
 // a helper to wake up or to find a core. A nil crew has only the caller.
 type crew struct {
 	hired   sync.Mutex
-	helpers []*helper
+	members []*member // the caller's place, and then the helpers
 	exited  sync.WaitGroup
 
 	threads  int           // for the present call, the caller included
@@ -31,13 +31,9 @@ type crew struct {
 }
 
 const (
-	// A thread spins before it sleeps: for as long as waking takes and, since it may
-	// then be put on a busy core for some milliseconds, longer after a long share.
-	linger, maxLinger = 100 * time.Microsecond, 2 * time.Millisecond
-
 	maxSaved, maxDebt = 10 * time.Millisecond, 200 * time.Microsecond
-	earned            = time.Millisecond // shows that sharing pays again
-	maxFailures       = 6                // each doubles the rest, which starts at the debt
+	earned            = maxSaved / 2 // shows that sharing pays again: more than one time slice can save
+	maxFailures       = 6            // each doubles the rest, which starts at the debt
 )
 
 // busy counts the threads, over all programs, that are in calls large enough to share.
@@ -55,10 +51,11 @@ func (c *crew) hire(threads, procs int, long bool) *crew {
 	if min(threads, free) < 2 || !c.hired.TryLock() {
 		return nil
 	}
-	for len(c.helpers) < threads-1 {
-		h := &helper{share: len(c.helpers) + 1, wake: make(chan struct{}, 1), done: make(chan struct{}, 1)}
-		c.helpers = append(c.helpers, h)
-		c.exited.Go(h.serve)
+	for len(c.members) < threads {
+		m := newMember(len(c.members))
+		if c.members = append(c.members, m); m.share > 0 {
+			c.exited.Go(m.serve)
+		}
 	}
 	threads = min(threads, free)
 	if !long && (c.resting() || now() > c.released+linger/2) {
@@ -96,33 +93,41 @@ func (c *crew) resting() bool {
 
 // do runs every share of a task, and returns the first error. The caller takes
 // share 0, and each other share always goes to the same helper.
-func (c *crew) do(shares int, t task) error { return c.doUneven(shares, float64(shares), t) }
-
-// doUneven is do for a task whose whole work is some times that of its smallest share.
-// Without that figure, a share that is long by nature would count as a stall.
-func (c *crew) doUneven(shares int, times float64, t task) error {
+func (c *crew) do(shares int, t task) error {
 	if shares == 1 {
 		return t(0)
 	}
-	helpers, start := c.helpers[:shares-1], now()
-	for _, h := range helpers {
-		h.offer(t)
+	return c.march(shares, 1, float64(shares), t)
+}
+
+// march is do for several shares and some steps. A step starts once all shares of the
+// one before are done. The whole work is some times that of the smallest share. Without
+// that figure, a share that is long by nature would count as a stall.
+func (c *crew) march(shares, steps int, times float64, t task) (err error) {
+	team, start := c.members[:shares], now()
+	for _, m := range team {
+		m.assign(t, team, int64(steps))
 	}
-	own, err := timed(t, 0)
-	quickest := own
-	for _, h := range helpers {
-		if h.state.CompareAndSwap(offered, idle) {
-			h.took, h.err = timed(t, h.share)
-		}
+	for ; steps > 0 && err == nil; steps-- {
+		err = team[0].lead(start + time.Duration(times*float64(team[0].took)))
 	}
-	for _, h := range helpers {
-		h.await(own)
-		quickest, err = min(quickest, h.took), cmp.Or(err, h.err)
+	for _, h := range team[1:] {
+		h.await(math.MaxInt64, 0)
 	}
-	// The quickest share is the one least likely to have lost its core.
 	end := now()
-	c.book(time.Duration(times*float64(quickest))-(end-start), end)
+	c.book(timeAlone(team, times)-(end-start), end)
 	return err
+}
+
+// timeAlone estimates how long one thread would have taken for a team's work. The quickest
+// share is the one least likely to have lost its core. Even so, it had to fetch what other
+// cores wrote, and would have been quicker alone.
+func timeAlone(team []*member, times float64) time.Duration {
+	quickest, all := team[0].took, time.Duration(0)
+	for _, m := range team {
+		quickest, all = min(quickest, m.took), all+m.took
+	}
+	return min(all, time.Duration(times*float64(quickest))) - quickest/4
 }
 
 // book enters the time that sharing a task saved, or lost.
@@ -140,72 +145,9 @@ func (c *crew) book(gain, at time.Duration) {
 func (c *crew) disband() {
 	c.hired.Lock()
 	defer c.hired.Unlock()
-	for _, h := range c.helpers {
+	for _, h := range c.members {
 		close(h.wake)
 	}
 	c.exited.Wait()
-	c.helpers = nil
-}
-
-func timed(t task, share int) (time.Duration, error) {
-	start := now()
-	err := t(share)
-	return now() - start, err
-}
-
-// The states of a helper.
-const (
-	asleep  = iota // blocked on wake
-	idle           // spinning
-	offered        // its share is there for it, or the caller, to take
-	working
-	awaited // working, while the caller is blocked on done
-)
-
-type helper struct {
-	state atomic.Int32
-	task  task
-	took  time.Duration
-	err   error
-
-	share      int
-	wake, done chan struct{}
-	_          [64]byte // makes it a size that is allocated on cache lines of its own
-}
-
-func (h *helper) offer(t task) {
-	h.task = t
-	if h.state.Swap(offered) == asleep {
-		h.wake <- struct{}{}
-	}
-}
-
-func (h *helper) await(own time.Duration) {
-	if !h.leaves(working, own) && h.state.CompareAndSwap(working, awaited) {
-		<-h.done
-	}
-}
-
-func (h *helper) serve() {
-	for range h.wake {
-		for took := time.Duration(0); h.leaves(idle, took) || !h.state.CompareAndSwap(idle, asleep); {
-			if h.state.CompareAndSwap(offered, working) {
-				took, h.err = timed(h.task, h.share)
-				h.took = took
-				if h.state.Swap(idle) == awaited {
-					h.done <- struct{}{}
-				}
-			}
-		}
-	}
-}
-
-// leaves spins for a while after some work, and reports whether the helper left the given state.
-func (h *helper) leaves(state int32, worked time.Duration) bool {
-	for deadline := now() + min(max(linger, worked/2), maxLinger); h.state.Load() == state; {
-		if now() > deadline {
-			return false
-		}
-	}
-	return true
+	c.members = nil
 }

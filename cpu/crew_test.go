@@ -2,10 +2,13 @@ package cpu
 
 import (
 	"errors"
+	"math/bits"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"testing"
 	"time"
+	"unsafe"
 
 	"github.com/lstmrt/lstmrt/rnn"
 )
@@ -48,6 +51,40 @@ func TestEachShareRunsOnce(t *testing.T) {
 	}
 }
 
+// Shares stall at random, so that helpers leave a march and join it again.
+func TestAStepFollowsAllOfTheOneBefore(t *testing.T) {
+	team, rng, failure := hired(t, &crew{}, 4), rand.New(rand.NewPCG(1, 1)), errors.New("failure")
+	for round := range 600 {
+		shares, steps := 2+round%3, 1+rng.IntN(40)
+		late, failing := rng.IntN(4*shares*steps), rng.IntN(4*shares*steps)
+		// As with h, each step reads what all wrote in the one before, with no lock.
+		done, written := make([]int, shares), [2][]int{make([]int, shares), make([]int, shares)}
+		err := team.march(shares, steps, float64(shares), func(share int) error {
+			step := done[share]
+			if before := written[step%2]; slices.Min(before) != step || slices.Max(before) != step {
+				t.Errorf("round %d: share %d began step %d after %v", round, share, step, before)
+			}
+			switch step*shares + share {
+			case failing:
+				return failure
+			case late:
+				time.Sleep(3 * linger)
+			}
+			done[share], written[1-step%2][share] = step+1, step+1
+			return nil
+		})
+		if want := min(steps, failing/shares); slices.Min(done) != want || slices.Max(done) > min(steps, want+1) || (err != nil) != (want < steps) {
+			t.Fatalf("round %d: the shares did %v steps of %d, with the error %v", round, done, want, err)
+		}
+	}
+}
+
+func TestMembersShareNoCacheLine(t *testing.T) {
+	if size := unsafe.Sizeof(member{}); bits.UintSize == 64 && size%(4*lineFloats) != 0 {
+		t.Errorf("a member takes %d bytes", size)
+	}
+}
+
 func TestHelpersWorkAndThenSleep(t *testing.T) {
 	team, meeting := hired(t, &crew{}, 2), make(chan int)
 	err := team.do(2, func(share int) error {
@@ -60,19 +97,15 @@ func TestHelpersWorkAndThenSleep(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	eventually(func() bool { return team.helpers[0].state.Load() == asleep })
+	eventually(func() bool { return team.members[1].state.Load() == asleep })
 }
 
 func TestALongShareIsNoStall(t *testing.T) {
-	team := hired(t, &crew{maxRest: time.Hour}, 2)
-	err := team.doUneven(2, 1e6, func(share int) error {
-		time.Sleep(time.Duration(1+50*share) * maxDebt)
-		return nil
-	})
-	if err != nil || team.size() != 2 {
-		t.Errorf("the crew has %d threads, and the error %v", team.size(), err)
+	team := []*member{{took: 900}, {took: 100}}
+	if byNature, stalled := timeAlone(team, 10), timeAlone(team, 2); byNature <= 900 || stalled > 200 {
+		t.Errorf("alone, uneven shares would take %v, and even ones %v", byNature, stalled)
 	}
-	w := workspace{call: rnn.Call{Lengths: []int{90, 6, 3, 1}}, order: []int{0, 1, 2, 3}, groups: 2, shares: 2}
+	w := workspace{call: rnn.Call{Batch: 4, Lengths: []int{90, 6, 3, 1}}, order: []int{0, 1, 2, 3}, groups: 2, shares: 2}
 	if got := w.timesLastShare(); got != 100.0/7 {
 		t.Errorf("the whole is %v times the last share, want 100/7", got)
 	}
@@ -93,7 +126,7 @@ func TestCrewRestsAfterAStall(t *testing.T) {
 func TestRestsGrowUntilSharingPaysAgain(t *testing.T) {
 	c := crew{maxRest: time.Hour}
 	var rests []time.Duration
-	for _, gain := range []time.Duration{-1, -1, -1, 2, -1, -2} {
+	for _, gain := range []time.Duration{-1, -1, -1, 6, -5, -2} {
 		c.restUntil = 0
 		c.book(gain*time.Millisecond, 0)
 		rests = append(rests, c.restUntil/time.Millisecond)
@@ -118,7 +151,7 @@ func TestCloseEndsTheHelpers(t *testing.T) {
 	stack := rnn.Geometry{Input: 8, Hidden: 64, Layers: 1}.Zeros("lstm")
 	p := newProgram(newBackend(availableKernels()[0], 4, 4, smallCaches), stack, false)
 	mustRun(t, p, stack.NewCall(8, 8))
-	if n := len(p.crew.helpers); n != 3 {
+	if n := len(p.crew.members) - 1; n != 3 {
 		t.Errorf("the program has %d helpers, want 3", n)
 	}
 	if err := p.Close(); err != nil {

@@ -6,15 +6,23 @@ type dispatcher struct {
 	owner   *workspace
 	helpers *crew // nil to work alone
 
-	callPanels int // the most for one kernel call
-	shared     job // the step that the threads are working on
-	parts      int
-	rooms      []room // by share
+	callPanels int    // the most for one kernel call
+	parts      []part // by share
 	shareTask  task
 }
 
+// A part is one thread's panels of a job.
+type part struct {
+	job
+	ownSlopes view
+	scratch   room
+}
+
+// marchSteps is the most that threads take together before the crew sees whether that paid.
+const marchSteps = 32
+
 func (d *dispatcher) init(w *workspace, threads int) {
-	d.owner, d.shareTask, d.rooms = w, d.runShare, make([]room, threads)
+	d.owner, d.shareTask, d.parts = w, d.runShare, make([]part, threads)
 }
 
 // dispatch does a job and moves it past its steps.
@@ -26,13 +34,10 @@ func (d *dispatcher) dispatch(j *job) error {
 		d.callPanels = int(max(1, tuning.callWork*int64(j.panels)/work))
 	}
 	for left := steps; left > 0; left -= j.steps {
-		d.parts = tuning.threadsFor(work, min(j.panels, d.helpers.size()))
+		j.steps = min(left, marchSteps)
 		var err error
-		if d.parts > 1 {
-			j.steps = 1
-			d.shared = *j
-			err = d.helpers.do(d.parts, d.shareTask)
-			d.shared = job{}
+		if threads := d.threadsFor(j, j.steps); threads > 1 {
+			err = d.share(j, threads)
 		} else {
 			j.steps = left
 			if work*int64(left) > tuning.callWork {
@@ -49,18 +54,41 @@ func (d *dispatcher) dispatch(j *job) error {
 	return nil
 }
 
-// runShare does a thread's panels. They are the same at every step, so their
+// threadsFor is how many threads should share some steps of a job.
+func (d *dispatcher) threadsFor(j *job, steps int) int {
+	tuning := &d.owner.tuning
+	return tuning.threadsForSteps(tuning.work(j.rows, j.weights()), steps, min(j.panels, d.helpers.size()))
+}
+
+// share gives each thread some panels. They are the same at every step, so their
 // weights stay in its cache.
+func (d *dispatcher) share(j *job, threads int) error {
+	for i := range threads {
+		p := &d.parts[i]
+		p.job = *j
+		p.firstPanel, p.panels = portion(j.panels, i, threads)
+		if p.steps = 1; j.slopes != nil {
+			p.ownSlopes, p.slopes = *j.slopes, &p.ownSlopes
+		}
+	}
+	err := d.helpers.march(threads, j.steps, float64(j.panels)/float64(j.panels/threads), d.shareTask)
+	for i := range threads {
+		d.parts[i].job = job{}
+	}
+	return err
+}
+
 func (d *dispatcher) runShare(share int) error {
-	j := d.shared
-	j.firstPanel, j.panels = portion(j.panels, share, d.parts)
-	return d.runPanels(&j, share)
+	j := &d.parts[share].job
+	err := d.runPanels(j, share)
+	j.skip(1)
+	return err
 }
 
 // runPanels does a job that is either short or a single step.
 func (d *dispatcher) runPanels(j *job, share int) error {
 	w := d.owner
-	j.room = &d.rooms[share]
+	j.room = &d.parts[share].scratch
 	first, panels := j.firstPanel, j.panels
 	for done := 0; done < panels; done += j.panels {
 		if err := w.ctx.Err(); err != nil {

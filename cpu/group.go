@@ -14,6 +14,7 @@ type group struct {
 	buffers                   [2][]float32 // the outputs of the inner layers, in turn
 	stepsReserved             int
 
+	nextLeg        int // in a relay
 	layer          int
 	sweeps         []sweep // by direction
 	directionsTask task
@@ -71,11 +72,24 @@ func (g *group) runStack() error {
 		return g.runTaped()
 	}
 	for from := 0; from < call.Length(g.members[0]); from += g.lengths[0] {
-		steps := g.openWindow(from)
-		for g.layer = range g.layers {
-			if err := g.runLayer(steps); err != nil {
-				return err
-			}
+		g.dropEnded(from)
+		// A backward direction needs all of its input, and a lone layer needs no buffer.
+		window := call.Steps
+		if g.directions == 1 && len(g.layers) > 1 {
+			window = max(1, g.tuning.windowRows/len(g.members))
+		}
+		if err := g.runLayers(0, len(g.layers), g.openWindow(from, window)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// runLayers takes the window, which has so many steps, through some layers.
+func (g *group) runLayers(first, end, steps int) error {
+	for g.layer = first; g.layer < end; g.layer++ {
+		if err := g.runLayer(steps); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -89,17 +103,15 @@ func clearPadding(call *rnn.Call, values []float32, b int) {
 	clear(values[(b*call.Steps+call.Length(b))*width : (b+1)*call.Steps*width])
 }
 
-// openWindow drops the members that have ended, and returns the number of steps
-// in the window, over all the others.
-func (g *group) openWindow(from int) (steps int) {
-	for g.call.Length(g.members[len(g.members)-1]) <= from {
+// dropEnded drops the members that do not reach a step.
+func (g *group) dropEnded(step int) {
+	for g.call.Length(g.members[len(g.members)-1]) <= step {
 		g.members = g.members[:len(g.members)-1]
 	}
-	// A backward direction needs all of its input, and a lone layer needs no buffer.
-	window := g.call.Steps
-	if g.directions == 1 && len(g.layers) > 1 && g.tape == nil {
-		window = max(1, g.tuning.windowRows/len(g.members))
-	}
+}
+
+// openWindow starts a window of up to some steps, and returns their number over all the members.
+func (g *group) openWindow(from, window int) (steps int) {
 	g.lengths, g.inCall, g.inBuffer = g.lengths[:0], g.inCall[:0], g.inBuffer[:0]
 	for _, b := range g.members {
 		n := min(g.call.Length(b)-from, window)
@@ -122,18 +134,20 @@ func (g *group) below(k int) (data []float32, width int, starts []int) {
 		return g.call.X, width, g.inCall
 	case k == len(g.layers):
 		return g.call.Y, width, g.inCall
+	case g.relay.leg > 0:
+		return g.relay.batons[k-1], width, g.inBuffer
 	default:
 		return g.buffers[(k-1)%2], width, g.inBuffer
 	}
 }
 
-// runLayer gives each direction a thread, unless more than two can share the
+// runLayer gives each direction a thread, unless more than three can share the
 // steps of one direction.
 func (g *group) runLayer(steps int) error {
 	cells := g.layers[g.layer].cells
-	if t := &g.tuning; len(cells) == 2 && t.work(steps, cells[0].weights()) >= t.shareWork {
+	if t := &g.tuning; len(cells) == 2 && 2*t.work(steps, cells[0].weights()) >= t.shareWork {
 		threads, stepWork := g.team.size(), t.work(len(g.members), int64(len(cells[0].recurrentWeights)))
-		if threads > 1 && t.threadsFor(stepWork, threads) <= 2 {
+		if threads > 1 && t.threadsForSteps(stepWork, g.lengths[0], threads) <= 3 {
 			return g.team.do(2, g.directionsTask)
 		}
 	}

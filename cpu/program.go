@@ -16,6 +16,7 @@ type program struct {
 	layers     []layer
 	weights    int64 // of all cells
 	widest     int64 // the weights of the largest cell
+	recurrent  int64 // the most recurrent weights of a cell
 	directions int   // the most that any layer has
 
 	workspaces spare.Pool[workspace]
@@ -40,6 +41,7 @@ func newProgram(b *Backend, stack rnn.Stack, round bool) *program {
 			}
 			packed.cells, packed.inputOffsets[d] = append(packed.cells, c), l.InputOffset(d)
 			p.weights, p.widest = p.weights+c.weights(), max(p.widest, c.weights())
+			p.recurrent = max(p.recurrent, int64(len(c.recurrentWeights)))
 		}
 		p.layers, p.directions = append(p.layers, packed), max(p.directions, len(l.Cells))
 	}

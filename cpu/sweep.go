@@ -10,10 +10,11 @@ type sweep struct {
 	backward  []bool // by layer: the order of panels, which alternates from call to call too
 
 	// The offsets of views, by member.
-	xRows, yRows, hRows, cRows, unprojectedRows, slopeRows []int
+	xRows, yRows, hRows, cRows, apartRows, unprojectedRows, slopeRows []int
 
 	aheadRows              []int
 	ahead                  []float32 // input products of the coming steps
+	cells                  []float32 // c, while a window has it apart
 	unprojected, projected []float32 // h before and after a projection
 	carried                []float32 // the gradient of h, in a backward pass
 	slopes                 view
@@ -26,10 +27,11 @@ func (s *sweep) init(g *group, direction, threads int) {
 
 // reserve makes room for some members, whose lengths add up to steps.
 func (s *sweep) reserve(rows, steps int) {
-	var sums, unprojected, projected, carried, rounded int // the widest rows
+	var sums, cells, unprojected, projected, carried, rounded int // the widest rows
 	for _, l := range s.layers {
 		for d := range l.cells {
 			c := &l.cells[d]
+			cells = max(cells, gridRow(c.hidden))
 			if s.takesInputsAhead(c, 1, steps) {
 				sums = max(sums, gridRow(gates*c.hidden))
 			}
@@ -43,11 +45,12 @@ func (s *sweep) reserve(rows, steps int) {
 		}
 	}
 	steps = min(steps, s.tuning.aheadRows)
-	makeInts(rows, &s.xRows, &s.yRows, &s.hRows, &s.cRows, &s.unprojectedRows, &s.slopeRows)
+	makeInts(rows, &s.xRows, &s.yRows, &s.hRows, &s.cRows, &s.apartRows, &s.unprojectedRows, &s.slopeRows)
 	makeInts(steps, &s.aheadRows)
 	s.ahead, s.unprojected, s.projected, s.carried = aligned(steps*sums), aligned(rows*unprojected), aligned(rows*projected), aligned(rows*carried)
-	for i := range s.rooms {
-		s.rooms[i].reserve(max(rows, steps), rounded)
+	s.cells = aligned(rows * cells)
+	for i := range s.parts {
+		s.parts[i].scratch.reserve(max(rows, steps), rounded)
 	}
 }
 
@@ -64,7 +67,10 @@ func (s *sweep) runCell() error {
 	c := &s.layers[s.layer].cells[s.direction]
 	var j job
 	s.firstStep(c, &j)
-	finalH := j.h.view.data[j.h.view.at:]
+	finalH, finalC, apart := j.h.view, j.c, s.lengths[0] >= leastApart
+	if apart {
+		s.takeApart(&j.c, c.hidden)
+	}
 
 	// The members drop out from the last, so each stretch has a fixed set of rows.
 	for step, rows := 0, len(s.members); rows > 0; {
@@ -88,11 +94,28 @@ func (s *sweep) runCell() error {
 			j.h.depth = c.output
 		}
 		for ; rows > 0 && s.lengths[rows-1] == step; rows-- {
-			copy(finalH[s.hRows[rows-1]:][:c.output], j.h.view.row(0, rows-1))
+			copy(finalH.row(0, rows-1)[:c.output], j.h.view.row(0, rows-1))
+			if apart {
+				copy(finalC.row(0, rows-1)[:c.hidden], j.c.row(0, rows-1))
+			}
 		}
 	}
 	s.backward[s.layer] = j.backward
 	return nil
+}
+
+// leastApart is the steps that repay copying c there and back.
+const leastApart = 8
+
+// takeApart moves the rows of c to cache lines of their own. In the state, a line can hold
+// units of two threads, and would then pass between their cores at every step.
+func (s *sweep) takeApart(c *view, width int) {
+	offsets := s.apartRows[:len(c.offsets)]
+	for r := range offsets {
+		offsets[r] = r * gridRow(width)
+		copy(s.cells[offsets[r]:][:width], c.row(0, r))
+	}
+	c.set(s.cells, offsets, 0, 0)
 }
 
 // firstStep aims a job at the start of the window.
@@ -102,7 +125,6 @@ func (s *sweep) firstStep(c *cell, j *job) {
 	s.walk(&j.out, s.yRows, s.layer+1, s.direction*c.output)
 	s.stay(&j.h.view, s.hRows, state.H, c.output)
 	s.stay(&j.c, s.cRows, state.C, c.hidden)
-	s.hRows = j.h.view.offsets
 	j.x.weights, j.h.weights, j.cell = c.inputWeights, c.recurrentWeights, &c.gating
 	j.x.rounding, j.h.rounding = c.inputRounding, c.recurrentRounding
 	j.columns, j.panels = gates*c.hidden, ceilDiv(c.hidden, s.kernels.lanes)
@@ -169,8 +191,14 @@ func (s *sweep) multiplyAhead(j *job) error {
 			x.view.offsets = append(x.view.offsets, offset+step*x.view.step)
 		}
 	}
+	j.x.depth = 0
+	team := s.helpers
+	// The sums of a shallow product take longer to fetch from another core than to make.
+	if x.depth < s.tuning.shareDepth && s.threadsFor(j, j.steps) == 1 {
+		s.helpers = nil
+	}
 	sums, err := s.multiply(x, j.columns, j.start.data, s.ahead)
-	j.x.depth, j.start = 0, sums
+	s.helpers, j.start = team, sums
 	j.start.step = j.rows * sums.row
 	return err
 }

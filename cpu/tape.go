@@ -97,7 +97,8 @@ func (g *group) runTaped() error {
 	if call.Length(g.members[0]) == 0 {
 		return nil
 	}
-	steps := g.openWindow(0)
+	g.dropEnded(0)
+	steps := g.openWindow(0, call.Steps)
 	for r, b := range g.members {
 		g.inBuffer[r] = t.starts[b]
 	}

@@ -1,6 +1,9 @@
 package cpu
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // tuning holds the sizes at which scheduling changes. They decide only the order
 // of the work, so tests shrink them to reach every path with small models.
@@ -14,8 +17,11 @@ type tuning struct {
 	outerRows, outerFeatures int // of the inputs that are transposed at a time, for the gradient of the weights
 
 	callWork  int64 // the most for one kernel call, which nothing can preempt
-	shareWork int64 // the least that repays handing it to a thread that is awake
+	shareWork int64 // the least that repays sharing it with a thread that is awake
+	stepWork  int64 // the same for each of many steps, which the threads take together
 	wakeWork  int64 // the least that repays waking a thread
+
+	shareDepth int // the least of an input product that threads share, when one alone takes the steps
 
 	roundDepth, roundColumns, roundWeights int // the least of a matrix that is faster in 16 bits
 
@@ -25,7 +31,7 @@ type tuning struct {
 var defaultTuning = tuning{
 	l1: 32 << 10 / 4, l2: 768 << 10 / 4,
 	groupRows: 96, aheadRows: 120, windowRows: 480, outerRows: 512, outerFeatures: 2048,
-	callWork: 4 << 20, shareWork: 500_000, wakeWork: 16 << 20,
+	callWork: 4 << 20, shareWork: 300_000, stepWork: 80_000, wakeWork: 16 << 20, shareDepth: 128,
 	roundDepth: 32, roundColumns: 64, roundWeights: 10_000,
 	maxRest: 250 * time.Millisecond,
 }
@@ -47,9 +53,18 @@ func (t *tuning) repaysRounding(depth, columns int) bool {
 }
 
 // threadsFor is how many threads, up to a limit, some work can keep busy.
-func (t *tuning) threadsFor(work int64, limit int) int {
-	if limit == 1 || work < 2*t.shareWork {
+func (t *tuning) threadsFor(work int64, limit int) int { return repaid(work, t.shareWork, limit) }
+
+// threadsForSteps is threadsFor for some steps that each take so much work.
+func (t *tuning) threadsForSteps(work int64, steps, limit int) int {
+	return repaid(work, t.stepWork, t.threadsFor(work*int64(steps), limit))
+}
+
+// repaid is the threads that some work repays, given the least that repays two. Each one
+// added makes the shares shorter and the meeting longer, so twice as many need four times the work.
+func repaid(work, forTwo int64, limit int) int {
+	if limit == 1 || work < forTwo {
 		return 1
 	}
-	return int(min(work/t.shareWork, int64(limit)))
+	return int(min(2*math.Sqrt(float64(work)/float64(forTwo)), float64(limit)))
 }

@@ -21,11 +21,14 @@ type workspace struct {
 	shares  int      // how many threads take groups
 	runners []*group // one for each of those threads
 
+	relay relay
+
 	groupsTask task // runGroups, bound once so that calls do not allocate
 }
 
 func newWorkspace(p *program) *workspace {
 	w := &workspace{program: p}
+	w.relay.init(w)
 	w.groupsTask, w.runners = w.runGroups, []*group{newGroup(w, p.threads)}
 	return w
 }
@@ -50,13 +53,16 @@ func (w *workspace) runGroupsOf(weights int64) error {
 		team = w.crew.hire(threads, w.procs, work >= w.tuning.wakeWork)
 		defer team.release()
 	}
+	if w.relay.suits(team.size()) {
+		return w.relay.run(team)
+	}
 	w.shares, w.groups = w.sharesFor(team.size()), 1
 	if w.shares > 1 || w.call.Batch > w.tuning.groupRows {
 		w.groups = min(roundUp(ceilDiv(w.call.Batch, w.tuning.groupRows), w.shares), w.call.Batch)
 	}
 	if w.shares > 1 {
 		w.runners[0].team = nil
-		return team.doUneven(w.shares, w.timesLastShare(), w.groupsTask)
+		return team.march(w.shares, 1, w.timesLastShare(), w.groupsTask)
 	}
 	w.runners[0].team = team
 	return w.runGroups(0)
@@ -83,13 +89,23 @@ func (w *workspace) stepsOfLongest(n int) (steps int) {
 // timesLastShare is the steps of all the sequences over those of the last thread's,
 // which has the fewest.
 func (w *workspace) timesLastShare() float64 {
-	all, last := 0, 0
-	for i, b := range w.order {
-		if all += w.call.Length(b); i%w.groups%w.shares == w.shares-1 {
-			last += w.call.Length(b)
+	last := 0
+	for group := w.shares - 1; group < w.groups; group += w.shares {
+		for i, end, stride := w.deal(group); i < end; i += stride {
+			last += w.call.Length(w.order[i])
 		}
 	}
-	return float64(all) / float64(max(last, 1))
+	return float64(w.stepsOfLongest(w.call.Batch)) / float64(max(last, 1))
+}
+
+// deal returns a group's places in the order. Ragged sequences are dealt out in turn, so that
+// the groups have about equal work. Others stay with their neighbours, whose cache lines they share.
+func (w *workspace) deal(group int) (first, end, stride int) {
+	if w.groups == 1 || len(w.call.Lengths) > 0 {
+		return group, w.call.Batch, w.groups
+	}
+	first, n := portion(w.call.Batch, w.groups-1-group, w.groups) // the last group is the smallest
+	return first, first + n, 1
 }
 
 // sharesFor says how many threads get sequences of their own, which needs no
@@ -100,16 +116,28 @@ func (w *workspace) sharesFor(threads int) int {
 	if w.widest > w.tuning.l2 {
 		enough = 12 * threads
 	}
-	if batch < enough && w.tuning.threadsFor(w.tuning.work(batch, w.widest), threads) > 1 {
+	if batch < enough && w.stepThreads(threads) > 1 {
 		return 1
 	}
 	return min(threads, batch)
+}
+
+// stepThreads is how many threads, up to a limit, could share the steps of the largest cell.
+func (w *workspace) stepThreads(limit int) int {
+	weights := w.recurrent // a few rows take the input products of many steps ahead
+	if w.call.Steps == 1 {
+		weights = w.widest
+	}
+	return w.tuning.threadsForSteps(w.tuning.work(w.call.Batch, weights), w.call.Steps, limit)
 }
 
 // reserve makes room for the call on any number of threads up to the given one.
 // How many it gets depends on the load, and a repeat must not allocate.
 func (w *workspace) reserve(threads int) {
 	shares := 1
+	if w.relay.suits(threads) {
+		shares = w.relay.reserve(threads)
+	}
 	for ; threads > shares; threads-- {
 		shares = max(shares, w.sharesFor(threads))
 	}
@@ -122,13 +150,12 @@ func (w *workspace) reserve(threads int) {
 	}
 }
 
-// runGroups runs one thread's groups. The sequences are dealt out in turn, so
-// that the groups have about equal work.
+// runGroups runs one thread's groups.
 func (w *workspace) runGroups(share int) error {
 	g := w.runners[share]
-	for first := share; first < w.groups; first += w.shares {
+	for group := share; group < w.groups; group += w.shares {
 		g.members = g.members[:0]
-		for i := first; i < len(w.order); i += w.groups {
+		for i, end, stride := w.deal(group); i < end; i += stride {
 			g.members = append(g.members, w.order[i])
 		}
 		if err := g.runStack(); err != nil {
