@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 
 	"github.com/alecthomas/kong"
 	ort "github.com/yalue/onnxruntime_go"
@@ -30,6 +31,8 @@ type command struct {
 }
 
 func main() {
+	// One OpenMP team serves all shapes. With more of its threads than cores, it would stop spinning.
+	runtime.LockOSThread()
 	var c command
 	parser := kong.Parse(&c, kong.Name("bench/peers/run"),
 		kong.Description("Time lstmrt beside ONNX Runtime, oneDNN and PyTorch, after checking that their results agree."))
