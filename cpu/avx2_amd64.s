@@ -329,35 +329,41 @@ skip23:
 	LEAQ job_x+0(AX), CX
 
 term25:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip26
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), DI
-	LEAQ  (SI)(DI*4), DI
-	MOVQ  8(BX), R8
-	LEAQ  (SI)(R8*4), R8
-	MOVQ  16(BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	MOVQ  56(SP), R9
-	IMULQ DX, R9
-	SHLQ  $0x02, R9
-	ADDQ  term_weights+0(CX), R9
-	NEGQ  DX
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip26
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), R8
+	LEAQ    (SI)(R8*4), R8
+	MOVQ    16(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	MOVQ    56(SP), R9
+	IMULQ   DX, R9
+	SHLQ    $0x02, R9
+	ADDQ    term_weights+0(CX), R9
+	NEGQ    DX
+	MOVQ    job_rows+0(AX), R10
+	CMPB    job_distant+0(AX), $0x00
+	MOVQ    $+0, R11
+	CMOVQEQ R11, R10
+	CMPQ    R10, $+6
+	JLT     skip29
 
-depth28:
+depth30:
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (R8)(DX*4), Y13
 	VBROADCASTSS (BX)(DX*4), Y14
@@ -383,8 +389,37 @@ depth28:
 	ADDQ         $+32, R9
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JNE          depth28
+	JNE          depth30
+	JMP          done28
 
+skip29:
+depth31:
+	VBROADCASTSS (DI)(DX*4), Y12
+	VBROADCASTSS (R8)(DX*4), Y13
+	VBROADCASTSS (BX)(DX*4), Y14
+	VMOVUPS      (SI), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y8
+	VMOVUPS      32(SI), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y9
+	VMOVUPS      64(SI), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VFMADD231PS  Y15, Y14, Y10
+	VMOVUPS      96(SI), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y11
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	ADDQ         $+128, SI
+	ADDQ         $+1, DX
+	JNE          depth31
+
+done28:
 skip26:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
@@ -411,9 +446,9 @@ skip26:
 skip22:
 skip7:
 	CMPQ 48(SP), $+16
-	JLE  skip29
+	JLE  skip32
 	CMPQ 64(SP), $+1
-	JNE  skip30
+	JNE  skip33
 
 	// Tile of 1 by 3 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Y0
@@ -431,10 +466,10 @@ skip7:
 	VMOVAPS      Y0, Y0
 	LEAQ         job_x+0(AX), CX
 
-term31:
+term34:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip32
+	JEQ     skip35
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -456,20 +491,20 @@ term31:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd34:
+odd37:
 	TESTQ        DI, DX
-	JEQ          added33Odd
+	JEQ          added36Odd
 	VBROADCASTSS (BX)(DX*4), Y12
 	VFMADD231PS  (SI), Y12, Y1
 	VFMADD231PS  32(SI), Y12, Y2
 	VFMADD231PS  64(SI), Y12, Y3
 	ADDQ         $+96, SI
 	ADDQ         $+1, DX
-	JEQ          added33
-	JMP          odd34
+	JEQ          added36
+	JMP          odd37
 
-added33Odd:
-depth35:
+added36Odd:
+depth38:
 	VBROADCASTSS (BX)(DX*4), Y12
 	VFMADD231PS  (SI), Y12, Y1
 	VFMADD231PS  32(SI), Y12, Y2
@@ -488,14 +523,14 @@ depth35:
 	VFMADD231PS  352(SI), Y12, Y0
 	ADDQ         $+384, SI
 	ADDQ         $+4, DX
-	JNE          depth35
+	JNE          depth38
 
-added33:
-skip32:
+added36:
+skip35:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term31
+	JLS     term34
 	VADDPS  Y7, Y1, Y1
 	VADDPS  Y8, Y2, Y2
 	VADDPS  Y9, Y3, Y3
@@ -512,9 +547,9 @@ skip32:
 	VMOVUPS Y3, 64(CX)
 	JMP     multiplied6
 
-skip30:
+skip33:
 	CMPQ 64(SP), $+2
-	JNE  skip36
+	JNE  skip39
 
 	// Tile of 2 by 3 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Y0
@@ -533,10 +568,10 @@ skip30:
 	VMOVAPS      Y0, Y0
 	LEAQ         job_x+0(AX), CX
 
-term37:
+term40:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip38
+	JEQ     skip41
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -560,9 +595,9 @@ term37:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd40:
+odd43:
 	TESTQ        R8, DX
-	JEQ          added39Odd
+	JEQ          added42Odd
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (BX)(DX*4), Y13
 	VMOVUPS      (SI), Y14
@@ -576,11 +611,11 @@ odd40:
 	VFMADD231PS  Y14, Y13, Y6
 	ADDQ         $+96, SI
 	ADDQ         $+1, DX
-	JEQ          added39
-	JMP          odd40
+	JEQ          added42
+	JMP          odd43
 
-added39Odd:
-depth41:
+added42Odd:
+depth44:
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (BX)(DX*4), Y13
 	VMOVUPS      (SI), Y14
@@ -605,14 +640,14 @@ depth41:
 	VFMADD231PS  Y14, Y13, Y0
 	ADDQ         $+192, SI
 	ADDQ         $+2, DX
-	JNE          depth41
+	JNE          depth44
 
-added39:
-skip38:
+added42:
+skip41:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term37
+	JLS     term40
 	VADDPS  Y7, Y1, Y1
 	VADDPS  Y8, Y2, Y2
 	VADDPS  Y9, Y3, Y3
@@ -630,9 +665,9 @@ skip38:
 	VMOVUPS Y6, 64(CX)
 	JMP     multiplied6
 
-skip36:
+skip39:
 	CMPQ 64(SP), $+3
-	JNE  skip42
+	JNE  skip45
 
 	// Tile of 3 by 3 vectors.
 	VMOVUPS (DX), Y0
@@ -648,10 +683,10 @@ skip36:
 	VMOVUPS 64(DX), Y8
 	LEAQ    job_x+0(AX), CX
 
-term43:
+term46:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip44
+	JEQ   skip47
 	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -673,7 +708,7 @@ term43:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-depth46:
+depth49:
 	VBROADCASTSS (DI)(DX*4), Y9
 	VBROADCASTSS (R8)(DX*4), Y10
 	VBROADCASTSS (BX)(DX*4), Y11
@@ -691,13 +726,13 @@ depth46:
 	VFMADD231PS  Y12, Y11, Y8
 	ADDQ         $+96, SI
 	ADDQ         $+1, DX
-	JNE          depth46
+	JNE          depth49
 
-skip44:
+skip47:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term43
+	JLS     term46
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Y0, (CX)
@@ -713,12 +748,12 @@ skip44:
 	VMOVUPS Y8, 64(CX)
 	JMP     multiplied6
 
-skip42:
-skip29:
+skip45:
+skip32:
 	CMPQ 48(SP), $+8
-	JLE  skip47
+	JLE  skip50
 	CMPQ 64(SP), $+1
-	JNE  skip48
+	JNE  skip51
 
 	// Tile of 1 by 2 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Y0
@@ -732,10 +767,10 @@ skip29:
 	VMOVAPS      Y0, Y0
 	LEAQ         job_x+0(AX), CX
 
-term49:
+term52:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip50
+	JEQ     skip53
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -757,19 +792,19 @@ term49:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd52:
+odd55:
 	TESTQ        DI, DX
-	JEQ          added51Odd
+	JEQ          added54Odd
 	VBROADCASTSS (BX)(DX*4), Y8
 	VFMADD231PS  (SI), Y8, Y1
 	VFMADD231PS  32(SI), Y8, Y2
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added51
-	JMP          odd52
+	JEQ          added54
+	JMP          odd55
 
-added51Odd:
-depth53:
+added54Odd:
+depth56:
 	VBROADCASTSS (BX)(DX*4), Y8
 	VFMADD231PS  (SI), Y8, Y1
 	VFMADD231PS  32(SI), Y8, Y2
@@ -784,14 +819,14 @@ depth53:
 	VFMADD231PS  224(SI), Y8, Y0
 	ADDQ         $+256, SI
 	ADDQ         $+4, DX
-	JNE          depth53
+	JNE          depth56
 
-added51:
-skip50:
+added54:
+skip53:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term49
+	JLS     term52
 	VADDPS  Y5, Y1, Y1
 	VADDPS  Y6, Y2, Y2
 	VADDPS  Y7, Y3, Y3
@@ -804,9 +839,9 @@ skip50:
 	VMOVUPS Y2, 32(CX)
 	JMP     multiplied6
 
-skip48:
+skip51:
 	CMPQ 64(SP), $+2
-	JNE  skip54
+	JNE  skip57
 
 	// Tile of 2 by 2 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Y0
@@ -821,10 +856,10 @@ skip48:
 	VMOVAPS      Y0, Y0
 	LEAQ         job_x+0(AX), CX
 
-term55:
+term58:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip56
+	JEQ     skip59
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -848,9 +883,9 @@ term55:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd58:
+odd61:
 	TESTQ        R8, DX
-	JEQ          added57Odd
+	JEQ          added60Odd
 	VBROADCASTSS (DI)(DX*4), Y8
 	VBROADCASTSS (BX)(DX*4), Y9
 	VMOVUPS      (SI), Y10
@@ -861,11 +896,11 @@ odd58:
 	VFMADD231PS  Y10, Y9, Y4
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added57
-	JMP          odd58
+	JEQ          added60
+	JMP          odd61
 
-added57Odd:
-depth59:
+added60Odd:
+depth62:
 	VBROADCASTSS (DI)(DX*4), Y8
 	VBROADCASTSS (BX)(DX*4), Y9
 	VMOVUPS      (SI), Y10
@@ -884,14 +919,14 @@ depth59:
 	VFMADD231PS  Y10, Y9, Y0
 	ADDQ         $+128, SI
 	ADDQ         $+2, DX
-	JNE          depth59
+	JNE          depth62
 
-added57:
-skip56:
+added60:
+skip59:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term55
+	JLS     term58
 	VADDPS  Y5, Y1, Y1
 	VADDPS  Y6, Y2, Y2
 	VADDPS  Y7, Y3, Y3
@@ -905,9 +940,9 @@ skip56:
 	VMOVUPS Y4, 32(CX)
 	JMP     multiplied6
 
-skip54:
+skip57:
 	CMPQ 64(SP), $+3
-	JNE  skip60
+	JNE  skip63
 
 	// Tile of 3 by 2 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Y0
@@ -927,10 +962,10 @@ skip54:
 	VMOVAPS      Y0, Y0
 	LEAQ         job_x+0(AX), CX
 
-term61:
+term64:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip62
+	JEQ     skip65
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -956,9 +991,9 @@ term61:
 	MOVQ    $-1, R10
 	CMOVQNE R10, R9
 
-odd64:
+odd67:
 	TESTQ        R9, DX
-	JEQ          added63Odd
+	JEQ          added66Odd
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (R8)(DX*4), Y13
 	VBROADCASTSS (BX)(DX*4), Y14
@@ -972,11 +1007,11 @@ odd64:
 	VFMADD231PS  Y15, Y14, Y6
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added63
-	JMP          odd64
+	JEQ          added66
+	JMP          odd67
 
-added63Odd:
-depth65:
+added66Odd:
+depth68:
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (R8)(DX*4), Y13
 	VBROADCASTSS (BX)(DX*4), Y14
@@ -1001,14 +1036,14 @@ depth65:
 	VFMADD231PS  Y15, Y14, Y0
 	ADDQ         $+128, SI
 	ADDQ         $+2, DX
-	JNE          depth65
+	JNE          depth68
 
-added63:
-skip62:
+added66:
+skip65:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term61
+	JLS     term64
 	VADDPS  Y7, Y1, Y1
 	VADDPS  Y8, Y2, Y2
 	VADDPS  Y9, Y3, Y3
@@ -1027,12 +1062,12 @@ skip62:
 	VMOVUPS Y6, 32(CX)
 	JMP     multiplied6
 
-skip60:
-skip47:
+skip63:
+skip50:
 	CMPQ 48(SP), $+0
-	JLE  skip66
+	JLE  skip69
 	CMPQ 64(SP), $+1
-	JNE  skip67
+	JNE  skip70
 
 	// Tile of 1 by 1 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Y0
@@ -1042,10 +1077,10 @@ skip47:
 	VMOVAPS      Y0, Y0
 	LEAQ         job_x+0(AX), CX
 
-term68:
+term71:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip69
+	JEQ     skip72
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -1067,18 +1102,18 @@ term68:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd71:
+odd74:
 	TESTQ        DI, DX
-	JEQ          added70Odd
+	JEQ          added73Odd
 	VBROADCASTSS (BX)(DX*4), Y4
 	VFMADD231PS  (SI), Y4, Y1
 	ADDQ         $+32, SI
 	ADDQ         $+1, DX
-	JEQ          added70
-	JMP          odd71
+	JEQ          added73
+	JMP          odd74
 
-added70Odd:
-depth72:
+added73Odd:
+depth75:
 	VBROADCASTSS (BX)(DX*4), Y4
 	VFMADD231PS  (SI), Y4, Y1
 	VBROADCASTSS 4(BX)(DX*4), Y4
@@ -1089,14 +1124,14 @@ depth72:
 	VFMADD231PS  96(SI), Y4, Y0
 	ADDQ         $+128, SI
 	ADDQ         $+4, DX
-	JNE          depth72
+	JNE          depth75
 
-added70:
-skip69:
+added73:
+skip72:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term68
+	JLS     term71
 	VADDPS  Y3, Y1, Y1
 	VADDPS  Y0, Y2, Y2
 	VADDPS  Y2, Y1, Y1
@@ -1105,9 +1140,9 @@ skip69:
 	VMOVUPS Y1, (CX)
 	JMP     multiplied6
 
-skip67:
+skip70:
 	CMPQ 64(SP), $+2
-	JNE  skip73
+	JNE  skip76
 
 	// Tile of 2 by 1 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Y0
@@ -1122,10 +1157,10 @@ skip67:
 	VMOVAPS      Y0, Y0
 	LEAQ         job_x+0(AX), CX
 
-term74:
+term77:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip75
+	JEQ     skip78
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -1149,9 +1184,9 @@ term74:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd77:
+odd80:
 	TESTQ        R8, DX
-	JEQ          added76Odd
+	JEQ          added79Odd
 	VBROADCASTSS (DI)(DX*4), Y8
 	VBROADCASTSS (BX)(DX*4), Y9
 	VMOVUPS      (SI), Y10
@@ -1159,11 +1194,11 @@ odd77:
 	VFMADD231PS  Y10, Y9, Y2
 	ADDQ         $+32, SI
 	ADDQ         $+1, DX
-	JEQ          added76
-	JMP          odd77
+	JEQ          added79
+	JMP          odd80
 
-added76Odd:
-depth78:
+added79Odd:
+depth81:
 	VBROADCASTSS (DI)(DX*4), Y8
 	VBROADCASTSS (BX)(DX*4), Y9
 	VMOVUPS      (SI), Y10
@@ -1186,14 +1221,14 @@ depth78:
 	VFMADD231PS  Y10, Y9, Y0
 	ADDQ         $+128, SI
 	ADDQ         $+4, DX
-	JNE          depth78
+	JNE          depth81
 
-added76:
-skip75:
+added79:
+skip78:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term74
+	JLS     term77
 	VADDPS  Y5, Y1, Y1
 	VADDPS  Y6, Y2, Y2
 	VADDPS  Y7, Y3, Y3
@@ -1207,9 +1242,9 @@ skip75:
 	VMOVUPS Y2, (CX)
 	JMP     multiplied6
 
-skip73:
+skip76:
 	CMPQ 64(SP), $+3
-	JNE  skip79
+	JNE  skip82
 
 	// Tile of 3 by 1 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Y0
@@ -1229,10 +1264,10 @@ skip73:
 	VMOVAPS      Y0, Y0
 	LEAQ         job_x+0(AX), CX
 
-term80:
+term83:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip81
+	JEQ     skip84
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -1258,9 +1293,9 @@ term80:
 	MOVQ    $-1, R10
 	CMOVQNE R10, R9
 
-odd83:
+odd86:
 	TESTQ        R9, DX
-	JEQ          added82Odd
+	JEQ          added85Odd
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (R8)(DX*4), Y13
 	VBROADCASTSS (BX)(DX*4), Y14
@@ -1270,11 +1305,11 @@ odd83:
 	VFMADD231PS  Y15, Y14, Y3
 	ADDQ         $+32, SI
 	ADDQ         $+1, DX
-	JEQ          added82
-	JMP          odd83
+	JEQ          added85
+	JMP          odd86
 
-added82Odd:
-depth84:
+added85Odd:
+depth87:
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (R8)(DX*4), Y13
 	VBROADCASTSS (BX)(DX*4), Y14
@@ -1305,14 +1340,14 @@ depth84:
 	VFMADD231PS  Y15, Y14, Y0
 	ADDQ         $+128, SI
 	ADDQ         $+4, DX
-	JNE          depth84
+	JNE          depth87
 
-added82:
-skip81:
+added85:
+skip84:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term80
+	JLS     term83
 	VADDPS  Y7, Y1, Y1
 	VADDPS  Y8, Y2, Y2
 	VADDPS  Y9, Y3, Y3
@@ -1331,13 +1366,13 @@ skip81:
 	VMOVUPS Y3, (CX)
 	JMP     multiplied6
 
-skip79:
-skip66:
+skip82:
+skip69:
 multiplied6:
 	CMPQ job_cell+0(AX), $+0
-	JEQ  skip85
+	JEQ  skip88
 	CMPQ job_slopes+0(AX), $+0
-	JNE  skip87
+	JNE  skip90
 
 	// The cell.
 	MOVQ    72(SP), CX
@@ -1370,18 +1405,18 @@ multiplied6:
 	LEAQ    (R10)(SI*4), R10
 	MOVQ    64(SP), SI
 	CMPB    gating_standard+0(BX), $0x00
-	JEQ     skip89
+	JEQ     skip92
 	MOVQ    (DI), BX
 	ADDQ    $+8, DI
 	CMPQ    DX, $+8
-	JNE     skip91
+	JNE     skip94
 	VMOVUPS (R8)(BX*4), Y1
-	JMP     done90
+	JMP     done93
 
-skip91:
+skip94:
 	VMASKMOVPS (R8)(BX*4), Y0, Y1
 
-done90:
+done93:
 	VMOVUPS      (CX)(DX*4), Y2
 	VMOVUPS      (CX), Y3
 	VBROADCASTSS fc2b00000<>+0(SB), Y4
@@ -1494,30 +1529,30 @@ done90:
 	VADDPS       Y4, Y5, Y4
 	VFMADD231PS  Y3, Y2, Y4
 	CMPQ         DX, $+8
-	JNE          skip93
+	JNE          skip96
 	VMOVUPS      Y1, (R8)(BX*4)
-	JMP          done92
+	JMP          done95
 
-skip93:
+skip96:
 	VMASKMOVPS Y1, Y0, (R8)(BX*4)
 
-done92:
+done95:
 	ADDQ $+128, CX
 	DECQ SI
-	JEQ  skip94
+	JEQ  skip97
 
-row95:
+row98:
 	MOVQ    (DI), BX
 	ADDQ    $+8, DI
 	CMPQ    DX, $+8
-	JNE     skip97
+	JNE     skip100
 	VMOVUPS (R8)(BX*4), Y2
-	JMP     done96
+	JMP     done99
 
-skip97:
+skip100:
 	VMASKMOVPS (R8)(BX*4), Y0, Y2
 
-done96:
+done99:
 	VMOVUPS      (CX)(DX*4), Y3
 	VMOVUPS      (CX), Y5
 	VBROADCASTSS fc2b00000<>+0(SB), Y6
@@ -1630,14 +1665,14 @@ done96:
 	VADDPS       Y6, Y7, Y6
 	VFMADD231PS  Y5, Y3, Y6
 	CMPQ         DX, $+8
-	JNE          skip99
+	JNE          skip102
 	VMOVUPS      Y2, (R8)(BX*4)
-	JMP          done98
+	JMP          done101
 
-skip99:
+skip102:
 	VMASKMOVPS Y2, Y0, (R8)(BX*4)
 
-done98:
+done101:
 	ADDQ         $+128, CX
 	VBROADCASTSS fc1200000<>+0(SB), Y3
 	VBROADCASTSS f41200000<>+0(SB), Y5
@@ -1671,20 +1706,20 @@ done98:
 	MOVQ         (R9), BX
 	ADDQ         $+8, R9
 	CMPQ         DX, $+8
-	JNE          skip101
+	JNE          skip104
 	VMOVUPS      Y1, (R10)(BX*4)
-	JMP          done100
+	JMP          done103
 
-skip101:
+skip104:
 	VMASKMOVPS Y1, Y0, (R10)(BX*4)
 
-done100:
+done103:
 	VMOVAPS Y2, Y1
 	VMOVAPS Y6, Y4
 	DECQ    SI
-	JNE     row95
+	JNE     row98
 
-skip94:
+skip97:
 	VBROADCASTSS fc1200000<>+0(SB), Y2
 	VBROADCASTSS f41200000<>+0(SB), Y3
 	VMAXPS       Y1, Y2, Y1
@@ -1717,45 +1752,45 @@ skip94:
 	MOVQ         (R9), CX
 	ADDQ         $+8, R9
 	CMPQ         DX, $+8
-	JNE          skip103
+	JNE          skip106
 	VMOVUPS      Y1, (R10)(CX*4)
-	JMP          done102
+	JMP          done105
 
-skip103:
+skip106:
 	VMASKMOVPS Y1, Y0, (R10)(CX*4)
 
-done102:
-	JMP done88
+done105:
+	JMP done91
 
-skip89:
-row104:
+skip92:
+row107:
 	MOVQ    (DI), R11
 	ADDQ    $+8, DI
 	CMPQ    DX, $+8
-	JNE     skip106
+	JNE     skip109
 	VMOVUPS (R8)(R11*4), Y2
-	JMP     done105
+	JMP     done108
 
-skip106:
+skip109:
 	VMASKMOVPS (R8)(R11*4), Y0, Y2
 
-done105:
+done108:
 	VMOVUPS     (CX), Y1
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip107
+	JEQ         skip110
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12), Y2, Y1
 
-skip107:
+skip110:
 	VBROADCASTSS gating_gateClip+0(BX), Y3
 	VBROADCASTSS f80000000<>+0(SB), Y4
 	VXORPS       Y4, Y3, Y4
 	VMAXPS       Y1, Y4, Y1
 	VMINPS       Y1, Y3, Y1
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip109
+	JEQ          skip112
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
 	VBROADCASTSS f42b00000<>+0(SB), Y4
 	VMAXPS       Y1, Y3, Y1
@@ -1783,11 +1818,11 @@ skip107:
 	VFMADD231PS  Y3, Y1, Y4
 	VBROADCASTSS f3f800000<>+0(SB), Y1
 	VDIVPS       Y4, Y1, Y1
-	JMP          done108
+	JMP          done111
 
-skip109:
+skip112:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip111
+	JEQ          skip114
 	VBROADCASTSS fc1200000<>+0(SB), Y3
 	VBROADCASTSS f41200000<>+0(SB), Y4
 	VMAXPS       Y1, Y3, Y1
@@ -1816,9 +1851,9 @@ skip109:
 	VBROADCASTSS f40000000<>+0(SB), Y1
 	VADDPS       Y1, Y4, Y1
 	VDIVPS       Y1, Y4, Y1
-	JMP          done110
+	JMP          done113
 
-skip111:
+skip114:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Y3
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y4
 	VFMADD231PS  Y4, Y1, Y3
@@ -1827,8 +1862,8 @@ skip111:
 	VMAXPS       Y3, Y1, Y1
 	VMINPS       Y1, Y4, Y1
 
-done110:
-done108:
+done113:
+done111:
 	VMOVUPS      (CX)(DX*4), Y3
 	VBROADCASTSS gating_gateClip+0(BX), Y4
 	VBROADCASTSS f80000000<>+0(SB), Y5
@@ -1836,7 +1871,7 @@ done108:
 	VMAXPS       Y3, Y5, Y3
 	VMINPS       Y3, Y4, Y3
 	CMPB         gating_candidate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip113
+	JEQ          skip116
 	VBROADCASTSS fc2b00000<>+0(SB), Y4
 	VBROADCASTSS f42b00000<>+0(SB), Y5
 	VMAXPS       Y3, Y4, Y3
@@ -1864,11 +1899,11 @@ done108:
 	VFMADD231PS  Y4, Y3, Y5
 	VBROADCASTSS f3f800000<>+0(SB), Y3
 	VDIVPS       Y5, Y3, Y3
-	JMP          done112
+	JMP          done115
 
-skip113:
+skip116:
 	CMPB         gating_candidate+activation_tanh+0(BX), $0x00
-	JEQ          skip115
+	JEQ          skip118
 	VBROADCASTSS fc1200000<>+0(SB), Y4
 	VBROADCASTSS f41200000<>+0(SB), Y5
 	VMAXPS       Y3, Y4, Y3
@@ -1897,9 +1932,9 @@ skip113:
 	VBROADCASTSS f40000000<>+0(SB), Y3
 	VADDPS       Y3, Y5, Y3
 	VDIVPS       Y3, Y5, Y3
-	JMP          done114
+	JMP          done117
 
-skip115:
+skip118:
 	VBROADCASTSS gating_candidate+activation_beta+0(BX), Y4
 	VBROADCASTSS gating_candidate+activation_alpha+0(BX), Y5
 	VFMADD231PS  Y5, Y3, Y4
@@ -1908,25 +1943,25 @@ skip115:
 	VMAXPS       Y4, Y3, Y3
 	VMINPS       Y3, Y5, Y3
 
-done114:
-done112:
+done117:
+done115:
 	VMULPS      Y1, Y3, Y1
 	VMOVUPS     (CX)(DX*8), Y3
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip116
+	JEQ         skip119
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12)(DX*8), Y2, Y3
 
-skip116:
+skip119:
 	VBROADCASTSS gating_gateClip+0(BX), Y4
 	VBROADCASTSS f80000000<>+0(SB), Y5
 	VXORPS       Y5, Y4, Y5
 	VMAXPS       Y3, Y5, Y3
 	VMINPS       Y3, Y4, Y3
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip118
+	JEQ          skip121
 	VBROADCASTSS fc2b00000<>+0(SB), Y4
 	VBROADCASTSS f42b00000<>+0(SB), Y5
 	VMAXPS       Y3, Y4, Y3
@@ -1954,11 +1989,11 @@ skip116:
 	VFMADD231PS  Y4, Y3, Y5
 	VBROADCASTSS f3f800000<>+0(SB), Y3
 	VDIVPS       Y5, Y3, Y3
-	JMP          done117
+	JMP          done120
 
-skip118:
+skip121:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip120
+	JEQ          skip123
 	VBROADCASTSS fc1200000<>+0(SB), Y4
 	VBROADCASTSS f41200000<>+0(SB), Y5
 	VMAXPS       Y3, Y4, Y3
@@ -1987,9 +2022,9 @@ skip118:
 	VBROADCASTSS f40000000<>+0(SB), Y3
 	VADDPS       Y3, Y5, Y3
 	VDIVPS       Y3, Y5, Y3
-	JMP          done119
+	JMP          done122
 
-skip120:
+skip123:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Y4
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y5
 	VFMADD231PS  Y5, Y3, Y4
@@ -1998,8 +2033,8 @@ skip120:
 	VMAXPS       Y4, Y3, Y3
 	VMINPS       Y3, Y5, Y3
 
-done119:
-done117:
+done122:
+done120:
 	VFMADD213PS  Y1, Y3, Y2
 	VBROADCASTSS gating_cellClip+0(BX), Y1
 	VBROADCASTSS f80000000<>+0(SB), Y3
@@ -2010,20 +2045,20 @@ done117:
 	VMOVUPS      (R12)(DX*4), Y1
 	MOVQ         gating_peepholes+0(BX), R12
 	TESTQ        R12, R12
-	JEQ          skip121
+	JEQ          skip124
 	MOVQ         40(SP), R13
 	LEAQ         (R12)(R13*4), R12
 	LEAQ         (R12)(DX*8), R12
 	VFMADD231PS  (R12)(DX*4), Y2, Y1
 
-skip121:
+skip124:
 	VBROADCASTSS gating_gateClip+0(BX), Y3
 	VBROADCASTSS f80000000<>+0(SB), Y4
 	VXORPS       Y4, Y3, Y4
 	VMAXPS       Y1, Y4, Y1
 	VMINPS       Y1, Y3, Y1
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip123
+	JEQ          skip126
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
 	VBROADCASTSS f42b00000<>+0(SB), Y4
 	VMAXPS       Y1, Y3, Y1
@@ -2051,11 +2086,11 @@ skip121:
 	VFMADD231PS  Y3, Y1, Y4
 	VBROADCASTSS f3f800000<>+0(SB), Y1
 	VDIVPS       Y4, Y1, Y1
-	JMP          done122
+	JMP          done125
 
-skip123:
+skip126:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip125
+	JEQ          skip128
 	VBROADCASTSS fc1200000<>+0(SB), Y3
 	VBROADCASTSS f41200000<>+0(SB), Y4
 	VMAXPS       Y1, Y3, Y1
@@ -2084,9 +2119,9 @@ skip123:
 	VBROADCASTSS f40000000<>+0(SB), Y1
 	VADDPS       Y1, Y4, Y1
 	VDIVPS       Y1, Y4, Y1
-	JMP          done124
+	JMP          done127
 
-skip125:
+skip128:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Y3
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y4
 	VFMADD231PS  Y4, Y1, Y3
@@ -2095,10 +2130,10 @@ skip125:
 	VMAXPS       Y3, Y1, Y1
 	VMINPS       Y1, Y4, Y1
 
-done124:
-done122:
+done127:
+done125:
 	CMPB         gating_output+activation_sigmoid+0(BX), $0x00
-	JEQ          skip127
+	JEQ          skip130
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
 	VBROADCASTSS f42b00000<>+0(SB), Y4
 	VMAXPS       Y2, Y3, Y3
@@ -2126,11 +2161,11 @@ done122:
 	VFMADD231PS  Y4, Y3, Y5
 	VBROADCASTSS f3f800000<>+0(SB), Y3
 	VDIVPS       Y5, Y3, Y3
-	JMP          done126
+	JMP          done129
 
-skip127:
+skip130:
 	CMPB         gating_output+activation_tanh+0(BX), $0x00
-	JEQ          skip129
+	JEQ          skip132
 	VBROADCASTSS fc1200000<>+0(SB), Y3
 	VBROADCASTSS f41200000<>+0(SB), Y4
 	VMAXPS       Y2, Y3, Y3
@@ -2159,9 +2194,9 @@ skip127:
 	VBROADCASTSS f40000000<>+0(SB), Y3
 	VADDPS       Y3, Y5, Y3
 	VDIVPS       Y3, Y5, Y3
-	JMP          done128
+	JMP          done131
 
-skip129:
+skip132:
 	VBROADCASTSS gating_output+activation_beta+0(BX), Y3
 	VBROADCASTSS gating_output+activation_alpha+0(BX), Y4
 	VFMADD231PS  Y4, Y2, Y3
@@ -2170,37 +2205,37 @@ skip129:
 	VMAXPS       Y3, Y5, Y3
 	VMINPS       Y3, Y4, Y3
 
-done128:
-done126:
+done131:
+done129:
 	VMULPS  Y1, Y3, Y1
 	CMPQ    DX, $+8
-	JNE     skip131
+	JNE     skip134
 	VMOVUPS Y2, (R8)(R11*4)
-	JMP     done130
+	JMP     done133
 
-skip131:
+skip134:
 	VMASKMOVPS Y2, Y0, (R8)(R11*4)
 
-done130:
+done133:
 	ADDQ    $+128, CX
 	MOVQ    (R9), R11
 	ADDQ    $+8, R9
 	CMPQ    DX, $+8
-	JNE     skip133
+	JNE     skip136
 	VMOVUPS Y1, (R10)(R11*4)
-	JMP     done132
+	JMP     done135
 
-skip133:
+skip136:
 	VMASKMOVPS Y1, Y0, (R10)(R11*4)
 
-done132:
+done135:
 	DECQ SI
-	JNE  row104
+	JNE  row107
 
-done88:
-	JMP done86
+done91:
+	JMP done89
 
-skip87:
+skip90:
 	// The cell.
 	MOVQ    72(SP), CX
 	MOVQ    48(SP), DX
@@ -2244,20 +2279,20 @@ skip87:
 	LEAQ    (R10)(SI*4), R10
 	MOVQ    64(SP), SI
 	CMPB    gating_standard+0(BX), $0x00
-	JEQ     skip135
+	JEQ     skip138
 
-row136:
+row139:
 	MOVQ    (DI), BX
 	ADDQ    $+8, DI
 	CMPQ    DX, $+8
-	JNE     skip138
+	JNE     skip141
 	VMOVUPS (R8)(BX*4), Y2
-	JMP     done137
+	JMP     done140
 
-skip138:
+skip141:
 	VMASKMOVPS (R8)(BX*4), Y0, Y2
 
-done137:
+done140:
 	VMOVUPS      (CX), Y1
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
 	VBROADCASTSS f42b00000<>+0(SB), Y4
@@ -2361,7 +2396,7 @@ done137:
 	ADDQ         88(SP), R11
 	MOVQ         job_columns+0(AX), R12
 	CMPQ         DX, $+8
-	JNE          skip140
+	JNE          skip143
 	VMOVUPS      Y3, (R11)
 	ADDQ         R12, R11
 	VMOVUPS      Y5, (R11)
@@ -2370,9 +2405,9 @@ done137:
 	ADDQ         R12, R11
 	ADDQ         R12, R11
 	VMOVUPS      Y4, (R11)
-	JMP          done139
+	JMP          done142
 
-skip140:
+skip143:
 	VMASKMOVPS Y3, Y0, (R11)
 	ADDQ       R12, R11
 	VMASKMOVPS Y5, Y0, (R11)
@@ -2382,7 +2417,7 @@ skip140:
 	ADDQ       R12, R11
 	VMASKMOVPS Y4, Y0, (R11)
 
-done139:
+done142:
 	LEAQ         (CX)(DX*8), R11
 	VMOVUPS      (R11)(DX*4), Y1
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
@@ -2454,7 +2489,7 @@ done139:
 	ADDQ         88(SP), R11
 	MOVQ         job_columns+0(AX), R12
 	CMPQ         DX, $+8
-	JNE          skip142
+	JNE          skip145
 	ADDQ         R12, R11
 	ADDQ         R12, R11
 	ADDQ         R12, R11
@@ -2462,9 +2497,9 @@ done139:
 	ADDQ         R12, R11
 	ADDQ         R12, R11
 	VMOVUPS      Y6, (R11)
-	JMP          done141
+	JMP          done144
 
-skip142:
+skip145:
 	ADDQ       R12, R11
 	ADDQ       R12, R11
 	ADDQ       R12, R11
@@ -2473,62 +2508,62 @@ skip142:
 	ADDQ       R12, R11
 	VMASKMOVPS Y6, Y0, (R11)
 
-done141:
+done144:
 	ADDQ    $+8, 96(SP)
 	CMPQ    DX, $+8
-	JNE     skip144
+	JNE     skip147
 	VMOVUPS Y2, (R8)(BX*4)
-	JMP     done143
+	JMP     done146
 
-skip144:
+skip147:
 	VMASKMOVPS Y2, Y0, (R8)(BX*4)
 
-done143:
+done146:
 	ADDQ    $+128, CX
 	MOVQ    (R9), BX
 	ADDQ    $+8, R9
 	CMPQ    DX, $+8
-	JNE     skip146
-	VMOVUPS Y1, (R10)(BX*4)
-	JMP     done145
-
-skip146:
-	VMASKMOVPS Y1, Y0, (R10)(BX*4)
-
-done145:
-	DECQ SI
-	JNE  row136
-	JMP  done134
-
-skip135:
-row147:
-	MOVQ    (DI), R11
-	ADDQ    $+8, DI
-	CMPQ    DX, $+8
 	JNE     skip149
-	VMOVUPS (R8)(R11*4), Y2
+	VMOVUPS Y1, (R10)(BX*4)
 	JMP     done148
 
 skip149:
-	VMASKMOVPS (R8)(R11*4), Y0, Y2
+	VMASKMOVPS Y1, Y0, (R10)(BX*4)
 
 done148:
+	DECQ SI
+	JNE  row139
+	JMP  done137
+
+skip138:
+row150:
+	MOVQ    (DI), R11
+	ADDQ    $+8, DI
+	CMPQ    DX, $+8
+	JNE     skip152
+	VMOVUPS (R8)(R11*4), Y2
+	JMP     done151
+
+skip152:
+	VMASKMOVPS (R8)(R11*4), Y0, Y2
+
+done151:
 	VMOVUPS     (CX), Y3
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip150
+	JEQ         skip153
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12), Y2, Y3
 
-skip150:
+skip153:
 	VBROADCASTSS gating_gateClip+0(BX), Y1
 	VBROADCASTSS f80000000<>+0(SB), Y4
 	VXORPS       Y4, Y1, Y4
 	VMAXPS       Y3, Y4, Y3
 	VMINPS       Y3, Y1, Y3
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip152
+	JEQ          skip155
 	VBROADCASTSS fc2b00000<>+0(SB), Y1
 	VBROADCASTSS f42b00000<>+0(SB), Y4
 	VMAXPS       Y3, Y1, Y1
@@ -2558,11 +2593,11 @@ skip150:
 	VDIVPS       Y5, Y1, Y4
 	VMOVAPS      Y4, Y1
 	VFNMADD231PS Y4, Y4, Y1
-	JMP          done151
+	JMP          done154
 
-skip152:
+skip155:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip154
+	JEQ          skip157
 	VBROADCASTSS fc1200000<>+0(SB), Y1
 	VBROADCASTSS f41200000<>+0(SB), Y4
 	VMAXPS       Y3, Y1, Y1
@@ -2594,9 +2629,9 @@ skip152:
 	VBROADCASTSS f3f800000<>+0(SB), Y1
 	VMOVAPS      Y1, Y1
 	VFNMADD231PS Y4, Y4, Y1
-	JMP          done153
+	JMP          done156
 
-skip154:
+skip157:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Y1
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y4
 	VFMADD231PS  Y4, Y3, Y1
@@ -2610,8 +2645,8 @@ skip154:
 	VANDPS       Y5, Y6, Y5
 	VANDPS       Y5, Y1, Y1
 
-done153:
-done151:
+done156:
+done154:
 	VBROADCASTSS gating_gateClip+0(BX), Y5
 	VBROADCASTSS f80000000<>+0(SB), Y6
 	VXORPS       Y6, Y5, Y6
@@ -2626,7 +2661,7 @@ done151:
 	VMAXPS       Y5, Y6, Y5
 	VMINPS       Y5, Y3, Y5
 	CMPB         gating_candidate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip156
+	JEQ          skip159
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
 	VBROADCASTSS f42b00000<>+0(SB), Y6
 	VMAXPS       Y5, Y3, Y3
@@ -2656,11 +2691,11 @@ done151:
 	VDIVPS       Y7, Y3, Y6
 	VMOVAPS      Y6, Y3
 	VFNMADD231PS Y6, Y6, Y3
-	JMP          done155
+	JMP          done158
 
-skip156:
+skip159:
 	CMPB         gating_candidate+activation_tanh+0(BX), $0x00
-	JEQ          skip158
+	JEQ          skip161
 	VBROADCASTSS fc1200000<>+0(SB), Y3
 	VBROADCASTSS f41200000<>+0(SB), Y6
 	VMAXPS       Y5, Y3, Y3
@@ -2692,9 +2727,9 @@ skip156:
 	VBROADCASTSS f3f800000<>+0(SB), Y3
 	VMOVAPS      Y3, Y3
 	VFNMADD231PS Y6, Y6, Y3
-	JMP          done157
+	JMP          done160
 
-skip158:
+skip161:
 	VBROADCASTSS gating_candidate+activation_beta+0(BX), Y3
 	VBROADCASTSS gating_candidate+activation_alpha+0(BX), Y6
 	VFMADD231PS  Y6, Y5, Y3
@@ -2708,8 +2743,8 @@ skip158:
 	VANDPS       Y7, Y8, Y7
 	VANDPS       Y7, Y3, Y3
 
-done157:
-done155:
+done160:
+done158:
 	VBROADCASTSS gating_gateClip+0(BX), Y7
 	VBROADCASTSS f80000000<>+0(SB), Y8
 	VXORPS       Y8, Y7, Y8
@@ -2723,19 +2758,19 @@ done155:
 	VMOVUPS      (CX)(DX*8), Y6
 	MOVQ         gating_peepholes+0(BX), R12
 	TESTQ        R12, R12
-	JEQ          skip159
+	JEQ          skip162
 	MOVQ         40(SP), R13
 	LEAQ         (R12)(R13*4), R12
 	VFMADD231PS  (R12)(DX*8), Y2, Y6
 
-skip159:
+skip162:
 	VBROADCASTSS gating_gateClip+0(BX), Y5
 	VBROADCASTSS f80000000<>+0(SB), Y7
 	VXORPS       Y7, Y5, Y7
 	VMAXPS       Y6, Y7, Y6
 	VMINPS       Y6, Y5, Y6
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip161
+	JEQ          skip164
 	VBROADCASTSS fc2b00000<>+0(SB), Y5
 	VBROADCASTSS f42b00000<>+0(SB), Y7
 	VMAXPS       Y6, Y5, Y5
@@ -2765,11 +2800,11 @@ skip159:
 	VDIVPS       Y8, Y5, Y7
 	VMOVAPS      Y7, Y5
 	VFNMADD231PS Y7, Y7, Y5
-	JMP          done160
+	JMP          done163
 
-skip161:
+skip164:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip163
+	JEQ          skip166
 	VBROADCASTSS fc1200000<>+0(SB), Y5
 	VBROADCASTSS f41200000<>+0(SB), Y7
 	VMAXPS       Y6, Y5, Y5
@@ -2801,9 +2836,9 @@ skip161:
 	VBROADCASTSS f3f800000<>+0(SB), Y5
 	VMOVAPS      Y5, Y5
 	VFNMADD231PS Y7, Y7, Y5
-	JMP          done162
+	JMP          done165
 
-skip163:
+skip166:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Y5
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y7
 	VFMADD231PS  Y7, Y6, Y5
@@ -2817,8 +2852,8 @@ skip163:
 	VANDPS       Y8, Y9, Y8
 	VANDPS       Y8, Y5, Y5
 
-done162:
-done160:
+done165:
+done163:
 	VBROADCASTSS gating_gateClip+0(BX), Y8
 	VBROADCASTSS f80000000<>+0(SB), Y9
 	VXORPS       Y9, Y8, Y9
@@ -2842,27 +2877,27 @@ done160:
 	VANDPS       Y4, Y7, Y7
 	MOVQ         gating_peepholes+0(BX), R12
 	TESTQ        R12, R12
-	JEQ          skip164
+	JEQ          skip167
 	MOVQ         40(SP), R13
 	LEAQ         (R12)(R13*4), R12
 	VFMADD231PS  (R12), Y1, Y7
 
-skip164:
+skip167:
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip165
+	JEQ         skip168
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12)(DX*8), Y5, Y7
 
-skip165:
+skip168:
 	MOVQ    96(SP), R12
 	MOVQ    (R12), R12
 	SHLQ    $0x02, R12
 	ADDQ    88(SP), R12
 	MOVQ    job_columns+0(AX), R13
 	CMPQ    DX, $+8
-	JNE     skip167
+	JNE     skip170
 	VMOVUPS Y1, (R12)
 	ADDQ    R13, R12
 	VMOVUPS Y3, (R12)
@@ -2871,9 +2906,9 @@ skip165:
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	VMOVUPS Y7, (R12)
-	JMP     done166
+	JMP     done169
 
-skip167:
+skip170:
 	VMASKMOVPS Y1, Y0, (R12)
 	ADDQ       R13, R12
 	VMASKMOVPS Y3, Y0, (R12)
@@ -2883,25 +2918,25 @@ skip167:
 	ADDQ       R13, R12
 	VMASKMOVPS Y7, Y0, (R12)
 
-done166:
+done169:
 	LEAQ        (CX)(DX*8), R12
 	VMOVUPS     (R12)(DX*4), Y1
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip168
+	JEQ         skip171
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	LEAQ        (R12)(DX*8), R12
 	VFMADD231PS (R12)(DX*4), Y2, Y1
 
-skip168:
+skip171:
 	VBROADCASTSS gating_gateClip+0(BX), Y3
 	VBROADCASTSS f80000000<>+0(SB), Y4
 	VXORPS       Y4, Y3, Y4
 	VMAXPS       Y1, Y4, Y1
 	VMINPS       Y1, Y3, Y1
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip170
+	JEQ          skip173
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
 	VBROADCASTSS f42b00000<>+0(SB), Y4
 	VMAXPS       Y1, Y3, Y3
@@ -2931,11 +2966,11 @@ skip168:
 	VDIVPS       Y5, Y3, Y4
 	VMOVAPS      Y4, Y3
 	VFNMADD231PS Y4, Y4, Y3
-	JMP          done169
+	JMP          done172
 
-skip170:
+skip173:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip172
+	JEQ          skip175
 	VBROADCASTSS fc1200000<>+0(SB), Y3
 	VBROADCASTSS f41200000<>+0(SB), Y4
 	VMAXPS       Y1, Y3, Y3
@@ -2967,9 +3002,9 @@ skip170:
 	VBROADCASTSS f3f800000<>+0(SB), Y3
 	VMOVAPS      Y3, Y3
 	VFNMADD231PS Y4, Y4, Y3
-	JMP          done171
+	JMP          done174
 
-skip172:
+skip175:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Y3
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y4
 	VFMADD231PS  Y4, Y1, Y3
@@ -2983,8 +3018,8 @@ skip172:
 	VANDPS       Y5, Y6, Y5
 	VANDPS       Y5, Y3, Y3
 
-done171:
-done169:
+done174:
+done172:
 	VBROADCASTSS gating_gateClip+0(BX), Y5
 	VBROADCASTSS f80000000<>+0(SB), Y6
 	VXORPS       Y6, Y5, Y6
@@ -2993,7 +3028,7 @@ done169:
 	VANDPS       Y6, Y1, Y1
 	VANDPS       Y1, Y3, Y3
 	CMPB         gating_output+activation_sigmoid+0(BX), $0x00
-	JEQ          skip174
+	JEQ          skip177
 	VBROADCASTSS fc2b00000<>+0(SB), Y1
 	VBROADCASTSS f42b00000<>+0(SB), Y5
 	VMAXPS       Y2, Y1, Y1
@@ -3023,11 +3058,11 @@ done169:
 	VDIVPS       Y6, Y1, Y6
 	VMOVAPS      Y6, Y5
 	VFNMADD231PS Y6, Y6, Y5
-	JMP          done173
+	JMP          done176
 
-skip174:
+skip177:
 	CMPB         gating_output+activation_tanh+0(BX), $0x00
-	JEQ          skip176
+	JEQ          skip179
 	VBROADCASTSS fc1200000<>+0(SB), Y1
 	VBROADCASTSS f41200000<>+0(SB), Y5
 	VMAXPS       Y2, Y1, Y1
@@ -3059,9 +3094,9 @@ skip174:
 	VBROADCASTSS f3f800000<>+0(SB), Y1
 	VMOVAPS      Y1, Y5
 	VFNMADD231PS Y6, Y6, Y5
-	JMP          done175
+	JMP          done178
 
-skip176:
+skip179:
 	VBROADCASTSS gating_output+activation_beta+0(BX), Y5
 	VBROADCASTSS gating_output+activation_alpha+0(BX), Y1
 	VFMADD231PS  Y1, Y2, Y5
@@ -3075,29 +3110,29 @@ skip176:
 	VANDPS       Y1, Y7, Y1
 	VANDPS       Y1, Y5, Y5
 
-done175:
-done173:
+done178:
+done176:
 	VMULPS      Y4, Y6, Y1
 	VMULPS      Y6, Y3, Y3
 	VMULPS      Y4, Y5, Y5
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip177
+	JEQ         skip180
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	LEAQ        (R12)(DX*8), R12
 	VFMADD231PS (R12)(DX*4), Y3, Y5
 
-skip177:
+skip180:
 	CMPQ    gating_peepholes+0(BX), $+0
-	JEQ     skip178
+	JEQ     skip181
 	MOVQ    96(SP), R12
 	MOVQ    (R12), R12
 	SHLQ    $0x02, R12
 	ADDQ    88(SP), R12
 	MOVQ    job_columns+0(AX), R13
 	CMPQ    DX, $+8
-	JNE     skip180
+	JNE     skip183
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
@@ -3105,9 +3140,9 @@ skip177:
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	VMOVUPS Y2, (R12)
-	JMP     done179
+	JMP     done182
 
-skip180:
+skip183:
 	ADDQ       R13, R12
 	ADDQ       R13, R12
 	ADDQ       R13, R12
@@ -3116,15 +3151,15 @@ skip180:
 	ADDQ       R13, R12
 	VMASKMOVPS Y2, Y0, (R12)
 
-done179:
-skip178:
+done182:
+skip181:
 	MOVQ    96(SP), R12
 	MOVQ    (R12), R12
 	SHLQ    $0x02, R12
 	ADDQ    88(SP), R12
 	MOVQ    job_columns+0(AX), R13
 	CMPQ    DX, $+8
-	JNE     skip182
+	JNE     skip185
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
@@ -3132,9 +3167,9 @@ skip178:
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	VMOVUPS Y5, (R12)
-	JMP     done181
+	JMP     done184
 
-skip182:
+skip185:
 	ADDQ       R13, R12
 	ADDQ       R13, R12
 	ADDQ       R13, R12
@@ -3143,35 +3178,35 @@ skip182:
 	ADDQ       R13, R12
 	VMASKMOVPS Y5, Y0, (R12)
 
-done181:
+done184:
 	ADDQ    $+8, 96(SP)
 	CMPQ    DX, $+8
-	JNE     skip184
+	JNE     skip187
 	VMOVUPS Y2, (R8)(R11*4)
-	JMP     done183
+	JMP     done186
 
-skip184:
+skip187:
 	VMASKMOVPS Y2, Y0, (R8)(R11*4)
 
-done183:
+done186:
 	ADDQ    $+128, CX
 	MOVQ    (R9), R11
 	ADDQ    $+8, R9
 	CMPQ    DX, $+8
-	JNE     skip186
+	JNE     skip189
 	VMOVUPS Y1, (R10)(R11*4)
-	JMP     done185
+	JMP     done188
 
-skip186:
+skip189:
 	VMASKMOVPS Y1, Y0, (R10)(R11*4)
 
-done185:
+done188:
 	DECQ SI
-	JNE  row147
+	JNE  row150
 
-done134:
-done86:
-skip85:
+done137:
+done89:
+skip88:
 	MOVQ     64(SP), CX
 	MOVQ     24(SP), DX
 	ADDQ     CX, DX
@@ -3270,12 +3305,12 @@ TEXT ·activateAVX2(SB), $8-32
 	MOVQ     values_len+16(FP), DX
 	MOVQ     DX, DX
 
-vector188:
+vector191:
 	CMPQ         DX, $+8
-	JLT          tail187
+	JLT          tail190
 	VMOVUPS      (CX), Y0
 	CMPB         activation_sigmoid+0(AX), $0x00
-	JEQ          skip190
+	JEQ          skip193
 	VBROADCASTSS fc2b00000<>+0(SB), Y1
 	VBROADCASTSS f42b00000<>+0(SB), Y2
 	VMAXPS       Y0, Y1, Y0
@@ -3303,11 +3338,11 @@ vector188:
 	VFMADD231PS  Y1, Y0, Y2
 	VBROADCASTSS f3f800000<>+0(SB), Y0
 	VDIVPS       Y2, Y0, Y0
-	JMP          done189
+	JMP          done192
 
-skip190:
+skip193:
 	CMPB         activation_tanh+0(AX), $0x00
-	JEQ          skip192
+	JEQ          skip195
 	VBROADCASTSS fc1200000<>+0(SB), Y1
 	VBROADCASTSS f41200000<>+0(SB), Y2
 	VMAXPS       Y0, Y1, Y0
@@ -3336,9 +3371,9 @@ skip190:
 	VBROADCASTSS f40000000<>+0(SB), Y0
 	VADDPS       Y0, Y2, Y0
 	VDIVPS       Y0, Y2, Y0
-	JMP          done191
+	JMP          done194
 
-skip192:
+skip195:
 	VBROADCASTSS activation_beta+0(AX), Y1
 	VBROADCASTSS activation_alpha+0(AX), Y2
 	VFMADD231PS  Y2, Y0, Y1
@@ -3347,16 +3382,16 @@ skip192:
 	VMAXPS       Y1, Y0, Y0
 	VMINPS       Y0, Y2, Y0
 
-done191:
-done189:
+done194:
+done192:
 	VMOVUPS Y0, (CX)
 	ADDQ    $+32, CX
 	SUBQ    $+8, DX
-	JMP     vector188
+	JMP     vector191
 
-tail187:
+tail190:
 	TESTQ        DX, DX
-	JEQ          skip193
+	JEQ          skip196
 	MOVQ         DX, BX
 	LEAQ         ramp<>+32(SB), DX
 	NEGQ         BX
@@ -3365,7 +3400,7 @@ tail187:
 	VMASKMOVPS   (CX), Y0, Y2
 	VBLENDVPS    Y0, Y2, Y1, Y2
 	CMPB         activation_sigmoid+0(AX), $0x00
-	JEQ          skip195
+	JEQ          skip198
 	VBROADCASTSS fc2b00000<>+0(SB), Y1
 	VBROADCASTSS f42b00000<>+0(SB), Y3
 	VMAXPS       Y2, Y1, Y1
@@ -3393,11 +3428,11 @@ tail187:
 	VFMADD231PS  Y2, Y1, Y3
 	VBROADCASTSS f3f800000<>+0(SB), Y1
 	VDIVPS       Y3, Y1, Y1
-	JMP          done194
+	JMP          done197
 
-skip195:
+skip198:
 	CMPB         activation_tanh+0(AX), $0x00
-	JEQ          skip197
+	JEQ          skip200
 	VBROADCASTSS fc1200000<>+0(SB), Y1
 	VBROADCASTSS f41200000<>+0(SB), Y3
 	VMAXPS       Y2, Y1, Y1
@@ -3426,9 +3461,9 @@ skip195:
 	VBROADCASTSS f40000000<>+0(SB), Y1
 	VADDPS       Y1, Y3, Y1
 	VDIVPS       Y1, Y3, Y1
-	JMP          done196
+	JMP          done199
 
-skip197:
+skip200:
 	VBROADCASTSS activation_beta+0(AX), Y1
 	VBROADCASTSS activation_alpha+0(AX), Y3
 	VFMADD231PS  Y3, Y2, Y1
@@ -3437,11 +3472,11 @@ skip197:
 	VMAXPS       Y1, Y2, Y1
 	VMINPS       Y1, Y3, Y1
 
-done196:
-done194:
+done199:
+done197:
 	VMASKMOVPS Y1, Y0, (CX)
 
-skip193:
+skip196:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3464,14 +3499,14 @@ TEXT ·rectifyAVX2(SB), $8-32
 	VBROADCASTSS rectifier_below+0(AX), Y1
 	MOVQ         DX, DX
 
-vector199:
+vector202:
 	CMPQ         DX, $+8
-	JLT          tail198
+	JLT          tail201
 	VMOVUPS      (CX), Y2
 	VBROADCASTSS f00000000<>+0(SB), Y3
 	VMINPS       Y2, Y3, Y4
 	CMPB         rectifier_exponential+0(AX), $0x00
-	JEQ          skip200
+	JEQ          skip203
 	VBROADCASTSS fc2b00000<>+0(SB), Y5
 	VBROADCASTSS f42b00000<>+0(SB), Y6
 	VMAXPS       Y4, Y5, Y4
@@ -3499,18 +3534,18 @@ vector199:
 	VFMADD231PS  Y5, Y4, Y6
 	VMOVAPS      Y6, Y4
 
-skip200:
+skip203:
 	VMAXPS      Y2, Y3, Y2
 	VMULPS      Y0, Y2, Y2
 	VFMADD231PS Y1, Y4, Y2
 	VMOVUPS     Y2, (CX)
 	ADDQ        $+32, CX
 	SUBQ        $+8, DX
-	JMP         vector199
+	JMP         vector202
 
-tail198:
+tail201:
 	TESTQ        DX, DX
-	JEQ          skip201
+	JEQ          skip204
 	MOVQ         DX, BX
 	LEAQ         ramp<>+32(SB), DX
 	NEGQ         BX
@@ -3521,7 +3556,7 @@ tail198:
 	VBROADCASTSS f00000000<>+0(SB), Y3
 	VMINPS       Y4, Y3, Y5
 	CMPB         rectifier_exponential+0(AX), $0x00
-	JEQ          skip202
+	JEQ          skip205
 	VBROADCASTSS fc2b00000<>+0(SB), Y6
 	VBROADCASTSS f42b00000<>+0(SB), Y7
 	VMAXPS       Y5, Y6, Y5
@@ -3549,13 +3584,13 @@ tail198:
 	VFMADD231PS  Y6, Y5, Y7
 	VMOVAPS      Y7, Y5
 
-skip202:
+skip205:
 	VMAXPS      Y4, Y3, Y3
 	VMULPS      Y0, Y3, Y0
 	VFMADD231PS Y1, Y5, Y0
 	VMASKMOVPS  Y0, Y2, (CX)
 
-skip201:
+skip204:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3582,18 +3617,18 @@ TEXT ·exponentiateAVX2(SB), $8-36
 	MOVQ         AX, BX
 	MOVQ         CX, SI
 
-vector204:
+vector207:
 	CMPQ    SI, $+8
-	JLT     tail203
+	JLT     tail206
 	VMOVUPS (BX), Y1
 	VMAXPS  Y1, Y0, Y0
 	ADDQ    $+32, BX
 	SUBQ    $+8, SI
-	JMP     vector204
+	JMP     vector207
 
-tail203:
+tail206:
 	TESTQ        SI, SI
-	JEQ          skip205
+	JEQ          skip208
 	MOVQ         SI, DI
 	LEAQ         ramp<>+32(SB), SI
 	NEGQ         DI
@@ -3603,7 +3638,7 @@ tail203:
 	VBLENDVPS    Y1, Y3, Y2, Y3
 	VMAXPS       Y3, Y0, Y0
 
-skip205:
+skip208:
 	VPERM2F128   $0x01, Y0, Y0, Y1
 	VMAXPS       Y1, Y0, Y0
 	VPERMILPS    $0x4e, Y0, Y1
@@ -3614,9 +3649,9 @@ skip205:
 	VMOVAPS      Y1, Y1
 	MOVQ         CX, CX
 
-vector207:
+vector210:
 	CMPQ         CX, $+8
-	JLT          tail206
+	JLT          tail209
 	VMOVUPS      (AX), Y2
 	VSUBPS       Y0, Y2, Y2
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
@@ -3644,18 +3679,18 @@ vector207:
 	VFMADD231PS  Y4, Y3, Y6
 	VADDPS       Y6, Y1, Y1
 	TESTB        DL, DL
-	JNE          skip208
+	JNE          skip211
 	VMOVAPS      Y6, Y2
 
-skip208:
+skip211:
 	VMOVUPS Y2, (AX)
 	ADDQ    $+32, AX
 	SUBQ    $+8, CX
-	JMP     vector207
+	JMP     vector210
 
-tail206:
+tail209:
 	TESTQ        CX, CX
-	JEQ          skip209
+	JEQ          skip212
 	MOVQ         CX, BX
 	LEAQ         ramp<>+32(SB), CX
 	NEGQ         BX
@@ -3689,13 +3724,13 @@ tail206:
 	VFMADD231PS  Y3, Y0, Y6
 	VADDPS       Y6, Y1, Y1
 	TESTB        DL, DL
-	JNE          skip210
+	JNE          skip213
 	VMOVAPS      Y6, Y4
 
-skip210:
+skip213:
 	VMASKMOVPS Y4, Y2, (AX)
 
-skip209:
+skip212:
 	VPERM2F128 $0x01, Y1, Y1, Y0
 	VADDPS     Y0, Y1, Y1
 	VPERMILPS  $0x4e, Y1, Y0
@@ -3718,7 +3753,7 @@ TEXT ·unwindAVX2(SB), $16-8
 	MOVQ     j+0(FP), AX
 	MOVQ     $+0, 8(SP)
 
-row211:
+row214:
 	MOVQ  8(SP), CX
 	IMULQ unwinding_dh+grid_row+0(AX), CX
 	ADDQ  unwinding_dh+grid_at+0(AX), CX
@@ -3747,9 +3782,9 @@ row211:
 	LEAQ  (R8)(SI*4), R8
 	MOVQ  SI, R9
 
-vector213:
+vector216:
 	CMPQ        R9, $+8
-	JLT         tail212
+	JLT         tail215
 	VMOVUPS     (DI), Y0
 	VMOVUPS     (DI)(SI*4), Y1
 	VMOVUPS     (DI)(SI*8), Y2
@@ -3777,11 +3812,11 @@ vector213:
 	ADDQ        $+32, DI
 	ADDQ        $+32, R8
 	SUBQ        $+8, R9
-	JMP         vector213
+	JMP         vector216
 
-tail212:
+tail215:
 	TESTQ       R9, R9
-	JEQ         skip214
+	JEQ         skip217
 	MOVQ        R9, R10
 	LEAQ        ramp<>+32(SB), R9
 	NEGQ        R10
@@ -3808,12 +3843,12 @@ tail212:
 	VMULPS      Y5, Y8, Y1
 	VMASKMOVPS  Y1, Y0, (BX)
 
-skip214:
+skip217:
 	MOVQ     8(SP), CX
 	ADDQ     $+1, CX
 	MOVQ     CX, 8(SP)
 	CMPQ     CX, unwinding_rows+0(AX)
-	JLT      row211
+	JLT      row214
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3833,9 +3868,9 @@ TEXT ·adamAVX2(SB), $8-104
 	MOVQ     m_base+56(FP), SI
 	MOVQ     v_base+80(FP), DI
 
-vector216:
+vector219:
 	CMPQ         DX, $+8
-	JLT          tail215
+	JLT          tail218
 	VBROADCASTSS adam_scale+0(AX), Y0
 	VMOVUPS      (BX), Y1
 	VMULPS       Y0, Y1, Y0
@@ -3868,11 +3903,11 @@ vector216:
 	ADDQ         $+32, SI
 	ADDQ         $+32, DI
 	SUBQ         $+8, DX
-	JMP          vector216
+	JMP          vector219
 
-tail215:
+tail218:
 	TESTQ        DX, DX
-	JEQ          skip217
+	JEQ          skip220
 	MOVQ         DX, R8
 	LEAQ         ramp<>+32(SB), DX
 	NEGQ         R8
@@ -3905,7 +3940,7 @@ tail215:
 	VMASKMOVPS   Y3, Y0, (DI)
 	VMASKMOVPS   Y4, Y0, (CX)
 
-skip217:
+skip220:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -3927,20 +3962,20 @@ TEXT ·runRoundedAVX2(SB), $552-8
 	MOVQ     CX, 32(SP)
 	MOVQ     $+0, 8(SP)
 
-step218:
+step221:
 	CMPB job_rounded+0(AX), $0x00
-	JNE  skip219
+	JNE  skip222
 	LEAQ job_x+0(AX), CX
 
-term220:
+term223:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip221
+	JEQ   skip224
 	CMPQ  term_rounding+0(CX), $+0
-	JEQ   skip222
+	JEQ   skip225
 	MOVQ  $+0, 24(SP)
 
-round223:
+round226:
 	MOVQ         8(SP), DX
 	MOVQ         term_view+view_data+0(CX), BX
 	IMULQ        term_view+view_step+0(CX), DX
@@ -3958,20 +3993,20 @@ round223:
 	MOVQ         rounding_factors+0(SI), SI
 	MOVQ         term_depth+0(CX), DI
 
-vector225:
+vector228:
 	CMPQ        DI, $+8
-	JLT         tail224
+	JLT         tail227
 	VMOVUPS     (DX), Y1
 	VMULPS      (SI), Y1, Y1
 	VFMADD231PS Y1, Y1, Y0
 	ADDQ        $+32, DX
 	ADDQ        $+32, SI
 	SUBQ        $+8, DI
-	JMP         vector225
+	JMP         vector228
 
-tail224:
+tail227:
 	TESTQ       DI, DI
-	JEQ         skip226
+	JEQ         skip229
 	MOVQ        DI, R8
 	LEAQ        ramp<>+32(SB), DI
 	NEGQ        R8
@@ -3980,7 +4015,7 @@ tail224:
 	VMULPS      (SI), Y1, Y1
 	VFMADD231PS Y1, Y1, Y0
 
-skip226:
+skip229:
 	VPERM2F128   $0x01, Y0, Y0, Y1
 	VADDPS       Y1, Y0, Y0
 	VPERMILPS    $0x4e, Y0, Y1
@@ -4007,9 +4042,9 @@ skip226:
 	MOVQ         rounding_factors+0(DI), DI
 	MOVQ         term_depth+0(CX), R8
 
-vector228:
+vector231:
 	CMPQ         R8, $+8
-	JLT          tail227
+	JLT          tail230
 	VMOVUPS      (BX), Y2
 	VMULPS       (DI), Y2, Y2
 	VMULPS       Y1, Y2, Y2
@@ -4021,11 +4056,11 @@ vector228:
 	ADDQ         $+32, BX
 	ADDQ         $+32, DI
 	SUBQ         $+8, R8
-	JMP          vector228
+	JMP          vector231
 
-tail227:
+tail230:
 	TESTQ        R8, R8
-	JEQ          skip229
+	JEQ          skip232
 	MOVQ         R8, R9
 	LEAQ         ramp<>+32(SB), R8
 	NEGQ         R9
@@ -4039,7 +4074,7 @@ tail227:
 	VMOVDQU      X2, (DX)
 	ADDQ         $+16, DX
 
-skip229:
+skip232:
 	VBROADCASTSS f00000000<>+0(SB), Y1
 	VFMADD231PS  Y1, Y0, Y0
 	VMOVSS       X0, (SI)
@@ -4047,19 +4082,19 @@ skip229:
 	ADDQ         $+1, DX
 	MOVQ         DX, 24(SP)
 	CMPQ         DX, job_rows+0(AX)
-	JLT          round223
+	JLT          round226
 
-skip222:
-skip221:
+skip225:
+skip224:
 	LEAQ term__size+0(CX), CX
 	LEAQ job_h+0(AX), DX
 	CMPQ CX, DX
-	JLS  term220
+	JLS  term223
 
-skip219:
+skip222:
 	MOVQ $+0, 16(SP)
 
-panel230:
+panel233:
 	MOVQ    16(SP), CX
 	MOVQ    job_panels+0(AX), DX
 	DECQ    DX
@@ -4077,18 +4112,18 @@ panel230:
 	MOVQ    DX, 48(SP)
 	MOVQ    $+0, 24(SP)
 
-tile231:
+tile234:
 	MOVQ    job_rows+0(AX), CX
 	SUBQ    24(SP), CX
 	CMPQ    CX, $+3
-	JLE     skip232
+	JLE     skip235
 	INCQ    CX
 	SHRQ    $0x01, CX
 	MOVQ    $+3, DX
 	CMPQ    CX, DX
 	CMOVQGT DX, CX
 
-skip232:
+skip235:
 	MOVQ    CX, 64(SP)
 	MOVQ    $+32, CX
 	MOVQ    $-32, DX
@@ -4112,7 +4147,7 @@ skip232:
 	ADDQ    40(SP), CX
 	MOVQ    CX, 56(SP)
 	CMPQ    job_cell+0(AX), $+0
-	JNE     skip233
+	JNE     skip236
 	MOVQ    8(SP), CX
 	MOVQ    job_sums+grid_data+0(AX), DX
 	IMULQ   job_sums+grid_step+0(AX), CX
@@ -4127,7 +4162,7 @@ skip232:
 	MOVQ    DX, 72(SP)
 	MOVQ    CX, 80(SP)
 
-skip233:
+skip236:
 	MOVQ  8(SP), CX
 	MOVQ  job_start+grid_data+0(AX), DX
 	IMULQ job_start+grid_step+0(AX), CX
@@ -4140,9 +4175,9 @@ skip233:
 	LEAQ  (DX)(BX*4), DX
 	SHLQ  $0x02, CX
 	CMPQ  48(SP), $+24
-	JLE   skip235
+	JLE   skip238
 	CMPQ  64(SP), $+1
-	JNE   skip236
+	JNE   skip239
 
 	// Tile of 1 by 4 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Y0
@@ -4156,12 +4191,12 @@ skip233:
 	VMOVAPS      Y0, Y0
 	LEAQ         job_x+0(AX), CX
 
-term237:
+term240:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip238
+	JEQ     skip241
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip240
+	JEQ     skip243
 	VADDPS  Y5, Y1, Y1
 	VADDPS  Y6, Y2, Y2
 	VADDPS  Y7, Y3, Y3
@@ -4202,9 +4237,9 @@ term237:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd242:
+odd245:
 	TESTQ        DI, DX
-	JEQ          added241Odd
+	JEQ          added244Odd
 	VBROADCASTSS (BX)(DX*4), Y8
 	VPMADDWD     (SI), Y8, Y9
 	VPADDD       Y9, Y1, Y1
@@ -4216,14 +4251,14 @@ odd242:
 	VPADDD       Y8, Y4, Y4
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JEQ          added241
-	JMP          odd242
+	JEQ          added244
+	JMP          odd245
 
-added241Odd:
+added244Odd:
 	CMPB job_distant+0(AX), $0x00
-	JEQ  skip244
+	JEQ  skip247
 
-depth245:
+depth248:
 	VBROADCASTSS (BX)(DX*4), Y8
 	VPMADDWD     (SI), Y8, Y9
 	VPADDD       Y9, Y1, Y1
@@ -4248,11 +4283,11 @@ depth245:
 	PREFETCHT0   2240(SI)
 	ADDQ         $+256, SI
 	ADDQ         $+2, DX
-	JNE          depth245
-	JMP          done243
+	JNE          depth248
+	JMP          done246
 
-skip244:
-depth246:
+skip247:
+depth249:
 	VBROADCASTSS (BX)(DX*4), Y8
 	VPMADDWD     (SI), Y8, Y9
 	VPADDD       Y9, Y1, Y1
@@ -4273,10 +4308,10 @@ depth246:
 	VPADDD       Y8, Y0, Y0
 	ADDQ         $+256, SI
 	ADDQ         $+2, DX
-	JNE          depth246
+	JNE          depth249
 
-done243:
-added241:
+done246:
+added244:
 	VPADDD       Y5, Y1, Y1
 	VPADDD       Y6, Y2, Y2
 	VPADDD       Y7, Y3, Y3
@@ -4300,9 +4335,9 @@ added241:
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y0, Y0, Y0
-	JMP          done239
+	JMP          done242
 
-skip240:
+skip243:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -4324,9 +4359,9 @@ skip240:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd248:
+odd251:
 	TESTQ        DI, DX
-	JEQ          added247Odd
+	JEQ          added250Odd
 	VBROADCASTSS (BX)(DX*4), Y8
 	VFMADD231PS  (SI), Y8, Y1
 	VFMADD231PS  32(SI), Y8, Y2
@@ -4334,14 +4369,14 @@ odd248:
 	VFMADD231PS  96(SI), Y8, Y4
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JEQ          added247
-	JMP          odd248
+	JEQ          added250
+	JMP          odd251
 
-added247Odd:
+added250Odd:
 	CMPB job_distant+0(AX), $0x00
-	JEQ  skip250
+	JEQ  skip253
 
-depth251:
+depth254:
 	VBROADCASTSS (BX)(DX*4), Y8
 	VFMADD231PS  (SI), Y8, Y1
 	VFMADD231PS  32(SI), Y8, Y2
@@ -4358,11 +4393,11 @@ depth251:
 	PREFETCHT0   2240(SI)
 	ADDQ         $+256, SI
 	ADDQ         $+2, DX
-	JNE          depth251
-	JMP          done249
+	JNE          depth254
+	JMP          done252
 
-skip250:
-depth252:
+skip253:
+depth255:
 	VBROADCASTSS (BX)(DX*4), Y8
 	VFMADD231PS  (SI), Y8, Y1
 	VFMADD231PS  32(SI), Y8, Y2
@@ -4375,16 +4410,16 @@ depth252:
 	VFMADD231PS  224(SI), Y8, Y0
 	ADDQ         $+256, SI
 	ADDQ         $+2, DX
-	JNE          depth252
+	JNE          depth255
 
-done249:
-added247:
-done239:
-skip238:
+done252:
+added250:
+done242:
+skip241:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term237
+	JLS     term240
 	VADDPS  Y5, Y1, Y1
 	VADDPS  Y6, Y2, Y2
 	VADDPS  Y7, Y3, Y3
@@ -4395,11 +4430,11 @@ skip238:
 	VMOVUPS Y2, 32(CX)
 	VMOVUPS Y3, 64(CX)
 	VMOVUPS Y4, 96(CX)
-	JMP     multiplied234
+	JMP     multiplied237
 
-skip236:
+skip239:
 	CMPQ 64(SP), $+2
-	JNE  skip253
+	JNE  skip256
 
 	// Tile of 2 by 4 vectors.
 	VMOVUPS (DX), Y0
@@ -4413,12 +4448,12 @@ skip236:
 	VMOVUPS 96(DX), Y7
 	LEAQ    job_x+0(AX), CX
 
-term254:
+term257:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip255
+	JEQ     skip258
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip257
+	JEQ     skip260
 	MOVQ    72(SP), DX
 	MOVQ    80(SP), BX
 	VMOVUPS Y0, (DX)
@@ -4457,7 +4492,7 @@ term254:
 	DECQ    SI
 	NEGQ    SI
 
-depth259:
+depth262:
 	VBROADCASTSS (BX)(SI*4), Y8
 	VBROADCASTSS (DX)(SI*4), Y9
 	VMOVUPS      (DI), Y10
@@ -4482,7 +4517,7 @@ depth259:
 	VPADDD       Y8, Y7, Y7
 	ADDQ         $+128, DI
 	ADDQ         $+1, SI
-	JNE          depth259
+	JNE          depth262
 	MOVQ         72(SP), SI
 	MOVQ         80(SP), R8
 	VBROADCASTSS (BX), Y8
@@ -4512,9 +4547,9 @@ depth259:
 	VCVTDQ2PS    Y7, Y7
 	VMULPS       96(DI), Y7, Y7
 	VFMADD213PS  96(SI), Y8, Y7
-	JMP          done256
+	JMP          done259
 
-skip257:
+skip260:
 	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -4534,7 +4569,7 @@ skip257:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-depth261:
+depth264:
 	VBROADCASTSS (DI)(DX*4), Y8
 	VBROADCASTSS (BX)(DX*4), Y9
 	VMOVUPS      (SI), Y10
@@ -4551,14 +4586,14 @@ depth261:
 	VFMADD231PS  Y10, Y9, Y7
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JNE          depth261
+	JNE          depth264
 
-done256:
-skip255:
+done259:
+skip258:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term254
+	JLS     term257
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Y0, (CX)
@@ -4570,11 +4605,11 @@ skip255:
 	VMOVUPS Y5, 32(CX)
 	VMOVUPS Y6, 64(CX)
 	VMOVUPS Y7, 96(CX)
-	JMP     multiplied234
+	JMP     multiplied237
 
-skip253:
+skip256:
 	CMPQ 64(SP), $+3
-	JNE  skip262
+	JNE  skip265
 
 	// Tile of 3 by 4 vectors.
 	VMOVUPS (DX), Y0
@@ -4592,25 +4627,25 @@ skip253:
 	VMOVUPS 64(DX), Y10
 	VMOVUPS 96(DX), Y11
 	TESTQ   CX, CX
-	JEQ     skip263
+	JEQ     skip266
 	MOVQ    $+3, BX
 
-below264:
+below267:
 	ADDQ       CX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	DECQ       BX
-	JNE        below264
+	JNE        below267
 
-skip263:
+skip266:
 	LEAQ job_x+0(AX), CX
 
-term265:
+term268:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip266
+	JEQ     skip269
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip268
+	JEQ     skip271
 	MOVQ    72(SP), DX
 	MOVQ    80(SP), BX
 	VMOVUPS Y0, (DX)
@@ -4662,8 +4697,14 @@ term265:
 	ADDQ    term_weights+0(CX), R9
 	DECQ    DI
 	NEGQ    DI
+	MOVQ    job_rows+0(AX), R10
+	CMPB    job_distant+0(AX), $0x00
+	MOVQ    $+0, R11
+	CMOVQEQ R11, R10
+	CMPQ    R10, $+6
+	JLT     skip274
 
-depth270:
+depth275:
 	VBROADCASTSS (BX)(DI*4), Y12
 	VBROADCASTSS (DX)(DI*4), Y13
 	VBROADCASTSS (SI)(DI*4), Y14
@@ -4697,7 +4738,45 @@ depth270:
 	ADDQ         $+32, R9
 	ADDQ         $+128, R8
 	ADDQ         $+1, DI
-	JNE          depth270
+	JNE          depth275
+	JMP          done273
+
+skip274:
+depth276:
+	VBROADCASTSS (BX)(DI*4), Y12
+	VBROADCASTSS (DX)(DI*4), Y13
+	VBROADCASTSS (SI)(DI*4), Y14
+	VPMADDWD     (R8), Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     (R8), Y13, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     (R8), Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     32(R8), Y12, Y15
+	VPADDD       Y15, Y1, Y1
+	VPMADDWD     32(R8), Y13, Y15
+	VPADDD       Y15, Y5, Y5
+	VPMADDWD     32(R8), Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VPMADDWD     64(R8), Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     64(R8), Y13, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     64(R8), Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     96(R8), Y12, Y12
+	VPADDD       Y12, Y3, Y3
+	VPMADDWD     96(R8), Y13, Y12
+	VPADDD       Y12, Y7, Y7
+	VPMADDWD     96(R8), Y14, Y12
+	VPADDD       Y12, Y11, Y11
+	PREFETCHT0   2048(R8)
+	PREFETCHT0   2112(R8)
+	ADDQ         $+128, R8
+	ADDQ         $+1, DI
+	JNE          depth276
+
+done273:
 	MOVQ         72(SP), DI
 	MOVQ         80(SP), R9
 	VBROADCASTSS (BX), Y12
@@ -4741,35 +4820,41 @@ depth270:
 	VCVTDQ2PS    Y11, Y11
 	VMULPS       96(R8), Y11, Y11
 	VFMADD213PS  96(DI), Y12, Y11
-	JMP          done267
+	JMP          done270
 
-skip268:
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), DI
-	LEAQ  (SI)(DI*4), DI
-	MOVQ  8(BX), R8
-	LEAQ  (SI)(R8*4), R8
-	MOVQ  16(BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	MOVQ  56(SP), R9
-	IMULQ DX, R9
-	SHLQ  $0x02, R9
-	ADDQ  term_weights+0(CX), R9
-	NEGQ  DX
+skip271:
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), R8
+	LEAQ    (SI)(R8*4), R8
+	MOVQ    16(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	MOVQ    56(SP), R9
+	IMULQ   DX, R9
+	SHLQ    $0x02, R9
+	ADDQ    term_weights+0(CX), R9
+	NEGQ    DX
+	MOVQ    job_rows+0(AX), R10
+	CMPB    job_distant+0(AX), $0x00
+	MOVQ    $+0, R11
+	CMOVQEQ R11, R10
+	CMPQ    R10, $+6
+	JLT     skip279
 
-depth272:
+depth280:
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (R8)(DX*4), Y13
 	VBROADCASTSS (BX)(DX*4), Y14
@@ -4795,14 +4880,43 @@ depth272:
 	ADDQ         $+32, R9
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JNE          depth272
+	JNE          depth280
+	JMP          done278
 
-done267:
-skip266:
+skip279:
+depth281:
+	VBROADCASTSS (DI)(DX*4), Y12
+	VBROADCASTSS (R8)(DX*4), Y13
+	VBROADCASTSS (BX)(DX*4), Y14
+	VMOVUPS      (SI), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y8
+	VMOVUPS      32(SI), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y9
+	VMOVUPS      64(SI), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VFMADD231PS  Y15, Y14, Y10
+	VMOVUPS      96(SI), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y11
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	ADDQ         $+128, SI
+	ADDQ         $+1, DX
+	JNE          depth281
+
+done278:
+done270:
+skip269:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term265
+	JLS     term268
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Y0, (CX)
@@ -4819,14 +4933,14 @@ skip266:
 	VMOVUPS Y9, 32(CX)
 	VMOVUPS Y10, 64(CX)
 	VMOVUPS Y11, 96(CX)
-	JMP     multiplied234
+	JMP     multiplied237
 
-skip262:
-skip235:
+skip265:
+skip238:
 	CMPQ 48(SP), $+16
-	JLE  skip273
+	JLE  skip282
 	CMPQ 64(SP), $+1
-	JNE  skip274
+	JNE  skip283
 
 	// Tile of 1 by 3 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Y0
@@ -4844,12 +4958,12 @@ skip235:
 	VMOVAPS      Y0, Y0
 	LEAQ         job_x+0(AX), CX
 
-term275:
+term284:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip276
+	JEQ     skip285
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip278
+	JEQ     skip287
 	VADDPS  Y7, Y1, Y1
 	VADDPS  Y8, Y2, Y2
 	VADDPS  Y9, Y3, Y3
@@ -4898,9 +5012,9 @@ term275:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd280:
+odd289:
 	TESTQ        DI, DX
-	JEQ          added279Odd
+	JEQ          added288Odd
 	VBROADCASTSS (BX)(DX*4), Y12
 	VPMADDWD     (SI), Y12, Y13
 	VPADDD       Y13, Y1, Y1
@@ -4910,11 +5024,11 @@ odd280:
 	VPADDD       Y12, Y3, Y3
 	ADDQ         $+96, SI
 	ADDQ         $+1, DX
-	JEQ          added279
-	JMP          odd280
+	JEQ          added288
+	JMP          odd289
 
-added279Odd:
-depth281:
+added288Odd:
+depth290:
 	VBROADCASTSS (BX)(DX*4), Y12
 	VPMADDWD     (SI), Y12, Y13
 	VPADDD       Y13, Y1, Y1
@@ -4945,9 +5059,9 @@ depth281:
 	VPADDD       Y12, Y0, Y0
 	ADDQ         $+384, SI
 	ADDQ         $+4, DX
-	JNE          depth281
+	JNE          depth290
 
-added279:
+added288:
 	VPADDD       Y7, Y1, Y1
 	VPADDD       Y8, Y2, Y2
 	VPADDD       Y9, Y3, Y3
@@ -4978,9 +5092,9 @@ added279:
 	VXORPS       Y10, Y10, Y10
 	VXORPS       Y11, Y11, Y11
 	VXORPS       Y0, Y0, Y0
-	JMP          done277
+	JMP          done286
 
-skip278:
+skip287:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -5002,20 +5116,20 @@ skip278:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd283:
+odd292:
 	TESTQ        DI, DX
-	JEQ          added282Odd
+	JEQ          added291Odd
 	VBROADCASTSS (BX)(DX*4), Y12
 	VFMADD231PS  (SI), Y12, Y1
 	VFMADD231PS  32(SI), Y12, Y2
 	VFMADD231PS  64(SI), Y12, Y3
 	ADDQ         $+96, SI
 	ADDQ         $+1, DX
-	JEQ          added282
-	JMP          odd283
+	JEQ          added291
+	JMP          odd292
 
-added282Odd:
-depth284:
+added291Odd:
+depth293:
 	VBROADCASTSS (BX)(DX*4), Y12
 	VFMADD231PS  (SI), Y12, Y1
 	VFMADD231PS  32(SI), Y12, Y2
@@ -5034,15 +5148,15 @@ depth284:
 	VFMADD231PS  352(SI), Y12, Y0
 	ADDQ         $+384, SI
 	ADDQ         $+4, DX
-	JNE          depth284
+	JNE          depth293
 
-added282:
-done277:
-skip276:
+added291:
+done286:
+skip285:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term275
+	JLS     term284
 	VADDPS  Y7, Y1, Y1
 	VADDPS  Y8, Y2, Y2
 	VADDPS  Y9, Y3, Y3
@@ -5057,11 +5171,11 @@ skip276:
 	VMOVUPS Y1, (CX)
 	VMOVUPS Y2, 32(CX)
 	VMOVUPS Y3, 64(CX)
-	JMP     multiplied234
+	JMP     multiplied237
 
-skip274:
+skip283:
 	CMPQ 64(SP), $+2
-	JNE  skip285
+	JNE  skip294
 
 	// Tile of 2 by 3 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Y0
@@ -5080,12 +5194,12 @@ skip274:
 	VMOVAPS      Y0, Y0
 	LEAQ         job_x+0(AX), CX
 
-term286:
+term295:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip287
+	JEQ     skip296
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip289
+	JEQ     skip298
 	VADDPS  Y7, Y1, Y1
 	VADDPS  Y8, Y2, Y2
 	VADDPS  Y9, Y3, Y3
@@ -5136,9 +5250,9 @@ term286:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd291:
+odd300:
 	TESTQ        R8, SI
-	JEQ          added290Odd
+	JEQ          added299Odd
 	VBROADCASTSS (BX)(SI*4), Y12
 	VBROADCASTSS (DX)(SI*4), Y13
 	VMOVUPS      (DI), Y14
@@ -5158,11 +5272,11 @@ odd291:
 	VPADDD       Y12, Y6, Y6
 	ADDQ         $+96, DI
 	ADDQ         $+1, SI
-	JEQ          added290
-	JMP          odd291
+	JEQ          added299
+	JMP          odd300
 
-added290Odd:
-depth292:
+added299Odd:
+depth301:
 	VBROADCASTSS (BX)(SI*4), Y12
 	VBROADCASTSS (DX)(SI*4), Y13
 	VMOVUPS      (DI), Y14
@@ -5199,9 +5313,9 @@ depth292:
 	VPADDD       Y12, Y0, Y0
 	ADDQ         $+192, DI
 	ADDQ         $+2, SI
-	JNE          depth292
+	JNE          depth301
 
-added290:
+added299:
 	VPADDD       Y7, Y1, Y1
 	VPADDD       Y8, Y2, Y2
 	VPADDD       Y9, Y3, Y3
@@ -5237,9 +5351,9 @@ added290:
 	VXORPS       Y10, Y10, Y10
 	VXORPS       Y11, Y11, Y11
 	VXORPS       Y0, Y0, Y0
-	JMP          done288
+	JMP          done297
 
-skip289:
+skip298:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -5263,9 +5377,9 @@ skip289:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd294:
+odd303:
 	TESTQ        R8, DX
-	JEQ          added293Odd
+	JEQ          added302Odd
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (BX)(DX*4), Y13
 	VMOVUPS      (SI), Y14
@@ -5279,11 +5393,11 @@ odd294:
 	VFMADD231PS  Y14, Y13, Y6
 	ADDQ         $+96, SI
 	ADDQ         $+1, DX
-	JEQ          added293
-	JMP          odd294
+	JEQ          added302
+	JMP          odd303
 
-added293Odd:
-depth295:
+added302Odd:
+depth304:
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (BX)(DX*4), Y13
 	VMOVUPS      (SI), Y14
@@ -5308,15 +5422,15 @@ depth295:
 	VFMADD231PS  Y14, Y13, Y0
 	ADDQ         $+192, SI
 	ADDQ         $+2, DX
-	JNE          depth295
+	JNE          depth304
 
-added293:
-done288:
-skip287:
+added302:
+done297:
+skip296:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term286
+	JLS     term295
 	VADDPS  Y7, Y1, Y1
 	VADDPS  Y8, Y2, Y2
 	VADDPS  Y9, Y3, Y3
@@ -5332,11 +5446,11 @@ skip287:
 	VMOVUPS Y4, (CX)
 	VMOVUPS Y5, 32(CX)
 	VMOVUPS Y6, 64(CX)
-	JMP     multiplied234
+	JMP     multiplied237
 
-skip285:
+skip294:
 	CMPQ 64(SP), $+3
-	JNE  skip296
+	JNE  skip305
 
 	// Tile of 3 by 3 vectors.
 	VMOVUPS (DX), Y0
@@ -5352,12 +5466,12 @@ skip285:
 	VMOVUPS 64(DX), Y8
 	LEAQ    job_x+0(AX), CX
 
-term297:
+term306:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip298
+	JEQ     skip307
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip300
+	JEQ     skip309
 	MOVQ    72(SP), DX
 	MOVQ    80(SP), BX
 	VMOVUPS Y0, (DX)
@@ -5400,7 +5514,7 @@ term297:
 	DECQ    DI
 	NEGQ    DI
 
-depth302:
+depth311:
 	VBROADCASTSS (BX)(DI*4), Y9
 	VBROADCASTSS (DX)(DI*4), Y10
 	VBROADCASTSS (SI)(DI*4), Y11
@@ -5424,7 +5538,7 @@ depth302:
 	VPADDD       Y9, Y8, Y8
 	ADDQ         $+96, R8
 	ADDQ         $+1, DI
-	JNE          depth302
+	JNE          depth311
 	MOVQ         72(SP), DI
 	MOVQ         80(SP), R9
 	VBROADCASTSS (BX), Y9
@@ -5459,9 +5573,9 @@ depth302:
 	VCVTDQ2PS    Y8, Y8
 	VMULPS       64(R8), Y8, Y8
 	VFMADD213PS  64(DI), Y9, Y8
-	JMP          done299
+	JMP          done308
 
-skip300:
+skip309:
 	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -5483,7 +5597,7 @@ skip300:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-depth304:
+depth313:
 	VBROADCASTSS (DI)(DX*4), Y9
 	VBROADCASTSS (R8)(DX*4), Y10
 	VBROADCASTSS (BX)(DX*4), Y11
@@ -5501,14 +5615,14 @@ depth304:
 	VFMADD231PS  Y12, Y11, Y8
 	ADDQ         $+96, SI
 	ADDQ         $+1, DX
-	JNE          depth304
+	JNE          depth313
 
-done299:
-skip298:
+done308:
+skip307:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term297
+	JLS     term306
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Y0, (CX)
@@ -5522,14 +5636,14 @@ skip298:
 	VMOVUPS Y6, (CX)
 	VMOVUPS Y7, 32(CX)
 	VMOVUPS Y8, 64(CX)
-	JMP     multiplied234
+	JMP     multiplied237
 
-skip296:
-skip273:
+skip305:
+skip282:
 	CMPQ 48(SP), $+8
-	JLE  skip305
+	JLE  skip314
 	CMPQ 64(SP), $+1
-	JNE  skip306
+	JNE  skip315
 
 	// Tile of 1 by 2 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Y0
@@ -5543,12 +5657,12 @@ skip273:
 	VMOVAPS      Y0, Y0
 	LEAQ         job_x+0(AX), CX
 
-term307:
+term316:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip308
+	JEQ     skip317
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip310
+	JEQ     skip319
 	VADDPS  Y5, Y1, Y1
 	VADDPS  Y6, Y2, Y2
 	VADDPS  Y7, Y3, Y3
@@ -5589,9 +5703,9 @@ term307:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd312:
+odd321:
 	TESTQ        DI, DX
-	JEQ          added311Odd
+	JEQ          added320Odd
 	VBROADCASTSS (BX)(DX*4), Y8
 	VPMADDWD     (SI), Y8, Y9
 	VPADDD       Y9, Y1, Y1
@@ -5599,11 +5713,11 @@ odd312:
 	VPADDD       Y8, Y2, Y2
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added311
-	JMP          odd312
+	JEQ          added320
+	JMP          odd321
 
-added311Odd:
-depth313:
+added320Odd:
+depth322:
 	VBROADCASTSS (BX)(DX*4), Y8
 	VPMADDWD     (SI), Y8, Y9
 	VPADDD       Y9, Y1, Y1
@@ -5626,9 +5740,9 @@ depth313:
 	VPADDD       Y8, Y0, Y0
 	ADDQ         $+256, SI
 	ADDQ         $+4, DX
-	JNE          depth313
+	JNE          depth322
 
-added311:
+added320:
 	VPADDD       Y5, Y1, Y1
 	VPADDD       Y6, Y2, Y2
 	VPADDD       Y7, Y3, Y3
@@ -5650,9 +5764,9 @@ added311:
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y0, Y0, Y0
-	JMP          done309
+	JMP          done318
 
-skip310:
+skip319:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -5674,19 +5788,19 @@ skip310:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd315:
+odd324:
 	TESTQ        DI, DX
-	JEQ          added314Odd
+	JEQ          added323Odd
 	VBROADCASTSS (BX)(DX*4), Y8
 	VFMADD231PS  (SI), Y8, Y1
 	VFMADD231PS  32(SI), Y8, Y2
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added314
-	JMP          odd315
+	JEQ          added323
+	JMP          odd324
 
-added314Odd:
-depth316:
+added323Odd:
+depth325:
 	VBROADCASTSS (BX)(DX*4), Y8
 	VFMADD231PS  (SI), Y8, Y1
 	VFMADD231PS  32(SI), Y8, Y2
@@ -5701,15 +5815,15 @@ depth316:
 	VFMADD231PS  224(SI), Y8, Y0
 	ADDQ         $+256, SI
 	ADDQ         $+4, DX
-	JNE          depth316
+	JNE          depth325
 
-added314:
-done309:
-skip308:
+added323:
+done318:
+skip317:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term307
+	JLS     term316
 	VADDPS  Y5, Y1, Y1
 	VADDPS  Y6, Y2, Y2
 	VADDPS  Y7, Y3, Y3
@@ -5720,11 +5834,11 @@ skip308:
 	MOVQ    80(SP), DX
 	VMOVUPS Y1, (CX)
 	VMOVUPS Y2, 32(CX)
-	JMP     multiplied234
+	JMP     multiplied237
 
-skip306:
+skip315:
 	CMPQ 64(SP), $+2
-	JNE  skip317
+	JNE  skip326
 
 	// Tile of 2 by 2 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Y0
@@ -5739,12 +5853,12 @@ skip306:
 	VMOVAPS      Y0, Y0
 	LEAQ         job_x+0(AX), CX
 
-term318:
+term327:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip319
+	JEQ     skip328
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip321
+	JEQ     skip330
 	VADDPS  Y5, Y1, Y1
 	VADDPS  Y6, Y2, Y2
 	VADDPS  Y7, Y3, Y3
@@ -5787,9 +5901,9 @@ term318:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd323:
+odd332:
 	TESTQ        R8, SI
-	JEQ          added322Odd
+	JEQ          added331Odd
 	VBROADCASTSS (BX)(SI*4), Y8
 	VBROADCASTSS (DX)(SI*4), Y9
 	VMOVUPS      (DI), Y10
@@ -5804,11 +5918,11 @@ odd323:
 	VPADDD       Y8, Y4, Y4
 	ADDQ         $+64, DI
 	ADDQ         $+1, SI
-	JEQ          added322
-	JMP          odd323
+	JEQ          added331
+	JMP          odd332
 
-added322Odd:
-depth324:
+added331Odd:
+depth333:
 	VBROADCASTSS (BX)(SI*4), Y8
 	VBROADCASTSS (DX)(SI*4), Y9
 	VMOVUPS      (DI), Y10
@@ -5835,9 +5949,9 @@ depth324:
 	VPADDD       Y8, Y0, Y0
 	ADDQ         $+128, DI
 	ADDQ         $+2, SI
-	JNE          depth324
+	JNE          depth333
 
-added322:
+added331:
 	VPADDD       Y5, Y1, Y1
 	VPADDD       Y6, Y2, Y2
 	VPADDD       Y7, Y3, Y3
@@ -5863,9 +5977,9 @@ added322:
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y0, Y0, Y0
-	JMP          done320
+	JMP          done329
 
-skip321:
+skip330:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -5889,9 +6003,9 @@ skip321:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd326:
+odd335:
 	TESTQ        R8, DX
-	JEQ          added325Odd
+	JEQ          added334Odd
 	VBROADCASTSS (DI)(DX*4), Y8
 	VBROADCASTSS (BX)(DX*4), Y9
 	VMOVUPS      (SI), Y10
@@ -5902,11 +6016,11 @@ odd326:
 	VFMADD231PS  Y10, Y9, Y4
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added325
-	JMP          odd326
+	JEQ          added334
+	JMP          odd335
 
-added325Odd:
-depth327:
+added334Odd:
+depth336:
 	VBROADCASTSS (DI)(DX*4), Y8
 	VBROADCASTSS (BX)(DX*4), Y9
 	VMOVUPS      (SI), Y10
@@ -5925,15 +6039,15 @@ depth327:
 	VFMADD231PS  Y10, Y9, Y0
 	ADDQ         $+128, SI
 	ADDQ         $+2, DX
-	JNE          depth327
+	JNE          depth336
 
-added325:
-done320:
-skip319:
+added334:
+done329:
+skip328:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term318
+	JLS     term327
 	VADDPS  Y5, Y1, Y1
 	VADDPS  Y6, Y2, Y2
 	VADDPS  Y7, Y3, Y3
@@ -5945,11 +6059,11 @@ skip319:
 	ADDQ    DX, CX
 	VMOVUPS Y3, (CX)
 	VMOVUPS Y4, 32(CX)
-	JMP     multiplied234
+	JMP     multiplied237
 
-skip317:
+skip326:
 	CMPQ 64(SP), $+3
-	JNE  skip328
+	JNE  skip337
 
 	// Tile of 3 by 2 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Y0
@@ -5969,12 +6083,12 @@ skip317:
 	VMOVAPS      Y0, Y0
 	LEAQ         job_x+0(AX), CX
 
-term329:
+term338:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip330
+	JEQ     skip339
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip332
+	JEQ     skip341
 	VADDPS  Y7, Y1, Y1
 	VADDPS  Y8, Y2, Y2
 	VADDPS  Y9, Y3, Y3
@@ -6027,9 +6141,9 @@ term329:
 	MOVQ    $-1, R10
 	CMOVQNE R10, R9
 
-odd334:
+odd343:
 	TESTQ        R9, DI
-	JEQ          added333Odd
+	JEQ          added342Odd
 	VBROADCASTSS (BX)(DI*4), Y12
 	VBROADCASTSS (DX)(DI*4), Y13
 	VBROADCASTSS (SI)(DI*4), Y14
@@ -6047,11 +6161,11 @@ odd334:
 	VPADDD       Y12, Y6, Y6
 	ADDQ         $+64, R8
 	ADDQ         $+1, DI
-	JEQ          added333
-	JMP          odd334
+	JEQ          added342
+	JMP          odd343
 
-added333Odd:
-depth335:
+added342Odd:
+depth344:
 	VBROADCASTSS (BX)(DI*4), Y12
 	VBROADCASTSS (DX)(DI*4), Y13
 	VBROADCASTSS (SI)(DI*4), Y14
@@ -6084,9 +6198,9 @@ depth335:
 	VPADDD       Y12, Y0, Y0
 	ADDQ         $+128, R8
 	ADDQ         $+2, DI
-	JNE          depth335
+	JNE          depth344
 
-added333:
+added342:
 	VPADDD       Y7, Y1, Y1
 	VPADDD       Y8, Y2, Y2
 	VPADDD       Y9, Y3, Y3
@@ -6124,9 +6238,9 @@ added333:
 	VXORPS       Y10, Y10, Y10
 	VXORPS       Y11, Y11, Y11
 	VXORPS       Y0, Y0, Y0
-	JMP          done331
+	JMP          done340
 
-skip332:
+skip341:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -6152,9 +6266,9 @@ skip332:
 	MOVQ    $-1, R10
 	CMOVQNE R10, R9
 
-odd337:
+odd346:
 	TESTQ        R9, DX
-	JEQ          added336Odd
+	JEQ          added345Odd
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (R8)(DX*4), Y13
 	VBROADCASTSS (BX)(DX*4), Y14
@@ -6168,11 +6282,11 @@ odd337:
 	VFMADD231PS  Y15, Y14, Y6
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added336
-	JMP          odd337
+	JEQ          added345
+	JMP          odd346
 
-added336Odd:
-depth338:
+added345Odd:
+depth347:
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (R8)(DX*4), Y13
 	VBROADCASTSS (BX)(DX*4), Y14
@@ -6197,15 +6311,15 @@ depth338:
 	VFMADD231PS  Y15, Y14, Y0
 	ADDQ         $+128, SI
 	ADDQ         $+2, DX
-	JNE          depth338
+	JNE          depth347
 
-added336:
-done331:
-skip330:
+added345:
+done340:
+skip339:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term329
+	JLS     term338
 	VADDPS  Y7, Y1, Y1
 	VADDPS  Y8, Y2, Y2
 	VADDPS  Y9, Y3, Y3
@@ -6222,14 +6336,14 @@ skip330:
 	ADDQ    DX, CX
 	VMOVUPS Y5, (CX)
 	VMOVUPS Y6, 32(CX)
-	JMP     multiplied234
+	JMP     multiplied237
 
-skip328:
-skip305:
+skip337:
+skip314:
 	CMPQ 48(SP), $+0
-	JLE  skip339
+	JLE  skip348
 	CMPQ 64(SP), $+1
-	JNE  skip340
+	JNE  skip349
 
 	// Tile of 1 by 1 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Y0
@@ -6239,12 +6353,12 @@ skip305:
 	VMOVAPS      Y0, Y0
 	LEAQ         job_x+0(AX), CX
 
-term341:
+term350:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip342
+	JEQ     skip351
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip344
+	JEQ     skip353
 	VADDPS  Y3, Y1, Y1
 	VADDPS  Y0, Y2, Y2
 	VADDPS  Y2, Y1, Y1
@@ -6277,19 +6391,19 @@ term341:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd346:
+odd355:
 	TESTQ        DI, DX
-	JEQ          added345Odd
+	JEQ          added354Odd
 	VBROADCASTSS (BX)(DX*4), Y4
 	VPMADDWD     (SI), Y4, Y4
 	VPADDD       Y4, Y1, Y1
 	ADDQ         $+32, SI
 	ADDQ         $+1, DX
-	JEQ          added345
-	JMP          odd346
+	JEQ          added354
+	JMP          odd355
 
-added345Odd:
-depth347:
+added354Odd:
+depth356:
 	VBROADCASTSS (BX)(DX*4), Y4
 	VPMADDWD     (SI), Y4, Y4
 	VPADDD       Y4, Y1, Y1
@@ -6304,9 +6418,9 @@ depth347:
 	VPADDD       Y4, Y0, Y0
 	ADDQ         $+128, SI
 	ADDQ         $+4, DX
-	JNE          depth347
+	JNE          depth356
 
-added345:
+added354:
 	VPADDD       Y3, Y1, Y1
 	VPADDD       Y0, Y2, Y2
 	VPADDD       Y2, Y1, Y1
@@ -6319,9 +6433,9 @@ added345:
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
 	VXORPS       Y0, Y0, Y0
-	JMP          done343
+	JMP          done352
 
-skip344:
+skip353:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -6343,18 +6457,18 @@ skip344:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd349:
+odd358:
 	TESTQ        DI, DX
-	JEQ          added348Odd
+	JEQ          added357Odd
 	VBROADCASTSS (BX)(DX*4), Y4
 	VFMADD231PS  (SI), Y4, Y1
 	ADDQ         $+32, SI
 	ADDQ         $+1, DX
-	JEQ          added348
-	JMP          odd349
+	JEQ          added357
+	JMP          odd358
 
-added348Odd:
-depth350:
+added357Odd:
+depth359:
 	VBROADCASTSS (BX)(DX*4), Y4
 	VFMADD231PS  (SI), Y4, Y1
 	VBROADCASTSS 4(BX)(DX*4), Y4
@@ -6365,26 +6479,26 @@ depth350:
 	VFMADD231PS  96(SI), Y4, Y0
 	ADDQ         $+128, SI
 	ADDQ         $+4, DX
-	JNE          depth350
+	JNE          depth359
 
-added348:
-done343:
-skip342:
+added357:
+done352:
+skip351:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term341
+	JLS     term350
 	VADDPS  Y3, Y1, Y1
 	VADDPS  Y0, Y2, Y2
 	VADDPS  Y2, Y1, Y1
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Y1, (CX)
-	JMP     multiplied234
+	JMP     multiplied237
 
-skip340:
+skip349:
 	CMPQ 64(SP), $+2
-	JNE  skip351
+	JNE  skip360
 
 	// Tile of 2 by 1 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Y0
@@ -6399,12 +6513,12 @@ skip340:
 	VMOVAPS      Y0, Y0
 	LEAQ         job_x+0(AX), CX
 
-term352:
+term361:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip353
+	JEQ     skip362
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip355
+	JEQ     skip364
 	VADDPS  Y5, Y1, Y1
 	VADDPS  Y6, Y2, Y2
 	VADDPS  Y7, Y3, Y3
@@ -6447,9 +6561,9 @@ term352:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd357:
+odd366:
 	TESTQ        R8, SI
-	JEQ          added356Odd
+	JEQ          added365Odd
 	VBROADCASTSS (BX)(SI*4), Y8
 	VBROADCASTSS (DX)(SI*4), Y9
 	VMOVUPS      (DI), Y10
@@ -6459,11 +6573,11 @@ odd357:
 	VPADDD       Y8, Y2, Y2
 	ADDQ         $+32, DI
 	ADDQ         $+1, SI
-	JEQ          added356
-	JMP          odd357
+	JEQ          added365
+	JMP          odd366
 
-added356Odd:
-depth358:
+added365Odd:
+depth367:
 	VBROADCASTSS (BX)(SI*4), Y8
 	VBROADCASTSS (DX)(SI*4), Y9
 	VMOVUPS      (DI), Y10
@@ -6494,9 +6608,9 @@ depth358:
 	VPADDD       Y8, Y0, Y0
 	ADDQ         $+128, DI
 	ADDQ         $+4, SI
-	JNE          depth358
+	JNE          depth367
 
-added356:
+added365:
 	VPADDD       Y5, Y1, Y1
 	VPADDD       Y6, Y2, Y2
 	VPADDD       Y7, Y3, Y3
@@ -6520,9 +6634,9 @@ added356:
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y0, Y0, Y0
-	JMP          done354
+	JMP          done363
 
-skip355:
+skip364:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -6546,9 +6660,9 @@ skip355:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd360:
+odd369:
 	TESTQ        R8, DX
-	JEQ          added359Odd
+	JEQ          added368Odd
 	VBROADCASTSS (DI)(DX*4), Y8
 	VBROADCASTSS (BX)(DX*4), Y9
 	VMOVUPS      (SI), Y10
@@ -6556,11 +6670,11 @@ odd360:
 	VFMADD231PS  Y10, Y9, Y2
 	ADDQ         $+32, SI
 	ADDQ         $+1, DX
-	JEQ          added359
-	JMP          odd360
+	JEQ          added368
+	JMP          odd369
 
-added359Odd:
-depth361:
+added368Odd:
+depth370:
 	VBROADCASTSS (DI)(DX*4), Y8
 	VBROADCASTSS (BX)(DX*4), Y9
 	VMOVUPS      (SI), Y10
@@ -6583,15 +6697,15 @@ depth361:
 	VFMADD231PS  Y10, Y9, Y0
 	ADDQ         $+128, SI
 	ADDQ         $+4, DX
-	JNE          depth361
+	JNE          depth370
 
-added359:
-done354:
-skip353:
+added368:
+done363:
+skip362:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term352
+	JLS     term361
 	VADDPS  Y5, Y1, Y1
 	VADDPS  Y6, Y2, Y2
 	VADDPS  Y7, Y3, Y3
@@ -6603,11 +6717,11 @@ skip353:
 	VMOVUPS Y1, (CX)
 	ADDQ    DX, CX
 	VMOVUPS Y2, (CX)
-	JMP     multiplied234
+	JMP     multiplied237
 
-skip351:
+skip360:
 	CMPQ 64(SP), $+3
-	JNE  skip362
+	JNE  skip371
 
 	// Tile of 3 by 1 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Y0
@@ -6627,12 +6741,12 @@ skip351:
 	VMOVAPS      Y0, Y0
 	LEAQ         job_x+0(AX), CX
 
-term363:
+term372:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip364
+	JEQ     skip373
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip366
+	JEQ     skip375
 	VADDPS  Y7, Y1, Y1
 	VADDPS  Y8, Y2, Y2
 	VADDPS  Y9, Y3, Y3
@@ -6685,9 +6799,9 @@ term363:
 	MOVQ    $-1, R10
 	CMOVQNE R10, R9
 
-odd368:
+odd377:
 	TESTQ        R9, DI
-	JEQ          added367Odd
+	JEQ          added376Odd
 	VBROADCASTSS (BX)(DI*4), Y12
 	VBROADCASTSS (DX)(DI*4), Y13
 	VBROADCASTSS (SI)(DI*4), Y14
@@ -6699,11 +6813,11 @@ odd368:
 	VPADDD       Y12, Y3, Y3
 	ADDQ         $+32, R8
 	ADDQ         $+1, DI
-	JEQ          added367
-	JMP          odd368
+	JEQ          added376
+	JMP          odd377
 
-added367Odd:
-depth369:
+added376Odd:
+depth378:
 	VBROADCASTSS (BX)(DI*4), Y12
 	VBROADCASTSS (DX)(DI*4), Y13
 	VBROADCASTSS (SI)(DI*4), Y14
@@ -6742,9 +6856,9 @@ depth369:
 	VPADDD       Y12, Y0, Y0
 	ADDQ         $+128, R8
 	ADDQ         $+4, DI
-	JNE          depth369
+	JNE          depth378
 
-added367:
+added376:
 	VPADDD       Y7, Y1, Y1
 	VPADDD       Y8, Y2, Y2
 	VPADDD       Y9, Y3, Y3
@@ -6779,9 +6893,9 @@ added367:
 	VXORPS       Y10, Y10, Y10
 	VXORPS       Y11, Y11, Y11
 	VXORPS       Y0, Y0, Y0
-	JMP          done365
+	JMP          done374
 
-skip366:
+skip375:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -6807,9 +6921,9 @@ skip366:
 	MOVQ    $-1, R10
 	CMOVQNE R10, R9
 
-odd371:
+odd380:
 	TESTQ        R9, DX
-	JEQ          added370Odd
+	JEQ          added379Odd
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (R8)(DX*4), Y13
 	VBROADCASTSS (BX)(DX*4), Y14
@@ -6819,11 +6933,11 @@ odd371:
 	VFMADD231PS  Y15, Y14, Y3
 	ADDQ         $+32, SI
 	ADDQ         $+1, DX
-	JEQ          added370
-	JMP          odd371
+	JEQ          added379
+	JMP          odd380
 
-added370Odd:
-depth372:
+added379Odd:
+depth381:
 	VBROADCASTSS (DI)(DX*4), Y12
 	VBROADCASTSS (R8)(DX*4), Y13
 	VBROADCASTSS (BX)(DX*4), Y14
@@ -6854,15 +6968,15 @@ depth372:
 	VFMADD231PS  Y15, Y14, Y0
 	ADDQ         $+128, SI
 	ADDQ         $+4, DX
-	JNE          depth372
+	JNE          depth381
 
-added370:
-done365:
-skip364:
+added379:
+done374:
+skip373:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term363
+	JLS     term372
 	VADDPS  Y7, Y1, Y1
 	VADDPS  Y8, Y2, Y2
 	VADDPS  Y9, Y3, Y3
@@ -6879,15 +6993,15 @@ skip364:
 	VMOVUPS Y2, (CX)
 	ADDQ    DX, CX
 	VMOVUPS Y3, (CX)
-	JMP     multiplied234
+	JMP     multiplied237
 
-skip362:
-skip339:
-multiplied234:
+skip371:
+skip348:
+multiplied237:
 	CMPQ job_cell+0(AX), $+0
-	JEQ  skip373
+	JEQ  skip382
 	CMPQ job_slopes+0(AX), $+0
-	JNE  skip375
+	JNE  skip384
 
 	// The cell.
 	MOVQ    72(SP), CX
@@ -6920,18 +7034,18 @@ multiplied234:
 	LEAQ    (R10)(SI*4), R10
 	MOVQ    64(SP), SI
 	CMPB    gating_standard+0(BX), $0x00
-	JEQ     skip377
+	JEQ     skip386
 	MOVQ    (DI), BX
 	ADDQ    $+8, DI
 	CMPQ    DX, $+8
-	JNE     skip379
+	JNE     skip388
 	VMOVUPS (R8)(BX*4), Y1
-	JMP     done378
+	JMP     done387
 
-skip379:
+skip388:
 	VMASKMOVPS (R8)(BX*4), Y0, Y1
 
-done378:
+done387:
 	VMOVUPS      (CX)(DX*4), Y2
 	VMOVUPS      (CX), Y3
 	VBROADCASTSS fc2b00000<>+0(SB), Y4
@@ -7044,30 +7158,30 @@ done378:
 	VADDPS       Y4, Y5, Y4
 	VFMADD231PS  Y3, Y2, Y4
 	CMPQ         DX, $+8
-	JNE          skip381
+	JNE          skip390
 	VMOVUPS      Y1, (R8)(BX*4)
-	JMP          done380
+	JMP          done389
 
-skip381:
+skip390:
 	VMASKMOVPS Y1, Y0, (R8)(BX*4)
 
-done380:
+done389:
 	ADDQ $+128, CX
 	DECQ SI
-	JEQ  skip382
+	JEQ  skip391
 
-row383:
+row392:
 	MOVQ    (DI), BX
 	ADDQ    $+8, DI
 	CMPQ    DX, $+8
-	JNE     skip385
+	JNE     skip394
 	VMOVUPS (R8)(BX*4), Y2
-	JMP     done384
+	JMP     done393
 
-skip385:
+skip394:
 	VMASKMOVPS (R8)(BX*4), Y0, Y2
 
-done384:
+done393:
 	VMOVUPS      (CX)(DX*4), Y3
 	VMOVUPS      (CX), Y5
 	VBROADCASTSS fc2b00000<>+0(SB), Y6
@@ -7180,14 +7294,14 @@ done384:
 	VADDPS       Y6, Y7, Y6
 	VFMADD231PS  Y5, Y3, Y6
 	CMPQ         DX, $+8
-	JNE          skip387
+	JNE          skip396
 	VMOVUPS      Y2, (R8)(BX*4)
-	JMP          done386
+	JMP          done395
 
-skip387:
+skip396:
 	VMASKMOVPS Y2, Y0, (R8)(BX*4)
 
-done386:
+done395:
 	ADDQ         $+128, CX
 	VBROADCASTSS fc1200000<>+0(SB), Y3
 	VBROADCASTSS f41200000<>+0(SB), Y5
@@ -7221,20 +7335,20 @@ done386:
 	MOVQ         (R9), BX
 	ADDQ         $+8, R9
 	CMPQ         DX, $+8
-	JNE          skip389
+	JNE          skip398
 	VMOVUPS      Y1, (R10)(BX*4)
-	JMP          done388
+	JMP          done397
 
-skip389:
+skip398:
 	VMASKMOVPS Y1, Y0, (R10)(BX*4)
 
-done388:
+done397:
 	VMOVAPS Y2, Y1
 	VMOVAPS Y6, Y4
 	DECQ    SI
-	JNE     row383
+	JNE     row392
 
-skip382:
+skip391:
 	VBROADCASTSS fc1200000<>+0(SB), Y2
 	VBROADCASTSS f41200000<>+0(SB), Y3
 	VMAXPS       Y1, Y2, Y1
@@ -7267,45 +7381,45 @@ skip382:
 	MOVQ         (R9), CX
 	ADDQ         $+8, R9
 	CMPQ         DX, $+8
-	JNE          skip391
+	JNE          skip400
 	VMOVUPS      Y1, (R10)(CX*4)
-	JMP          done390
+	JMP          done399
 
-skip391:
+skip400:
 	VMASKMOVPS Y1, Y0, (R10)(CX*4)
 
-done390:
-	JMP done376
+done399:
+	JMP done385
 
-skip377:
-row392:
+skip386:
+row401:
 	MOVQ    (DI), R11
 	ADDQ    $+8, DI
 	CMPQ    DX, $+8
-	JNE     skip394
+	JNE     skip403
 	VMOVUPS (R8)(R11*4), Y2
-	JMP     done393
+	JMP     done402
 
-skip394:
+skip403:
 	VMASKMOVPS (R8)(R11*4), Y0, Y2
 
-done393:
+done402:
 	VMOVUPS     (CX), Y1
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip395
+	JEQ         skip404
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12), Y2, Y1
 
-skip395:
+skip404:
 	VBROADCASTSS gating_gateClip+0(BX), Y3
 	VBROADCASTSS f80000000<>+0(SB), Y4
 	VXORPS       Y4, Y3, Y4
 	VMAXPS       Y1, Y4, Y1
 	VMINPS       Y1, Y3, Y1
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip397
+	JEQ          skip406
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
 	VBROADCASTSS f42b00000<>+0(SB), Y4
 	VMAXPS       Y1, Y3, Y1
@@ -7333,11 +7447,11 @@ skip395:
 	VFMADD231PS  Y3, Y1, Y4
 	VBROADCASTSS f3f800000<>+0(SB), Y1
 	VDIVPS       Y4, Y1, Y1
-	JMP          done396
+	JMP          done405
 
-skip397:
+skip406:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip399
+	JEQ          skip408
 	VBROADCASTSS fc1200000<>+0(SB), Y3
 	VBROADCASTSS f41200000<>+0(SB), Y4
 	VMAXPS       Y1, Y3, Y1
@@ -7366,9 +7480,9 @@ skip397:
 	VBROADCASTSS f40000000<>+0(SB), Y1
 	VADDPS       Y1, Y4, Y1
 	VDIVPS       Y1, Y4, Y1
-	JMP          done398
+	JMP          done407
 
-skip399:
+skip408:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Y3
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y4
 	VFMADD231PS  Y4, Y1, Y3
@@ -7377,8 +7491,8 @@ skip399:
 	VMAXPS       Y3, Y1, Y1
 	VMINPS       Y1, Y4, Y1
 
-done398:
-done396:
+done407:
+done405:
 	VMOVUPS      (CX)(DX*4), Y3
 	VBROADCASTSS gating_gateClip+0(BX), Y4
 	VBROADCASTSS f80000000<>+0(SB), Y5
@@ -7386,7 +7500,7 @@ done396:
 	VMAXPS       Y3, Y5, Y3
 	VMINPS       Y3, Y4, Y3
 	CMPB         gating_candidate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip401
+	JEQ          skip410
 	VBROADCASTSS fc2b00000<>+0(SB), Y4
 	VBROADCASTSS f42b00000<>+0(SB), Y5
 	VMAXPS       Y3, Y4, Y3
@@ -7414,11 +7528,11 @@ done396:
 	VFMADD231PS  Y4, Y3, Y5
 	VBROADCASTSS f3f800000<>+0(SB), Y3
 	VDIVPS       Y5, Y3, Y3
-	JMP          done400
+	JMP          done409
 
-skip401:
+skip410:
 	CMPB         gating_candidate+activation_tanh+0(BX), $0x00
-	JEQ          skip403
+	JEQ          skip412
 	VBROADCASTSS fc1200000<>+0(SB), Y4
 	VBROADCASTSS f41200000<>+0(SB), Y5
 	VMAXPS       Y3, Y4, Y3
@@ -7447,9 +7561,9 @@ skip401:
 	VBROADCASTSS f40000000<>+0(SB), Y3
 	VADDPS       Y3, Y5, Y3
 	VDIVPS       Y3, Y5, Y3
-	JMP          done402
+	JMP          done411
 
-skip403:
+skip412:
 	VBROADCASTSS gating_candidate+activation_beta+0(BX), Y4
 	VBROADCASTSS gating_candidate+activation_alpha+0(BX), Y5
 	VFMADD231PS  Y5, Y3, Y4
@@ -7458,201 +7572,29 @@ skip403:
 	VMAXPS       Y4, Y3, Y3
 	VMINPS       Y3, Y5, Y3
 
-done402:
-done400:
+done411:
+done409:
 	VMULPS      Y1, Y3, Y1
 	VMOVUPS     (CX)(DX*8), Y3
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip404
+	JEQ         skip413
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12)(DX*8), Y2, Y3
 
-skip404:
+skip413:
 	VBROADCASTSS gating_gateClip+0(BX), Y4
 	VBROADCASTSS f80000000<>+0(SB), Y5
 	VXORPS       Y5, Y4, Y5
 	VMAXPS       Y3, Y5, Y3
 	VMINPS       Y3, Y4, Y3
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip406
+	JEQ          skip415
 	VBROADCASTSS fc2b00000<>+0(SB), Y4
 	VBROADCASTSS f42b00000<>+0(SB), Y5
 	VMAXPS       Y3, Y4, Y3
 	VMINPS       Y3, Y5, Y3
-	VBROADCASTSS fbfb8aa3b<>+0(SB), Y4
-	VBROADCASTSS f4b40007f<>+0(SB), Y5
-	VMOVAPS      Y5, Y6
-	VFMADD231PS  Y4, Y3, Y6
-	VSUBPS       Y5, Y6, Y5
-	VFMSUB213PS  Y5, Y4, Y3
-	VPSLLD       $0x17, Y6, Y6
-	VBROADCASTSS f3aaf6433<>+0(SB), Y4
-	VMOVAPS      Y4, Y4
-	VBROADCASTSS f3c1e5fb0<>+0(SB), Y5
-	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS f3d6357f7<>+0(SB), Y5
-	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS f3e75fd26<>+0(SB), Y5
-	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS f3f317218<>+0(SB), Y5
-	VFMADD213PS  Y5, Y3, Y4
-	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS f3f800000<>+0(SB), Y5
-	VADDPS       Y5, Y6, Y5
-	VFMADD231PS  Y4, Y3, Y5
-	VBROADCASTSS f3f800000<>+0(SB), Y3
-	VDIVPS       Y5, Y3, Y3
-	JMP          done405
-
-skip406:
-	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip408
-	VBROADCASTSS fc1200000<>+0(SB), Y4
-	VBROADCASTSS f41200000<>+0(SB), Y5
-	VMAXPS       Y3, Y4, Y3
-	VMINPS       Y3, Y5, Y3
-	VBROADCASTSS f4038aa3b<>+0(SB), Y4
-	VBROADCASTSS f4b40007f<>+0(SB), Y5
-	VMOVAPS      Y5, Y6
-	VFMADD231PS  Y4, Y3, Y6
-	VSUBPS       Y5, Y6, Y5
-	VFMSUB213PS  Y5, Y4, Y3
-	VPSLLD       $0x17, Y6, Y6
-	VBROADCASTSS f3aaf6433<>+0(SB), Y4
-	VMOVAPS      Y4, Y4
-	VBROADCASTSS f3c1e5fb0<>+0(SB), Y5
-	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS f3d6357f7<>+0(SB), Y5
-	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS f3e75fd26<>+0(SB), Y5
-	VFMADD213PS  Y5, Y3, Y4
-	VBROADCASTSS f3f317218<>+0(SB), Y5
-	VFMADD213PS  Y5, Y3, Y4
-	VMULPS       Y6, Y3, Y3
-	VBROADCASTSS f3f800000<>+0(SB), Y5
-	VSUBPS       Y5, Y6, Y5
-	VFMADD231PS  Y4, Y3, Y5
-	VBROADCASTSS f40000000<>+0(SB), Y3
-	VADDPS       Y3, Y5, Y3
-	VDIVPS       Y3, Y5, Y3
-	JMP          done407
-
-skip408:
-	VBROADCASTSS gating_gate+activation_beta+0(BX), Y4
-	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y5
-	VFMADD231PS  Y5, Y3, Y4
-	VBROADCASTSS gating_gate+activation_low+0(BX), Y3
-	VBROADCASTSS gating_gate+activation_high+0(BX), Y5
-	VMAXPS       Y4, Y3, Y3
-	VMINPS       Y3, Y5, Y3
-
-done407:
-done405:
-	VFMADD213PS  Y1, Y3, Y2
-	VBROADCASTSS gating_cellClip+0(BX), Y1
-	VBROADCASTSS f80000000<>+0(SB), Y3
-	VXORPS       Y3, Y1, Y3
-	VMAXPS       Y2, Y3, Y2
-	VMINPS       Y2, Y1, Y2
-	LEAQ         (CX)(DX*8), R12
-	VMOVUPS      (R12)(DX*4), Y1
-	MOVQ         gating_peepholes+0(BX), R12
-	TESTQ        R12, R12
-	JEQ          skip409
-	MOVQ         40(SP), R13
-	LEAQ         (R12)(R13*4), R12
-	LEAQ         (R12)(DX*8), R12
-	VFMADD231PS  (R12)(DX*4), Y2, Y1
-
-skip409:
-	VBROADCASTSS gating_gateClip+0(BX), Y3
-	VBROADCASTSS f80000000<>+0(SB), Y4
-	VXORPS       Y4, Y3, Y4
-	VMAXPS       Y1, Y4, Y1
-	VMINPS       Y1, Y3, Y1
-	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip411
-	VBROADCASTSS fc2b00000<>+0(SB), Y3
-	VBROADCASTSS f42b00000<>+0(SB), Y4
-	VMAXPS       Y1, Y3, Y1
-	VMINPS       Y1, Y4, Y1
-	VBROADCASTSS fbfb8aa3b<>+0(SB), Y3
-	VBROADCASTSS f4b40007f<>+0(SB), Y4
-	VMOVAPS      Y4, Y5
-	VFMADD231PS  Y3, Y1, Y5
-	VSUBPS       Y4, Y5, Y4
-	VFMSUB213PS  Y4, Y3, Y1
-	VPSLLD       $0x17, Y5, Y5
-	VBROADCASTSS f3aaf6433<>+0(SB), Y3
-	VMOVAPS      Y3, Y3
-	VBROADCASTSS f3c1e5fb0<>+0(SB), Y4
-	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS f3d6357f7<>+0(SB), Y4
-	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS f3e75fd26<>+0(SB), Y4
-	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS f3f317218<>+0(SB), Y4
-	VFMADD213PS  Y4, Y1, Y3
-	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS f3f800000<>+0(SB), Y4
-	VADDPS       Y4, Y5, Y4
-	VFMADD231PS  Y3, Y1, Y4
-	VBROADCASTSS f3f800000<>+0(SB), Y1
-	VDIVPS       Y4, Y1, Y1
-	JMP          done410
-
-skip411:
-	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip413
-	VBROADCASTSS fc1200000<>+0(SB), Y3
-	VBROADCASTSS f41200000<>+0(SB), Y4
-	VMAXPS       Y1, Y3, Y1
-	VMINPS       Y1, Y4, Y1
-	VBROADCASTSS f4038aa3b<>+0(SB), Y3
-	VBROADCASTSS f4b40007f<>+0(SB), Y4
-	VMOVAPS      Y4, Y5
-	VFMADD231PS  Y3, Y1, Y5
-	VSUBPS       Y4, Y5, Y4
-	VFMSUB213PS  Y4, Y3, Y1
-	VPSLLD       $0x17, Y5, Y5
-	VBROADCASTSS f3aaf6433<>+0(SB), Y3
-	VMOVAPS      Y3, Y3
-	VBROADCASTSS f3c1e5fb0<>+0(SB), Y4
-	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS f3d6357f7<>+0(SB), Y4
-	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS f3e75fd26<>+0(SB), Y4
-	VFMADD213PS  Y4, Y1, Y3
-	VBROADCASTSS f3f317218<>+0(SB), Y4
-	VFMADD213PS  Y4, Y1, Y3
-	VMULPS       Y5, Y1, Y1
-	VBROADCASTSS f3f800000<>+0(SB), Y4
-	VSUBPS       Y4, Y5, Y4
-	VFMADD231PS  Y3, Y1, Y4
-	VBROADCASTSS f40000000<>+0(SB), Y1
-	VADDPS       Y1, Y4, Y1
-	VDIVPS       Y1, Y4, Y1
-	JMP          done412
-
-skip413:
-	VBROADCASTSS gating_gate+activation_beta+0(BX), Y3
-	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y4
-	VFMADD231PS  Y4, Y1, Y3
-	VBROADCASTSS gating_gate+activation_low+0(BX), Y1
-	VBROADCASTSS gating_gate+activation_high+0(BX), Y4
-	VMAXPS       Y3, Y1, Y1
-	VMINPS       Y1, Y4, Y1
-
-done412:
-done410:
-	CMPB         gating_output+activation_sigmoid+0(BX), $0x00
-	JEQ          skip415
-	VBROADCASTSS fc2b00000<>+0(SB), Y3
-	VBROADCASTSS f42b00000<>+0(SB), Y4
-	VMAXPS       Y2, Y3, Y3
-	VMINPS       Y3, Y4, Y3
 	VBROADCASTSS fbfb8aa3b<>+0(SB), Y4
 	VBROADCASTSS f4b40007f<>+0(SB), Y5
 	VMOVAPS      Y5, Y6
@@ -7679,12 +7621,12 @@ done410:
 	JMP          done414
 
 skip415:
-	CMPB         gating_output+activation_tanh+0(BX), $0x00
+	CMPB         gating_gate+activation_tanh+0(BX), $0x00
 	JEQ          skip417
-	VBROADCASTSS fc1200000<>+0(SB), Y3
-	VBROADCASTSS f41200000<>+0(SB), Y4
-	VMAXPS       Y2, Y3, Y3
-	VMINPS       Y3, Y4, Y3
+	VBROADCASTSS fc1200000<>+0(SB), Y4
+	VBROADCASTSS f41200000<>+0(SB), Y5
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
 	VBROADCASTSS f4038aa3b<>+0(SB), Y4
 	VBROADCASTSS f4b40007f<>+0(SB), Y5
 	VMOVAPS      Y5, Y6
@@ -7712,6 +7654,178 @@ skip415:
 	JMP          done416
 
 skip417:
+	VBROADCASTSS gating_gate+activation_beta+0(BX), Y4
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y5
+	VFMADD231PS  Y5, Y3, Y4
+	VBROADCASTSS gating_gate+activation_low+0(BX), Y3
+	VBROADCASTSS gating_gate+activation_high+0(BX), Y5
+	VMAXPS       Y4, Y3, Y3
+	VMINPS       Y3, Y5, Y3
+
+done416:
+done414:
+	VFMADD213PS  Y1, Y3, Y2
+	VBROADCASTSS gating_cellClip+0(BX), Y1
+	VBROADCASTSS f80000000<>+0(SB), Y3
+	VXORPS       Y3, Y1, Y3
+	VMAXPS       Y2, Y3, Y2
+	VMINPS       Y2, Y1, Y2
+	LEAQ         (CX)(DX*8), R12
+	VMOVUPS      (R12)(DX*4), Y1
+	MOVQ         gating_peepholes+0(BX), R12
+	TESTQ        R12, R12
+	JEQ          skip418
+	MOVQ         40(SP), R13
+	LEAQ         (R12)(R13*4), R12
+	LEAQ         (R12)(DX*8), R12
+	VFMADD231PS  (R12)(DX*4), Y2, Y1
+
+skip418:
+	VBROADCASTSS gating_gateClip+0(BX), Y3
+	VBROADCASTSS f80000000<>+0(SB), Y4
+	VXORPS       Y4, Y3, Y4
+	VMAXPS       Y1, Y4, Y1
+	VMINPS       Y1, Y3, Y1
+	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
+	JEQ          skip420
+	VBROADCASTSS fc2b00000<>+0(SB), Y3
+	VBROADCASTSS f42b00000<>+0(SB), Y4
+	VMAXPS       Y1, Y3, Y1
+	VMINPS       Y1, Y4, Y1
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y3
+	VBROADCASTSS f4b40007f<>+0(SB), Y4
+	VMOVAPS      Y4, Y5
+	VFMADD231PS  Y3, Y1, Y5
+	VSUBPS       Y4, Y5, Y4
+	VFMSUB213PS  Y4, Y3, Y1
+	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS f3aaf6433<>+0(SB), Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS f3d6357f7<>+0(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS f3e75fd26<>+0(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS f3f317218<>+0(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VMULPS       Y5, Y1, Y1
+	VBROADCASTSS f3f800000<>+0(SB), Y4
+	VADDPS       Y4, Y5, Y4
+	VFMADD231PS  Y3, Y1, Y4
+	VBROADCASTSS f3f800000<>+0(SB), Y1
+	VDIVPS       Y4, Y1, Y1
+	JMP          done419
+
+skip420:
+	CMPB         gating_gate+activation_tanh+0(BX), $0x00
+	JEQ          skip422
+	VBROADCASTSS fc1200000<>+0(SB), Y3
+	VBROADCASTSS f41200000<>+0(SB), Y4
+	VMAXPS       Y1, Y3, Y1
+	VMINPS       Y1, Y4, Y1
+	VBROADCASTSS f4038aa3b<>+0(SB), Y3
+	VBROADCASTSS f4b40007f<>+0(SB), Y4
+	VMOVAPS      Y4, Y5
+	VFMADD231PS  Y3, Y1, Y5
+	VSUBPS       Y4, Y5, Y4
+	VFMSUB213PS  Y4, Y3, Y1
+	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS f3aaf6433<>+0(SB), Y3
+	VMOVAPS      Y3, Y3
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS f3d6357f7<>+0(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS f3e75fd26<>+0(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VBROADCASTSS f3f317218<>+0(SB), Y4
+	VFMADD213PS  Y4, Y1, Y3
+	VMULPS       Y5, Y1, Y1
+	VBROADCASTSS f3f800000<>+0(SB), Y4
+	VSUBPS       Y4, Y5, Y4
+	VFMADD231PS  Y3, Y1, Y4
+	VBROADCASTSS f40000000<>+0(SB), Y1
+	VADDPS       Y1, Y4, Y1
+	VDIVPS       Y1, Y4, Y1
+	JMP          done421
+
+skip422:
+	VBROADCASTSS gating_gate+activation_beta+0(BX), Y3
+	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y4
+	VFMADD231PS  Y4, Y1, Y3
+	VBROADCASTSS gating_gate+activation_low+0(BX), Y1
+	VBROADCASTSS gating_gate+activation_high+0(BX), Y4
+	VMAXPS       Y3, Y1, Y1
+	VMINPS       Y1, Y4, Y1
+
+done421:
+done419:
+	CMPB         gating_output+activation_sigmoid+0(BX), $0x00
+	JEQ          skip424
+	VBROADCASTSS fc2b00000<>+0(SB), Y3
+	VBROADCASTSS f42b00000<>+0(SB), Y4
+	VMAXPS       Y2, Y3, Y3
+	VMINPS       Y3, Y4, Y3
+	VBROADCASTSS fbfb8aa3b<>+0(SB), Y4
+	VBROADCASTSS f4b40007f<>+0(SB), Y5
+	VMOVAPS      Y5, Y6
+	VFMADD231PS  Y4, Y3, Y6
+	VSUBPS       Y5, Y6, Y5
+	VFMSUB213PS  Y5, Y4, Y3
+	VPSLLD       $0x17, Y6, Y6
+	VBROADCASTSS f3aaf6433<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3d6357f7<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3e75fd26<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3f317218<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VMULPS       Y6, Y3, Y3
+	VBROADCASTSS f3f800000<>+0(SB), Y5
+	VADDPS       Y5, Y6, Y5
+	VFMADD231PS  Y4, Y3, Y5
+	VBROADCASTSS f3f800000<>+0(SB), Y3
+	VDIVPS       Y5, Y3, Y3
+	JMP          done423
+
+skip424:
+	CMPB         gating_output+activation_tanh+0(BX), $0x00
+	JEQ          skip426
+	VBROADCASTSS fc1200000<>+0(SB), Y3
+	VBROADCASTSS f41200000<>+0(SB), Y4
+	VMAXPS       Y2, Y3, Y3
+	VMINPS       Y3, Y4, Y3
+	VBROADCASTSS f4038aa3b<>+0(SB), Y4
+	VBROADCASTSS f4b40007f<>+0(SB), Y5
+	VMOVAPS      Y5, Y6
+	VFMADD231PS  Y4, Y3, Y6
+	VSUBPS       Y5, Y6, Y5
+	VFMSUB213PS  Y5, Y4, Y3
+	VPSLLD       $0x17, Y6, Y6
+	VBROADCASTSS f3aaf6433<>+0(SB), Y4
+	VMOVAPS      Y4, Y4
+	VBROADCASTSS f3c1e5fb0<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3d6357f7<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3e75fd26<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VBROADCASTSS f3f317218<>+0(SB), Y5
+	VFMADD213PS  Y5, Y3, Y4
+	VMULPS       Y6, Y3, Y3
+	VBROADCASTSS f3f800000<>+0(SB), Y5
+	VSUBPS       Y5, Y6, Y5
+	VFMADD231PS  Y4, Y3, Y5
+	VBROADCASTSS f40000000<>+0(SB), Y3
+	VADDPS       Y3, Y5, Y3
+	VDIVPS       Y3, Y5, Y3
+	JMP          done425
+
+skip426:
 	VBROADCASTSS gating_output+activation_beta+0(BX), Y3
 	VBROADCASTSS gating_output+activation_alpha+0(BX), Y4
 	VFMADD231PS  Y4, Y2, Y3
@@ -7720,37 +7834,37 @@ skip417:
 	VMAXPS       Y3, Y5, Y3
 	VMINPS       Y3, Y4, Y3
 
-done416:
-done414:
+done425:
+done423:
 	VMULPS  Y1, Y3, Y1
 	CMPQ    DX, $+8
-	JNE     skip419
+	JNE     skip428
 	VMOVUPS Y2, (R8)(R11*4)
-	JMP     done418
+	JMP     done427
 
-skip419:
+skip428:
 	VMASKMOVPS Y2, Y0, (R8)(R11*4)
 
-done418:
+done427:
 	ADDQ    $+128, CX
 	MOVQ    (R9), R11
 	ADDQ    $+8, R9
 	CMPQ    DX, $+8
-	JNE     skip421
+	JNE     skip430
 	VMOVUPS Y1, (R10)(R11*4)
-	JMP     done420
+	JMP     done429
 
-skip421:
+skip430:
 	VMASKMOVPS Y1, Y0, (R10)(R11*4)
 
-done420:
+done429:
 	DECQ SI
-	JNE  row392
+	JNE  row401
 
-done376:
-	JMP done374
+done385:
+	JMP done383
 
-skip375:
+skip384:
 	// The cell.
 	MOVQ    72(SP), CX
 	MOVQ    48(SP), DX
@@ -7794,20 +7908,20 @@ skip375:
 	LEAQ    (R10)(SI*4), R10
 	MOVQ    64(SP), SI
 	CMPB    gating_standard+0(BX), $0x00
-	JEQ     skip423
+	JEQ     skip432
 
-row424:
+row433:
 	MOVQ    (DI), BX
 	ADDQ    $+8, DI
 	CMPQ    DX, $+8
-	JNE     skip426
+	JNE     skip435
 	VMOVUPS (R8)(BX*4), Y2
-	JMP     done425
+	JMP     done434
 
-skip426:
+skip435:
 	VMASKMOVPS (R8)(BX*4), Y0, Y2
 
-done425:
+done434:
 	VMOVUPS      (CX), Y1
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
 	VBROADCASTSS f42b00000<>+0(SB), Y4
@@ -7911,7 +8025,7 @@ done425:
 	ADDQ         88(SP), R11
 	MOVQ         job_columns+0(AX), R12
 	CMPQ         DX, $+8
-	JNE          skip428
+	JNE          skip437
 	VMOVUPS      Y3, (R11)
 	ADDQ         R12, R11
 	VMOVUPS      Y5, (R11)
@@ -7920,9 +8034,9 @@ done425:
 	ADDQ         R12, R11
 	ADDQ         R12, R11
 	VMOVUPS      Y4, (R11)
-	JMP          done427
+	JMP          done436
 
-skip428:
+skip437:
 	VMASKMOVPS Y3, Y0, (R11)
 	ADDQ       R12, R11
 	VMASKMOVPS Y5, Y0, (R11)
@@ -7932,7 +8046,7 @@ skip428:
 	ADDQ       R12, R11
 	VMASKMOVPS Y4, Y0, (R11)
 
-done427:
+done436:
 	LEAQ         (CX)(DX*8), R11
 	VMOVUPS      (R11)(DX*4), Y1
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
@@ -8004,7 +8118,7 @@ done427:
 	ADDQ         88(SP), R11
 	MOVQ         job_columns+0(AX), R12
 	CMPQ         DX, $+8
-	JNE          skip430
+	JNE          skip439
 	ADDQ         R12, R11
 	ADDQ         R12, R11
 	ADDQ         R12, R11
@@ -8012,9 +8126,9 @@ done427:
 	ADDQ         R12, R11
 	ADDQ         R12, R11
 	VMOVUPS      Y6, (R11)
-	JMP          done429
+	JMP          done438
 
-skip430:
+skip439:
 	ADDQ       R12, R11
 	ADDQ       R12, R11
 	ADDQ       R12, R11
@@ -8023,62 +8137,62 @@ skip430:
 	ADDQ       R12, R11
 	VMASKMOVPS Y6, Y0, (R11)
 
-done429:
+done438:
 	ADDQ    $+8, 96(SP)
 	CMPQ    DX, $+8
-	JNE     skip432
+	JNE     skip441
 	VMOVUPS Y2, (R8)(BX*4)
-	JMP     done431
+	JMP     done440
 
-skip432:
+skip441:
 	VMASKMOVPS Y2, Y0, (R8)(BX*4)
 
-done431:
+done440:
 	ADDQ    $+128, CX
 	MOVQ    (R9), BX
 	ADDQ    $+8, R9
 	CMPQ    DX, $+8
-	JNE     skip434
+	JNE     skip443
 	VMOVUPS Y1, (R10)(BX*4)
-	JMP     done433
+	JMP     done442
 
-skip434:
+skip443:
 	VMASKMOVPS Y1, Y0, (R10)(BX*4)
 
-done433:
+done442:
 	DECQ SI
-	JNE  row424
-	JMP  done422
+	JNE  row433
+	JMP  done431
 
-skip423:
-row435:
+skip432:
+row444:
 	MOVQ    (DI), R11
 	ADDQ    $+8, DI
 	CMPQ    DX, $+8
-	JNE     skip437
+	JNE     skip446
 	VMOVUPS (R8)(R11*4), Y2
-	JMP     done436
+	JMP     done445
 
-skip437:
+skip446:
 	VMASKMOVPS (R8)(R11*4), Y0, Y2
 
-done436:
+done445:
 	VMOVUPS     (CX), Y3
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip438
+	JEQ         skip447
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12), Y2, Y3
 
-skip438:
+skip447:
 	VBROADCASTSS gating_gateClip+0(BX), Y1
 	VBROADCASTSS f80000000<>+0(SB), Y4
 	VXORPS       Y4, Y1, Y4
 	VMAXPS       Y3, Y4, Y3
 	VMINPS       Y3, Y1, Y3
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip440
+	JEQ          skip449
 	VBROADCASTSS fc2b00000<>+0(SB), Y1
 	VBROADCASTSS f42b00000<>+0(SB), Y4
 	VMAXPS       Y3, Y1, Y1
@@ -8108,11 +8222,11 @@ skip438:
 	VDIVPS       Y5, Y1, Y4
 	VMOVAPS      Y4, Y1
 	VFNMADD231PS Y4, Y4, Y1
-	JMP          done439
+	JMP          done448
 
-skip440:
+skip449:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip442
+	JEQ          skip451
 	VBROADCASTSS fc1200000<>+0(SB), Y1
 	VBROADCASTSS f41200000<>+0(SB), Y4
 	VMAXPS       Y3, Y1, Y1
@@ -8144,9 +8258,9 @@ skip440:
 	VBROADCASTSS f3f800000<>+0(SB), Y1
 	VMOVAPS      Y1, Y1
 	VFNMADD231PS Y4, Y4, Y1
-	JMP          done441
+	JMP          done450
 
-skip442:
+skip451:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Y1
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y4
 	VFMADD231PS  Y4, Y3, Y1
@@ -8160,8 +8274,8 @@ skip442:
 	VANDPS       Y5, Y6, Y5
 	VANDPS       Y5, Y1, Y1
 
-done441:
-done439:
+done450:
+done448:
 	VBROADCASTSS gating_gateClip+0(BX), Y5
 	VBROADCASTSS f80000000<>+0(SB), Y6
 	VXORPS       Y6, Y5, Y6
@@ -8176,7 +8290,7 @@ done439:
 	VMAXPS       Y5, Y6, Y5
 	VMINPS       Y5, Y3, Y5
 	CMPB         gating_candidate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip444
+	JEQ          skip453
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
 	VBROADCASTSS f42b00000<>+0(SB), Y6
 	VMAXPS       Y5, Y3, Y3
@@ -8206,11 +8320,11 @@ done439:
 	VDIVPS       Y7, Y3, Y6
 	VMOVAPS      Y6, Y3
 	VFNMADD231PS Y6, Y6, Y3
-	JMP          done443
+	JMP          done452
 
-skip444:
+skip453:
 	CMPB         gating_candidate+activation_tanh+0(BX), $0x00
-	JEQ          skip446
+	JEQ          skip455
 	VBROADCASTSS fc1200000<>+0(SB), Y3
 	VBROADCASTSS f41200000<>+0(SB), Y6
 	VMAXPS       Y5, Y3, Y3
@@ -8242,9 +8356,9 @@ skip444:
 	VBROADCASTSS f3f800000<>+0(SB), Y3
 	VMOVAPS      Y3, Y3
 	VFNMADD231PS Y6, Y6, Y3
-	JMP          done445
+	JMP          done454
 
-skip446:
+skip455:
 	VBROADCASTSS gating_candidate+activation_beta+0(BX), Y3
 	VBROADCASTSS gating_candidate+activation_alpha+0(BX), Y6
 	VFMADD231PS  Y6, Y5, Y3
@@ -8258,8 +8372,8 @@ skip446:
 	VANDPS       Y7, Y8, Y7
 	VANDPS       Y7, Y3, Y3
 
-done445:
-done443:
+done454:
+done452:
 	VBROADCASTSS gating_gateClip+0(BX), Y7
 	VBROADCASTSS f80000000<>+0(SB), Y8
 	VXORPS       Y8, Y7, Y8
@@ -8273,19 +8387,19 @@ done443:
 	VMOVUPS      (CX)(DX*8), Y6
 	MOVQ         gating_peepholes+0(BX), R12
 	TESTQ        R12, R12
-	JEQ          skip447
+	JEQ          skip456
 	MOVQ         40(SP), R13
 	LEAQ         (R12)(R13*4), R12
 	VFMADD231PS  (R12)(DX*8), Y2, Y6
 
-skip447:
+skip456:
 	VBROADCASTSS gating_gateClip+0(BX), Y5
 	VBROADCASTSS f80000000<>+0(SB), Y7
 	VXORPS       Y7, Y5, Y7
 	VMAXPS       Y6, Y7, Y6
 	VMINPS       Y6, Y5, Y6
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip449
+	JEQ          skip458
 	VBROADCASTSS fc2b00000<>+0(SB), Y5
 	VBROADCASTSS f42b00000<>+0(SB), Y7
 	VMAXPS       Y6, Y5, Y5
@@ -8315,11 +8429,11 @@ skip447:
 	VDIVPS       Y8, Y5, Y7
 	VMOVAPS      Y7, Y5
 	VFNMADD231PS Y7, Y7, Y5
-	JMP          done448
+	JMP          done457
 
-skip449:
+skip458:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip451
+	JEQ          skip460
 	VBROADCASTSS fc1200000<>+0(SB), Y5
 	VBROADCASTSS f41200000<>+0(SB), Y7
 	VMAXPS       Y6, Y5, Y5
@@ -8351,9 +8465,9 @@ skip449:
 	VBROADCASTSS f3f800000<>+0(SB), Y5
 	VMOVAPS      Y5, Y5
 	VFNMADD231PS Y7, Y7, Y5
-	JMP          done450
+	JMP          done459
 
-skip451:
+skip460:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Y5
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y7
 	VFMADD231PS  Y7, Y6, Y5
@@ -8367,8 +8481,8 @@ skip451:
 	VANDPS       Y8, Y9, Y8
 	VANDPS       Y8, Y5, Y5
 
-done450:
-done448:
+done459:
+done457:
 	VBROADCASTSS gating_gateClip+0(BX), Y8
 	VBROADCASTSS f80000000<>+0(SB), Y9
 	VXORPS       Y9, Y8, Y9
@@ -8392,27 +8506,27 @@ done448:
 	VANDPS       Y4, Y7, Y7
 	MOVQ         gating_peepholes+0(BX), R12
 	TESTQ        R12, R12
-	JEQ          skip452
+	JEQ          skip461
 	MOVQ         40(SP), R13
 	LEAQ         (R12)(R13*4), R12
 	VFMADD231PS  (R12), Y1, Y7
 
-skip452:
+skip461:
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip453
+	JEQ         skip462
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12)(DX*8), Y5, Y7
 
-skip453:
+skip462:
 	MOVQ    96(SP), R12
 	MOVQ    (R12), R12
 	SHLQ    $0x02, R12
 	ADDQ    88(SP), R12
 	MOVQ    job_columns+0(AX), R13
 	CMPQ    DX, $+8
-	JNE     skip455
+	JNE     skip464
 	VMOVUPS Y1, (R12)
 	ADDQ    R13, R12
 	VMOVUPS Y3, (R12)
@@ -8421,9 +8535,9 @@ skip453:
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	VMOVUPS Y7, (R12)
-	JMP     done454
+	JMP     done463
 
-skip455:
+skip464:
 	VMASKMOVPS Y1, Y0, (R12)
 	ADDQ       R13, R12
 	VMASKMOVPS Y3, Y0, (R12)
@@ -8433,25 +8547,25 @@ skip455:
 	ADDQ       R13, R12
 	VMASKMOVPS Y7, Y0, (R12)
 
-done454:
+done463:
 	LEAQ        (CX)(DX*8), R12
 	VMOVUPS     (R12)(DX*4), Y1
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip456
+	JEQ         skip465
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	LEAQ        (R12)(DX*8), R12
 	VFMADD231PS (R12)(DX*4), Y2, Y1
 
-skip456:
+skip465:
 	VBROADCASTSS gating_gateClip+0(BX), Y3
 	VBROADCASTSS f80000000<>+0(SB), Y4
 	VXORPS       Y4, Y3, Y4
 	VMAXPS       Y1, Y4, Y1
 	VMINPS       Y1, Y3, Y1
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip458
+	JEQ          skip467
 	VBROADCASTSS fc2b00000<>+0(SB), Y3
 	VBROADCASTSS f42b00000<>+0(SB), Y4
 	VMAXPS       Y1, Y3, Y3
@@ -8481,11 +8595,11 @@ skip456:
 	VDIVPS       Y5, Y3, Y4
 	VMOVAPS      Y4, Y3
 	VFNMADD231PS Y4, Y4, Y3
-	JMP          done457
+	JMP          done466
 
-skip458:
+skip467:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip460
+	JEQ          skip469
 	VBROADCASTSS fc1200000<>+0(SB), Y3
 	VBROADCASTSS f41200000<>+0(SB), Y4
 	VMAXPS       Y1, Y3, Y3
@@ -8517,9 +8631,9 @@ skip458:
 	VBROADCASTSS f3f800000<>+0(SB), Y3
 	VMOVAPS      Y3, Y3
 	VFNMADD231PS Y4, Y4, Y3
-	JMP          done459
+	JMP          done468
 
-skip460:
+skip469:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Y3
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Y4
 	VFMADD231PS  Y4, Y1, Y3
@@ -8533,8 +8647,8 @@ skip460:
 	VANDPS       Y5, Y6, Y5
 	VANDPS       Y5, Y3, Y3
 
-done459:
-done457:
+done468:
+done466:
 	VBROADCASTSS gating_gateClip+0(BX), Y5
 	VBROADCASTSS f80000000<>+0(SB), Y6
 	VXORPS       Y6, Y5, Y6
@@ -8543,7 +8657,7 @@ done457:
 	VANDPS       Y6, Y1, Y1
 	VANDPS       Y1, Y3, Y3
 	CMPB         gating_output+activation_sigmoid+0(BX), $0x00
-	JEQ          skip462
+	JEQ          skip471
 	VBROADCASTSS fc2b00000<>+0(SB), Y1
 	VBROADCASTSS f42b00000<>+0(SB), Y5
 	VMAXPS       Y2, Y1, Y1
@@ -8573,11 +8687,11 @@ done457:
 	VDIVPS       Y6, Y1, Y6
 	VMOVAPS      Y6, Y5
 	VFNMADD231PS Y6, Y6, Y5
-	JMP          done461
+	JMP          done470
 
-skip462:
+skip471:
 	CMPB         gating_output+activation_tanh+0(BX), $0x00
-	JEQ          skip464
+	JEQ          skip473
 	VBROADCASTSS fc1200000<>+0(SB), Y1
 	VBROADCASTSS f41200000<>+0(SB), Y5
 	VMAXPS       Y2, Y1, Y1
@@ -8609,9 +8723,9 @@ skip462:
 	VBROADCASTSS f3f800000<>+0(SB), Y1
 	VMOVAPS      Y1, Y5
 	VFNMADD231PS Y6, Y6, Y5
-	JMP          done463
+	JMP          done472
 
-skip464:
+skip473:
 	VBROADCASTSS gating_output+activation_beta+0(BX), Y5
 	VBROADCASTSS gating_output+activation_alpha+0(BX), Y1
 	VFMADD231PS  Y1, Y2, Y5
@@ -8625,29 +8739,29 @@ skip464:
 	VANDPS       Y1, Y7, Y1
 	VANDPS       Y1, Y5, Y5
 
-done463:
-done461:
+done472:
+done470:
 	VMULPS      Y4, Y6, Y1
 	VMULPS      Y6, Y3, Y3
 	VMULPS      Y4, Y5, Y5
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip465
+	JEQ         skip474
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	LEAQ        (R12)(DX*8), R12
 	VFMADD231PS (R12)(DX*4), Y3, Y5
 
-skip465:
+skip474:
 	CMPQ    gating_peepholes+0(BX), $+0
-	JEQ     skip466
+	JEQ     skip475
 	MOVQ    96(SP), R12
 	MOVQ    (R12), R12
 	SHLQ    $0x02, R12
 	ADDQ    88(SP), R12
 	MOVQ    job_columns+0(AX), R13
 	CMPQ    DX, $+8
-	JNE     skip468
+	JNE     skip477
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
@@ -8655,9 +8769,9 @@ skip465:
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	VMOVUPS Y2, (R12)
-	JMP     done467
+	JMP     done476
 
-skip468:
+skip477:
 	ADDQ       R13, R12
 	ADDQ       R13, R12
 	ADDQ       R13, R12
@@ -8666,15 +8780,15 @@ skip468:
 	ADDQ       R13, R12
 	VMASKMOVPS Y2, Y0, (R12)
 
-done467:
-skip466:
+done476:
+skip475:
 	MOVQ    96(SP), R12
 	MOVQ    (R12), R12
 	SHLQ    $0x02, R12
 	ADDQ    88(SP), R12
 	MOVQ    job_columns+0(AX), R13
 	CMPQ    DX, $+8
-	JNE     skip470
+	JNE     skip479
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
@@ -8682,9 +8796,9 @@ skip466:
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	VMOVUPS Y5, (R12)
-	JMP     done469
+	JMP     done478
 
-skip470:
+skip479:
 	ADDQ       R13, R12
 	ADDQ       R13, R12
 	ADDQ       R13, R12
@@ -8693,53 +8807,53 @@ skip470:
 	ADDQ       R13, R12
 	VMASKMOVPS Y5, Y0, (R12)
 
-done469:
+done478:
 	ADDQ    $+8, 96(SP)
 	CMPQ    DX, $+8
-	JNE     skip472
+	JNE     skip481
 	VMOVUPS Y2, (R8)(R11*4)
-	JMP     done471
+	JMP     done480
 
-skip472:
+skip481:
 	VMASKMOVPS Y2, Y0, (R8)(R11*4)
 
-done471:
+done480:
 	ADDQ    $+128, CX
 	MOVQ    (R9), R11
 	ADDQ    $+8, R9
 	CMPQ    DX, $+8
-	JNE     skip474
+	JNE     skip483
 	VMOVUPS Y1, (R10)(R11*4)
-	JMP     done473
+	JMP     done482
 
-skip474:
+skip483:
 	VMASKMOVPS Y1, Y0, (R10)(R11*4)
 
-done473:
+done482:
 	DECQ SI
-	JNE  row435
+	JNE  row444
 
-done422:
-done374:
-skip373:
+done431:
+done383:
+skip382:
 	MOVQ     64(SP), CX
 	MOVQ     24(SP), DX
 	ADDQ     CX, DX
 	MOVQ     DX, 24(SP)
 	CMPQ     DX, job_rows+0(AX)
-	JLT      tile231
+	JLT      tile234
 	MOVQ     16(SP), CX
 	ADDQ     $+1, CX
 	MOVQ     CX, 16(SP)
 	CMPQ     CX, job_panels+0(AX)
-	JLT      panel230
+	JLT      panel233
 	MOVBQZX  job_alternate+0(AX), CX
 	XORQ     CX, 32(SP)
 	MOVQ     8(SP), CX
 	ADDQ     $+1, CX
 	MOVQ     CX, 8(SP)
 	CMPQ     CX, job_steps+0(AX)
-	JLT      step218
+	JLT      step221
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET

@@ -438,35 +438,41 @@ skip24:
 	LEAQ job_x+0(AX), CX
 
 term26:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip27
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), DI
-	LEAQ  (SI)(DI*4), DI
-	MOVQ  8(BX), R8
-	LEAQ  (SI)(R8*4), R8
-	MOVQ  16(BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	MOVQ  56(SP), R9
-	IMULQ DX, R9
-	SHLQ  $0x02, R9
-	ADDQ  term_weights+0(CX), R9
-	NEGQ  DX
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip27
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), R8
+	LEAQ    (SI)(R8*4), R8
+	MOVQ    16(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	MOVQ    56(SP), R9
+	IMULQ   DX, R9
+	SHLQ    $0x02, R9
+	ADDQ    term_weights+0(CX), R9
+	NEGQ    DX
+	MOVQ    job_rows+0(AX), R10
+	CMPB    job_distant+0(AX), $0x00
+	MOVQ    $+0, R11
+	CMOVQEQ R11, R10
+	CMPQ    R10, $+12
+	JLT     skip30
 
-depth29:
+depth31:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (BX)(DX*4), Z14
@@ -494,8 +500,39 @@ depth29:
 	ADDQ         $+64, R9
 	ADDQ         $+256, SI
 	ADDQ         $+1, DX
-	JNE          depth29
+	JNE          depth31
+	JMP          done29
 
+skip30:
+depth32:
+	VBROADCASTSS (DI)(DX*4), Z12
+	VBROADCASTSS (R8)(DX*4), Z13
+	VBROADCASTSS (BX)(DX*4), Z14
+	VMOVUPS      (SI), Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	VMOVUPS      64(SI), Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	VMOVUPS      128(SI), Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	VMOVUPS      192(SI), Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	ADDQ         $+256, SI
+	ADDQ         $+1, DX
+	JNE          depth32
+
+done29:
 skip27:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
@@ -521,7 +558,7 @@ skip27:
 
 skip23:
 	CMPQ 64(SP), $+4
-	JNE  skip30
+	JNE  skip33
 
 	// Tile of 4 by 4 vectors.
 	VMOVUPS (DX), Z0
@@ -544,53 +581,59 @@ skip23:
 	VMOVUPS 128(DX), Z14
 	VMOVUPS 192(DX), Z15
 	TESTQ   CX, CX
-	JEQ     skip31
+	JEQ     skip34
 	MOVQ    $+4, BX
 
-below32:
+below35:
 	ADDQ       CX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
 	DECQ       BX
-	JNE        below32
+	JNE        below35
 
-skip31:
+skip34:
 	LEAQ job_x+0(AX), CX
 
-term33:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip34
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), DI
-	LEAQ  (SI)(DI*4), DI
-	MOVQ  8(BX), R8
-	LEAQ  (SI)(R8*4), R8
-	MOVQ  16(BX), R9
-	LEAQ  (SI)(R9*4), R9
-	MOVQ  24(BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	MOVQ  56(SP), R10
-	IMULQ DX, R10
-	SHLQ  $0x02, R10
-	ADDQ  term_weights+0(CX), R10
-	NEGQ  DX
+term36:
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip37
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), R8
+	LEAQ    (SI)(R8*4), R8
+	MOVQ    16(BX), R9
+	LEAQ    (SI)(R9*4), R9
+	MOVQ    24(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	MOVQ    56(SP), R10
+	IMULQ   DX, R10
+	SHLQ    $0x02, R10
+	ADDQ    term_weights+0(CX), R10
+	NEGQ    DX
+	MOVQ    job_rows+0(AX), R11
+	CMPB    job_distant+0(AX), $0x00
+	MOVQ    $+0, R12
+	CMOVQEQ R12, R11
+	CMPQ    R11, $+12
+	JLT     skip40
 
-depth36:
+depth41:
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (R8)(DX*4), Z17
 	VBROADCASTSS (R9)(DX*4), Z18
@@ -623,13 +666,49 @@ depth36:
 	ADDQ         $+64, R10
 	ADDQ         $+256, SI
 	ADDQ         $+1, DX
-	JNE          depth36
+	JNE          depth41
+	JMP          done39
 
-skip34:
+skip40:
+depth42:
+	VBROADCASTSS (DI)(DX*4), Z16
+	VBROADCASTSS (R8)(DX*4), Z17
+	VBROADCASTSS (R9)(DX*4), Z18
+	VBROADCASTSS (BX)(DX*4), Z19
+	VMOVUPS      (SI), Z20
+	VFMADD231PS  Z20, Z16, Z0
+	VFMADD231PS  Z20, Z17, Z4
+	VFMADD231PS  Z20, Z18, Z8
+	VFMADD231PS  Z20, Z19, Z12
+	VMOVUPS      64(SI), Z20
+	VFMADD231PS  Z20, Z16, Z1
+	VFMADD231PS  Z20, Z17, Z5
+	VFMADD231PS  Z20, Z18, Z9
+	VFMADD231PS  Z20, Z19, Z13
+	VMOVUPS      128(SI), Z20
+	VFMADD231PS  Z20, Z16, Z2
+	VFMADD231PS  Z20, Z17, Z6
+	VFMADD231PS  Z20, Z18, Z10
+	VFMADD231PS  Z20, Z19, Z14
+	VMOVUPS      192(SI), Z20
+	VFMADD231PS  Z20, Z16, Z3
+	VFMADD231PS  Z20, Z17, Z7
+	VFMADD231PS  Z20, Z18, Z11
+	VFMADD231PS  Z20, Z19, Z15
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	ADDQ         $+256, SI
+	ADDQ         $+1, DX
+	JNE          depth42
+
+done39:
+skip37:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term33
+	JLS     term36
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
@@ -653,9 +732,9 @@ skip34:
 	VMOVUPS Z15, 192(CX)
 	JMP     multiplied6
 
-skip30:
+skip33:
 	CMPQ 64(SP), $+5
-	JNE  skip37
+	JNE  skip43
 
 	// Tile of 5 by 4 vectors.
 	VMOVUPS (DX), Z0
@@ -683,55 +762,61 @@ skip30:
 	VMOVUPS 128(DX), Z18
 	VMOVUPS 192(DX), Z19
 	TESTQ   CX, CX
-	JEQ     skip38
+	JEQ     skip44
 	MOVQ    $+5, BX
 
-below39:
+below45:
 	ADDQ       CX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
 	DECQ       BX
-	JNE        below39
+	JNE        below45
 
-skip38:
+skip44:
 	LEAQ job_x+0(AX), CX
 
-term40:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip41
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), DI
-	LEAQ  (SI)(DI*4), DI
-	MOVQ  8(BX), R8
-	LEAQ  (SI)(R8*4), R8
-	MOVQ  16(BX), R9
-	LEAQ  (SI)(R9*4), R9
-	MOVQ  24(BX), R10
-	LEAQ  (SI)(R10*4), R10
-	MOVQ  32(BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	MOVQ  56(SP), R11
-	IMULQ DX, R11
-	SHLQ  $0x02, R11
-	ADDQ  term_weights+0(CX), R11
-	NEGQ  DX
+term46:
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip47
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), R8
+	LEAQ    (SI)(R8*4), R8
+	MOVQ    16(BX), R9
+	LEAQ    (SI)(R9*4), R9
+	MOVQ    24(BX), R10
+	LEAQ    (SI)(R10*4), R10
+	MOVQ    32(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	MOVQ    56(SP), R11
+	IMULQ   DX, R11
+	SHLQ    $0x02, R11
+	ADDQ    term_weights+0(CX), R11
+	NEGQ    DX
+	MOVQ    job_rows+0(AX), R12
+	CMPB    job_distant+0(AX), $0x00
+	MOVQ    $+0, R13
+	CMOVQEQ R13, R12
+	CMPQ    R12, $+12
+	JLT     skip50
 
-depth43:
+depth51:
 	VBROADCASTSS (DI)(DX*4), Z20
 	VBROADCASTSS (R8)(DX*4), Z21
 	VBROADCASTSS (R9)(DX*4), Z22
@@ -769,13 +854,54 @@ depth43:
 	ADDQ         $+64, R11
 	ADDQ         $+256, SI
 	ADDQ         $+1, DX
-	JNE          depth43
+	JNE          depth51
+	JMP          done49
 
-skip41:
+skip50:
+depth52:
+	VBROADCASTSS (DI)(DX*4), Z20
+	VBROADCASTSS (R8)(DX*4), Z21
+	VBROADCASTSS (R9)(DX*4), Z22
+	VBROADCASTSS (R10)(DX*4), Z23
+	VBROADCASTSS (BX)(DX*4), Z24
+	VMOVUPS      (SI), Z25
+	VFMADD231PS  Z25, Z20, Z0
+	VFMADD231PS  Z25, Z21, Z4
+	VFMADD231PS  Z25, Z22, Z8
+	VFMADD231PS  Z25, Z23, Z12
+	VFMADD231PS  Z25, Z24, Z16
+	VMOVUPS      64(SI), Z25
+	VFMADD231PS  Z25, Z20, Z1
+	VFMADD231PS  Z25, Z21, Z5
+	VFMADD231PS  Z25, Z22, Z9
+	VFMADD231PS  Z25, Z23, Z13
+	VFMADD231PS  Z25, Z24, Z17
+	VMOVUPS      128(SI), Z25
+	VFMADD231PS  Z25, Z20, Z2
+	VFMADD231PS  Z25, Z21, Z6
+	VFMADD231PS  Z25, Z22, Z10
+	VFMADD231PS  Z25, Z23, Z14
+	VFMADD231PS  Z25, Z24, Z18
+	VMOVUPS      192(SI), Z25
+	VFMADD231PS  Z25, Z20, Z3
+	VFMADD231PS  Z25, Z21, Z7
+	VFMADD231PS  Z25, Z22, Z11
+	VFMADD231PS  Z25, Z23, Z15
+	VFMADD231PS  Z25, Z24, Z19
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	ADDQ         $+256, SI
+	ADDQ         $+1, DX
+	JNE          depth52
+
+done49:
+skip47:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term40
+	JLS     term46
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
@@ -804,9 +930,9 @@ skip41:
 	VMOVUPS Z19, 192(CX)
 	JMP     multiplied6
 
-skip37:
+skip43:
 	CMPQ 64(SP), $+6
-	JNE  skip44
+	JNE  skip53
 
 	// Tile of 6 by 4 vectors.
 	VMOVUPS (DX), Z0
@@ -839,57 +965,63 @@ skip37:
 	VMOVUPS 128(DX), Z22
 	VMOVUPS 192(DX), Z23
 	TESTQ   CX, CX
-	JEQ     skip45
+	JEQ     skip54
 	MOVQ    $+6, BX
 
-below46:
+below55:
 	ADDQ       CX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
 	DECQ       BX
-	JNE        below46
+	JNE        below55
 
-skip45:
+skip54:
 	LEAQ job_x+0(AX), CX
 
-term47:
-	MOVQ  term_depth+0(CX), DX
-	TESTQ DX, DX
-	JEQ   skip48
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), DI
-	LEAQ  (SI)(DI*4), DI
-	MOVQ  8(BX), R8
-	LEAQ  (SI)(R8*4), R8
-	MOVQ  16(BX), R9
-	LEAQ  (SI)(R9*4), R9
-	MOVQ  24(BX), R10
-	LEAQ  (SI)(R10*4), R10
-	MOVQ  32(BX), R11
-	LEAQ  (SI)(R11*4), R11
-	MOVQ  40(BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	MOVQ  56(SP), R12
-	IMULQ DX, R12
-	SHLQ  $0x02, R12
-	ADDQ  term_weights+0(CX), R12
-	NEGQ  DX
+term56:
+	MOVQ    term_depth+0(CX), DX
+	TESTQ   DX, DX
+	JEQ     skip57
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), R8
+	LEAQ    (SI)(R8*4), R8
+	MOVQ    16(BX), R9
+	LEAQ    (SI)(R9*4), R9
+	MOVQ    24(BX), R10
+	LEAQ    (SI)(R10*4), R10
+	MOVQ    32(BX), R11
+	LEAQ    (SI)(R11*4), R11
+	MOVQ    40(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	MOVQ    56(SP), R12
+	IMULQ   DX, R12
+	SHLQ    $0x02, R12
+	ADDQ    term_weights+0(CX), R12
+	NEGQ    DX
+	MOVQ    job_rows+0(AX), R13
+	CMPB    job_distant+0(AX), $0x00
+	MOVQ    $+0, R14
+	CMOVQEQ R14, R13
+	CMPQ    R13, $+12
+	JLT     skip60
 
-depth50:
+depth61:
 	VBROADCASTSS (DI)(DX*4), Z24
 	VBROADCASTSS (R8)(DX*4), Z25
 	VBROADCASTSS (R9)(DX*4), Z26
@@ -932,13 +1064,59 @@ depth50:
 	ADDQ         $+64, R12
 	ADDQ         $+256, SI
 	ADDQ         $+1, DX
-	JNE          depth50
+	JNE          depth61
+	JMP          done59
 
-skip48:
+skip60:
+depth62:
+	VBROADCASTSS (DI)(DX*4), Z24
+	VBROADCASTSS (R8)(DX*4), Z25
+	VBROADCASTSS (R9)(DX*4), Z26
+	VBROADCASTSS (R10)(DX*4), Z27
+	VBROADCASTSS (R11)(DX*4), Z28
+	VBROADCASTSS (BX)(DX*4), Z29
+	VMOVUPS      (SI), Z30
+	VFMADD231PS  Z30, Z24, Z0
+	VFMADD231PS  Z30, Z25, Z4
+	VFMADD231PS  Z30, Z26, Z8
+	VFMADD231PS  Z30, Z27, Z12
+	VFMADD231PS  Z30, Z28, Z16
+	VFMADD231PS  Z30, Z29, Z20
+	VMOVUPS      64(SI), Z30
+	VFMADD231PS  Z30, Z24, Z1
+	VFMADD231PS  Z30, Z25, Z5
+	VFMADD231PS  Z30, Z26, Z9
+	VFMADD231PS  Z30, Z27, Z13
+	VFMADD231PS  Z30, Z28, Z17
+	VFMADD231PS  Z30, Z29, Z21
+	VMOVUPS      128(SI), Z30
+	VFMADD231PS  Z30, Z24, Z2
+	VFMADD231PS  Z30, Z25, Z6
+	VFMADD231PS  Z30, Z26, Z10
+	VFMADD231PS  Z30, Z27, Z14
+	VFMADD231PS  Z30, Z28, Z18
+	VFMADD231PS  Z30, Z29, Z22
+	VMOVUPS      192(SI), Z30
+	VFMADD231PS  Z30, Z24, Z3
+	VFMADD231PS  Z30, Z25, Z7
+	VFMADD231PS  Z30, Z26, Z11
+	VFMADD231PS  Z30, Z27, Z15
+	VFMADD231PS  Z30, Z28, Z19
+	VFMADD231PS  Z30, Z29, Z23
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	ADDQ         $+256, SI
+	ADDQ         $+1, DX
+	JNE          depth62
+
+done59:
+skip57:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term47
+	JLS     term56
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
@@ -972,12 +1150,12 @@ skip48:
 	VMOVUPS Z23, 192(CX)
 	JMP     multiplied6
 
-skip44:
+skip53:
 skip7:
 	CMPQ 48(SP), $+32
-	JLE  skip51
+	JLE  skip63
 	CMPQ 64(SP), $+1
-	JNE  skip52
+	JNE  skip64
 
 	// Tile of 1 by 3 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -995,10 +1173,10 @@ skip7:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term53:
+term65:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip54
+	JEQ     skip66
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -1020,20 +1198,20 @@ term53:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd56:
+odd68:
 	TESTQ        DI, DX
-	JEQ          added55Odd
+	JEQ          added67Odd
 	VBROADCASTSS (BX)(DX*4), Z12
 	VFMADD231PS  (SI), Z12, Z1
 	VFMADD231PS  64(SI), Z12, Z2
 	VFMADD231PS  128(SI), Z12, Z3
 	ADDQ         $+192, SI
 	ADDQ         $+1, DX
-	JEQ          added55
-	JMP          odd56
+	JEQ          added67
+	JMP          odd68
 
-added55Odd:
-depth57:
+added67Odd:
+depth69:
 	VBROADCASTSS (BX)(DX*4), Z12
 	VFMADD231PS  (SI), Z12, Z1
 	VFMADD231PS  64(SI), Z12, Z2
@@ -1052,14 +1230,14 @@ depth57:
 	VFMADD231PS  704(SI), Z12, Z0
 	ADDQ         $+768, SI
 	ADDQ         $+4, DX
-	JNE          depth57
+	JNE          depth69
 
-added55:
-skip54:
+added67:
+skip66:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term53
+	JLS     term65
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
 	VADDPS  Z9, Z3, Z3
@@ -1076,9 +1254,9 @@ skip54:
 	VMOVUPS Z3, 128(CX)
 	JMP     multiplied6
 
-skip52:
+skip64:
 	CMPQ 64(SP), $+2
-	JNE  skip58
+	JNE  skip70
 
 	// Tile of 2 by 3 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -1097,10 +1275,10 @@ skip52:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term59:
+term71:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip60
+	JEQ     skip72
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -1124,9 +1302,9 @@ term59:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd62:
+odd74:
 	TESTQ        R8, DX
-	JEQ          added61Odd
+	JEQ          added73Odd
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (BX)(DX*4), Z13
 	VMOVUPS      (SI), Z14
@@ -1140,11 +1318,11 @@ odd62:
 	VFMADD231PS  Z14, Z13, Z6
 	ADDQ         $+192, SI
 	ADDQ         $+1, DX
-	JEQ          added61
-	JMP          odd62
+	JEQ          added73
+	JMP          odd74
 
-added61Odd:
-depth63:
+added73Odd:
+depth75:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (BX)(DX*4), Z13
 	VMOVUPS      (SI), Z14
@@ -1169,14 +1347,14 @@ depth63:
 	VFMADD231PS  Z14, Z13, Z0
 	ADDQ         $+384, SI
 	ADDQ         $+2, DX
-	JNE          depth63
+	JNE          depth75
 
-added61:
-skip60:
+added73:
+skip72:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term59
+	JLS     term71
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
 	VADDPS  Z9, Z3, Z3
@@ -1194,9 +1372,9 @@ skip60:
 	VMOVUPS Z6, 128(CX)
 	JMP     multiplied6
 
-skip58:
+skip70:
 	CMPQ 64(SP), $+3
-	JNE  skip64
+	JNE  skip76
 
 	// Tile of 3 by 3 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -1222,10 +1400,10 @@ skip58:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term65:
+term77:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip66
+	JEQ     skip78
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -1251,9 +1429,9 @@ term65:
 	MOVQ    $-1, R10
 	CMOVQNE R10, R9
 
-odd68:
+odd80:
 	TESTQ        R9, DX
-	JEQ          added67Odd
+	JEQ          added79Odd
 	VBROADCASTSS (DI)(DX*4), Z18
 	VBROADCASTSS (R8)(DX*4), Z19
 	VBROADCASTSS (BX)(DX*4), Z20
@@ -1271,11 +1449,11 @@ odd68:
 	VFMADD231PS  Z21, Z20, Z9
 	ADDQ         $+192, SI
 	ADDQ         $+1, DX
-	JEQ          added67
-	JMP          odd68
+	JEQ          added79
+	JMP          odd80
 
-added67Odd:
-depth69:
+added79Odd:
+depth81:
 	VBROADCASTSS (DI)(DX*4), Z18
 	VBROADCASTSS (R8)(DX*4), Z19
 	VBROADCASTSS (BX)(DX*4), Z20
@@ -1308,14 +1486,14 @@ depth69:
 	VFMADD231PS  Z21, Z20, Z0
 	ADDQ         $+384, SI
 	ADDQ         $+2, DX
-	JNE          depth69
+	JNE          depth81
 
-added67:
-skip66:
+added79:
+skip78:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term65
+	JLS     term77
 	VADDPS  Z10, Z1, Z1
 	VADDPS  Z11, Z2, Z2
 	VADDPS  Z12, Z3, Z3
@@ -1340,9 +1518,9 @@ skip66:
 	VMOVUPS Z9, 128(CX)
 	JMP     multiplied6
 
-skip64:
+skip76:
 	CMPQ 64(SP), $+4
-	JNE  skip70
+	JNE  skip82
 
 	// Tile of 4 by 3 vectors.
 	VMOVUPS (DX), Z0
@@ -1362,10 +1540,10 @@ skip64:
 	VMOVUPS 128(DX), Z11
 	LEAQ    job_x+0(AX), CX
 
-term71:
+term83:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip72
+	JEQ   skip84
 	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -1389,7 +1567,7 @@ term71:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-depth74:
+depth86:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (R9)(DX*4), Z14
@@ -1411,13 +1589,13 @@ depth74:
 	VFMADD231PS  Z16, Z15, Z11
 	ADDQ         $+192, SI
 	ADDQ         $+1, DX
-	JNE          depth74
+	JNE          depth86
 
-skip72:
+skip84:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term71
+	JLS     term83
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
@@ -1437,9 +1615,9 @@ skip72:
 	VMOVUPS Z11, 128(CX)
 	JMP     multiplied6
 
-skip70:
+skip82:
 	CMPQ 64(SP), $+5
-	JNE  skip75
+	JNE  skip87
 
 	// Tile of 5 by 3 vectors.
 	VMOVUPS (DX), Z0
@@ -1463,10 +1641,10 @@ skip70:
 	VMOVUPS 128(DX), Z14
 	LEAQ    job_x+0(AX), CX
 
-term76:
+term88:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip77
+	JEQ   skip89
 	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -1492,7 +1670,7 @@ term76:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-depth79:
+depth91:
 	VBROADCASTSS (DI)(DX*4), Z15
 	VBROADCASTSS (R8)(DX*4), Z16
 	VBROADCASTSS (R9)(DX*4), Z17
@@ -1518,13 +1696,13 @@ depth79:
 	VFMADD231PS  Z20, Z19, Z14
 	ADDQ         $+192, SI
 	ADDQ         $+1, DX
-	JNE          depth79
+	JNE          depth91
 
-skip77:
+skip89:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term76
+	JLS     term88
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
@@ -1548,9 +1726,9 @@ skip77:
 	VMOVUPS Z14, 128(CX)
 	JMP     multiplied6
 
-skip75:
+skip87:
 	CMPQ 64(SP), $+6
-	JNE  skip80
+	JNE  skip92
 
 	// Tile of 6 by 3 vectors.
 	VMOVUPS (DX), Z0
@@ -1578,10 +1756,10 @@ skip75:
 	VMOVUPS 128(DX), Z17
 	LEAQ    job_x+0(AX), CX
 
-term81:
+term93:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip82
+	JEQ   skip94
 	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -1609,7 +1787,7 @@ term81:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-depth84:
+depth96:
 	VBROADCASTSS (DI)(DX*4), Z18
 	VBROADCASTSS (R8)(DX*4), Z19
 	VBROADCASTSS (R9)(DX*4), Z20
@@ -1639,13 +1817,13 @@ depth84:
 	VFMADD231PS  Z24, Z23, Z17
 	ADDQ         $+192, SI
 	ADDQ         $+1, DX
-	JNE          depth84
+	JNE          depth96
 
-skip82:
+skip94:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term81
+	JLS     term93
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
@@ -1673,12 +1851,12 @@ skip82:
 	VMOVUPS Z17, 128(CX)
 	JMP     multiplied6
 
-skip80:
-skip51:
+skip92:
+skip63:
 	CMPQ 48(SP), $+16
-	JLE  skip85
+	JLE  skip97
 	CMPQ 64(SP), $+1
-	JNE  skip86
+	JNE  skip98
 
 	// Tile of 1 by 2 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -1692,10 +1870,10 @@ skip51:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term87:
+term99:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip88
+	JEQ     skip100
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -1717,19 +1895,19 @@ term87:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd90:
+odd102:
 	TESTQ        DI, DX
-	JEQ          added89Odd
+	JEQ          added101Odd
 	VBROADCASTSS (BX)(DX*4), Z8
 	VFMADD231PS  (SI), Z8, Z1
 	VFMADD231PS  64(SI), Z8, Z2
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JEQ          added89
-	JMP          odd90
+	JEQ          added101
+	JMP          odd102
 
-added89Odd:
-depth91:
+added101Odd:
+depth103:
 	VBROADCASTSS (BX)(DX*4), Z8
 	VFMADD231PS  (SI), Z8, Z1
 	VFMADD231PS  64(SI), Z8, Z2
@@ -1744,14 +1922,14 @@ depth91:
 	VFMADD231PS  448(SI), Z8, Z0
 	ADDQ         $+512, SI
 	ADDQ         $+4, DX
-	JNE          depth91
+	JNE          depth103
 
-added89:
-skip88:
+added101:
+skip100:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term87
+	JLS     term99
 	VADDPS  Z5, Z1, Z1
 	VADDPS  Z6, Z2, Z2
 	VADDPS  Z7, Z3, Z3
@@ -1764,9 +1942,9 @@ skip88:
 	VMOVUPS Z2, 64(CX)
 	JMP     multiplied6
 
-skip86:
+skip98:
 	CMPQ 64(SP), $+2
-	JNE  skip92
+	JNE  skip104
 
 	// Tile of 2 by 2 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -1789,10 +1967,10 @@ skip86:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term93:
+term105:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip94
+	JEQ     skip106
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -1816,9 +1994,9 @@ term93:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd96:
+odd108:
 	TESTQ        R8, DX
-	JEQ          added95Odd
+	JEQ          added107Odd
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (BX)(DX*4), Z17
 	VMOVUPS      (SI), Z18
@@ -1829,11 +2007,11 @@ odd96:
 	VFMADD231PS  Z18, Z17, Z4
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JEQ          added95
-	JMP          odd96
+	JEQ          added107
+	JMP          odd108
 
-added95Odd:
-depth97:
+added107Odd:
+depth109:
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (BX)(DX*4), Z17
 	VMOVUPS      (SI), Z18
@@ -1868,14 +2046,14 @@ depth97:
 	VFMADD231PS  Z18, Z17, Z0
 	ADDQ         $+512, SI
 	ADDQ         $+4, DX
-	JNE          depth97
+	JNE          depth109
 
-added95:
-skip94:
+added107:
+skip106:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term93
+	JLS     term105
 	VADDPS  Z9, Z1, Z1
 	VADDPS  Z10, Z2, Z2
 	VADDPS  Z11, Z3, Z3
@@ -1897,9 +2075,9 @@ skip94:
 	VMOVUPS Z4, 64(CX)
 	JMP     multiplied6
 
-skip92:
+skip104:
 	CMPQ 64(SP), $+3
-	JNE  skip98
+	JNE  skip110
 
 	// Tile of 3 by 2 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -1919,10 +2097,10 @@ skip92:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term99:
+term111:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip100
+	JEQ     skip112
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -1948,9 +2126,9 @@ term99:
 	MOVQ    $-1, R10
 	CMOVQNE R10, R9
 
-odd102:
+odd114:
 	TESTQ        R9, DX
-	JEQ          added101Odd
+	JEQ          added113Odd
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (BX)(DX*4), Z14
@@ -1964,11 +2142,11 @@ odd102:
 	VFMADD231PS  Z15, Z14, Z6
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JEQ          added101
-	JMP          odd102
+	JEQ          added113
+	JMP          odd114
 
-added101Odd:
-depth103:
+added113Odd:
+depth115:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (BX)(DX*4), Z14
@@ -1993,14 +2171,14 @@ depth103:
 	VFMADD231PS  Z15, Z14, Z0
 	ADDQ         $+256, SI
 	ADDQ         $+2, DX
-	JNE          depth103
+	JNE          depth115
 
-added101:
-skip100:
+added113:
+skip112:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term99
+	JLS     term111
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
 	VADDPS  Z9, Z3, Z3
@@ -2019,9 +2197,9 @@ skip100:
 	VMOVUPS Z6, 64(CX)
 	JMP     multiplied6
 
-skip98:
+skip110:
 	CMPQ 64(SP), $+4
-	JNE  skip104
+	JNE  skip116
 
 	// Tile of 4 by 2 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -2046,10 +2224,10 @@ skip98:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term105:
+term117:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip106
+	JEQ     skip118
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -2077,9 +2255,9 @@ term105:
 	MOVQ    $-1, R11
 	CMOVQNE R11, R10
 
-odd108:
+odd120:
 	TESTQ        R10, DX
-	JEQ          added107Odd
+	JEQ          added119Odd
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (R8)(DX*4), Z17
 	VBROADCASTSS (R9)(DX*4), Z18
@@ -2096,11 +2274,11 @@ odd108:
 	VFMADD231PS  Z20, Z19, Z8
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JEQ          added107
-	JMP          odd108
+	JEQ          added119
+	JMP          odd120
 
-added107Odd:
-depth109:
+added119Odd:
+depth121:
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (R8)(DX*4), Z17
 	VBROADCASTSS (R9)(DX*4), Z18
@@ -2131,14 +2309,14 @@ depth109:
 	VFMADD231PS  Z20, Z19, Z0
 	ADDQ         $+256, SI
 	ADDQ         $+2, DX
-	JNE          depth109
+	JNE          depth121
 
-added107:
-skip106:
+added119:
+skip118:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term105
+	JLS     term117
 	VADDPS  Z9, Z1, Z1
 	VADDPS  Z10, Z2, Z2
 	VADDPS  Z11, Z3, Z3
@@ -2162,9 +2340,9 @@ skip106:
 	VMOVUPS Z8, 64(CX)
 	JMP     multiplied6
 
-skip104:
+skip116:
 	CMPQ 64(SP), $+5
-	JNE  skip110
+	JNE  skip122
 
 	// Tile of 5 by 2 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -2194,10 +2372,10 @@ skip104:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term111:
+term123:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip112
+	JEQ     skip124
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -2227,9 +2405,9 @@ term111:
 	MOVQ    $-1, R12
 	CMOVQNE R12, R11
 
-odd114:
+odd126:
 	TESTQ        R11, DX
-	JEQ          added113Odd
+	JEQ          added125Odd
 	VBROADCASTSS (DI)(DX*4), Z20
 	VBROADCASTSS (R8)(DX*4), Z21
 	VBROADCASTSS (R9)(DX*4), Z22
@@ -2249,11 +2427,11 @@ odd114:
 	VFMADD231PS  Z25, Z24, Z10
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JEQ          added113
-	JMP          odd114
+	JEQ          added125
+	JMP          odd126
 
-added113Odd:
-depth115:
+added125Odd:
+depth127:
 	VBROADCASTSS (DI)(DX*4), Z20
 	VBROADCASTSS (R8)(DX*4), Z21
 	VBROADCASTSS (R9)(DX*4), Z22
@@ -2290,14 +2468,14 @@ depth115:
 	VFMADD231PS  Z25, Z24, Z0
 	ADDQ         $+256, SI
 	ADDQ         $+2, DX
-	JNE          depth115
+	JNE          depth127
 
-added113:
-skip112:
+added125:
+skip124:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term111
+	JLS     term123
 	VADDPS  Z11, Z1, Z1
 	VADDPS  Z12, Z2, Z2
 	VADDPS  Z13, Z3, Z3
@@ -2326,9 +2504,9 @@ skip112:
 	VMOVUPS Z10, 64(CX)
 	JMP     multiplied6
 
-skip110:
+skip122:
 	CMPQ 64(SP), $+6
-	JNE  skip116
+	JNE  skip128
 
 	// Tile of 6 by 2 vectors.
 	VMOVUPS (DX), Z0
@@ -2350,10 +2528,10 @@ skip110:
 	VMOVUPS 64(DX), Z11
 	LEAQ    job_x+0(AX), CX
 
-term117:
+term129:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip118
+	JEQ   skip130
 	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -2381,7 +2559,7 @@ term117:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-depth120:
+depth132:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (R9)(DX*4), Z14
@@ -2404,13 +2582,13 @@ depth120:
 	VFMADD231PS  Z18, Z17, Z11
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JNE          depth120
+	JNE          depth132
 
-skip118:
+skip130:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term117
+	JLS     term129
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
@@ -2432,12 +2610,12 @@ skip118:
 	VMOVUPS Z11, 64(CX)
 	JMP     multiplied6
 
-skip116:
-skip85:
+skip128:
+skip97:
 	CMPQ 48(SP), $+0
-	JLE  skip121
+	JLE  skip133
 	CMPQ 64(SP), $+1
-	JNE  skip122
+	JNE  skip134
 
 	// Tile of 1 by 1 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -2447,10 +2625,10 @@ skip85:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term123:
+term135:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip124
+	JEQ     skip136
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -2472,18 +2650,18 @@ term123:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd126:
+odd138:
 	TESTQ        DI, DX
-	JEQ          added125Odd
+	JEQ          added137Odd
 	VBROADCASTSS (BX)(DX*4), Z4
 	VFMADD231PS  (SI), Z4, Z1
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added125
-	JMP          odd126
+	JEQ          added137
+	JMP          odd138
 
-added125Odd:
-depth127:
+added137Odd:
+depth139:
 	VBROADCASTSS (BX)(DX*4), Z4
 	VFMADD231PS  (SI), Z4, Z1
 	VBROADCASTSS 4(BX)(DX*4), Z4
@@ -2494,14 +2672,14 @@ depth127:
 	VFMADD231PS  192(SI), Z4, Z0
 	ADDQ         $+256, SI
 	ADDQ         $+4, DX
-	JNE          depth127
+	JNE          depth139
 
-added125:
-skip124:
+added137:
+skip136:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term123
+	JLS     term135
 	VADDPS  Z3, Z1, Z1
 	VADDPS  Z0, Z2, Z2
 	VADDPS  Z2, Z1, Z1
@@ -2510,9 +2688,9 @@ skip124:
 	VMOVUPS Z1, (CX)
 	JMP     multiplied6
 
-skip122:
+skip134:
 	CMPQ 64(SP), $+2
-	JNE  skip128
+	JNE  skip140
 
 	// Tile of 2 by 1 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -2527,10 +2705,10 @@ skip122:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term129:
+term141:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip130
+	JEQ     skip142
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -2554,9 +2732,9 @@ term129:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd132:
+odd144:
 	TESTQ        R8, DX
-	JEQ          added131Odd
+	JEQ          added143Odd
 	VBROADCASTSS (DI)(DX*4), Z8
 	VBROADCASTSS (BX)(DX*4), Z9
 	VMOVUPS      (SI), Z10
@@ -2564,11 +2742,11 @@ odd132:
 	VFMADD231PS  Z10, Z9, Z2
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added131
-	JMP          odd132
+	JEQ          added143
+	JMP          odd144
 
-added131Odd:
-depth133:
+added143Odd:
+depth145:
 	VBROADCASTSS (DI)(DX*4), Z8
 	VBROADCASTSS (BX)(DX*4), Z9
 	VMOVUPS      (SI), Z10
@@ -2591,14 +2769,14 @@ depth133:
 	VFMADD231PS  Z10, Z9, Z0
 	ADDQ         $+256, SI
 	ADDQ         $+4, DX
-	JNE          depth133
+	JNE          depth145
 
-added131:
-skip130:
+added143:
+skip142:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term129
+	JLS     term141
 	VADDPS  Z5, Z1, Z1
 	VADDPS  Z6, Z2, Z2
 	VADDPS  Z7, Z3, Z3
@@ -2612,9 +2790,9 @@ skip130:
 	VMOVUPS Z2, (CX)
 	JMP     multiplied6
 
-skip128:
+skip140:
 	CMPQ 64(SP), $+3
-	JNE  skip134
+	JNE  skip146
 
 	// Tile of 3 by 1 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -2634,10 +2812,10 @@ skip128:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term135:
+term147:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip136
+	JEQ     skip148
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -2663,9 +2841,9 @@ term135:
 	MOVQ    $-1, R10
 	CMOVQNE R10, R9
 
-odd138:
+odd150:
 	TESTQ        R9, DX
-	JEQ          added137Odd
+	JEQ          added149Odd
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (BX)(DX*4), Z14
@@ -2675,11 +2853,11 @@ odd138:
 	VFMADD231PS  Z15, Z14, Z3
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added137
-	JMP          odd138
+	JEQ          added149
+	JMP          odd150
 
-added137Odd:
-depth139:
+added149Odd:
+depth151:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (BX)(DX*4), Z14
@@ -2710,14 +2888,14 @@ depth139:
 	VFMADD231PS  Z15, Z14, Z0
 	ADDQ         $+256, SI
 	ADDQ         $+4, DX
-	JNE          depth139
+	JNE          depth151
 
-added137:
-skip136:
+added149:
+skip148:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term135
+	JLS     term147
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
 	VADDPS  Z9, Z3, Z3
@@ -2736,9 +2914,9 @@ skip136:
 	VMOVUPS Z3, (CX)
 	JMP     multiplied6
 
-skip134:
+skip146:
 	CMPQ 64(SP), $+4
-	JNE  skip140
+	JNE  skip152
 
 	// Tile of 4 by 1 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -2763,10 +2941,10 @@ skip134:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term141:
+term153:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip142
+	JEQ     skip154
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -2794,9 +2972,9 @@ term141:
 	MOVQ    $-1, R11
 	CMOVQNE R11, R10
 
-odd144:
+odd156:
 	TESTQ        R10, DX
-	JEQ          added143Odd
+	JEQ          added155Odd
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (R8)(DX*4), Z17
 	VBROADCASTSS (R9)(DX*4), Z18
@@ -2808,11 +2986,11 @@ odd144:
 	VFMADD231PS  Z20, Z19, Z4
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added143
-	JMP          odd144
+	JEQ          added155
+	JMP          odd156
 
-added143Odd:
-depth145:
+added155Odd:
+depth157:
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (R8)(DX*4), Z17
 	VBROADCASTSS (R9)(DX*4), Z18
@@ -2851,14 +3029,14 @@ depth145:
 	VFMADD231PS  Z20, Z19, Z0
 	ADDQ         $+256, SI
 	ADDQ         $+4, DX
-	JNE          depth145
+	JNE          depth157
 
-added143:
-skip142:
+added155:
+skip154:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term141
+	JLS     term153
 	VADDPS  Z9, Z1, Z1
 	VADDPS  Z10, Z2, Z2
 	VADDPS  Z11, Z3, Z3
@@ -2882,9 +3060,9 @@ skip142:
 	VMOVUPS Z4, (CX)
 	JMP     multiplied6
 
-skip140:
+skip152:
 	CMPQ 64(SP), $+5
-	JNE  skip146
+	JNE  skip158
 
 	// Tile of 5 by 1 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -2914,10 +3092,10 @@ skip140:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term147:
+term159:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip148
+	JEQ     skip160
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -2947,9 +3125,9 @@ term147:
 	MOVQ    $-1, R12
 	CMOVQNE R12, R11
 
-odd150:
+odd162:
 	TESTQ        R11, DX
-	JEQ          added149Odd
+	JEQ          added161Odd
 	VBROADCASTSS (DI)(DX*4), Z20
 	VBROADCASTSS (R8)(DX*4), Z21
 	VBROADCASTSS (R9)(DX*4), Z22
@@ -2963,11 +3141,11 @@ odd150:
 	VFMADD231PS  Z25, Z24, Z5
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added149
-	JMP          odd150
+	JEQ          added161
+	JMP          odd162
 
-added149Odd:
-depth151:
+added161Odd:
+depth163:
 	VBROADCASTSS (DI)(DX*4), Z20
 	VBROADCASTSS (R8)(DX*4), Z21
 	VBROADCASTSS (R9)(DX*4), Z22
@@ -3014,14 +3192,14 @@ depth151:
 	VFMADD231PS  Z25, Z24, Z0
 	ADDQ         $+256, SI
 	ADDQ         $+4, DX
-	JNE          depth151
+	JNE          depth163
 
-added149:
-skip148:
+added161:
+skip160:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term147
+	JLS     term159
 	VADDPS  Z11, Z1, Z1
 	VADDPS  Z12, Z2, Z2
 	VADDPS  Z13, Z3, Z3
@@ -3050,9 +3228,9 @@ skip148:
 	VMOVUPS Z5, (CX)
 	JMP     multiplied6
 
-skip146:
+skip158:
 	CMPQ 64(SP), $+6
-	JNE  skip152
+	JNE  skip164
 
 	// Tile of 6 by 1 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -3075,10 +3253,10 @@ skip146:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term153:
+term165:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip154
+	JEQ     skip166
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -3110,9 +3288,9 @@ term153:
 	MOVQ    $-1, R13
 	CMOVQNE R13, R12
 
-odd156:
+odd168:
 	TESTQ        R12, DX
-	JEQ          added155Odd
+	JEQ          added167Odd
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (R9)(DX*4), Z14
@@ -3128,11 +3306,11 @@ odd156:
 	VFMADD231PS  Z18, Z17, Z6
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added155
-	JMP          odd156
+	JEQ          added167
+	JMP          odd168
 
-added155Odd:
-depth157:
+added167Odd:
+depth169:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (R9)(DX*4), Z14
@@ -3161,14 +3339,14 @@ depth157:
 	VFMADD231PS  Z18, Z17, Z0
 	ADDQ         $+128, SI
 	ADDQ         $+2, DX
-	JNE          depth157
+	JNE          depth169
 
-added155:
-skip154:
+added167:
+skip166:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term153
+	JLS     term165
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
 	VADDPS  Z9, Z3, Z3
@@ -3190,13 +3368,13 @@ skip154:
 	VMOVUPS Z6, (CX)
 	JMP     multiplied6
 
-skip152:
-skip121:
+skip164:
+skip133:
 multiplied6:
 	CMPQ job_cell+0(AX), $+0
-	JEQ  skip158
+	JEQ  skip170
 	CMPQ job_slopes+0(AX), $+0
-	JNE  skip160
+	JNE  skip172
 
 	// The cell.
 	MOVQ         72(SP), CX
@@ -3243,18 +3421,18 @@ multiplied6:
 	VBROADCASTSS f3e75fd26<>+0(SB), Z12
 	VBROADCASTSS f3f317218<>+0(SB), Z13
 	CMPB         gating_standard+0(BX), $0x00
-	JEQ          skip162
+	JEQ          skip174
 	MOVQ         (DI), BX
 	ADDQ         $+8, DI
 	CMPQ         DX, $+16
-	JNE          skip164
+	JNE          skip176
 	VMOVUPS      (R8)(BX*4), Z14
-	JMP          done163
+	JMP          done175
 
-skip164:
+skip176:
 	VMOVUPS.Z (R8)(BX*4), K1, Z14
 
-done163:
+done175:
 	VMOVUPS     (CX)(DX*4), Z15
 	VMOVUPS     (CX), Z16
 	VMAXPS      Z16, Z6, Z16
@@ -3326,30 +3504,30 @@ done163:
 	VADDPS      Z0, Z16, Z16
 	VFMADD231PS Z17, Z15, Z16
 	CMPQ        DX, $+16
-	JNE         skip166
+	JNE         skip178
 	VMOVUPS     Z14, (R8)(BX*4)
-	JMP         done165
+	JMP         done177
 
-skip166:
+skip178:
 	VMOVUPS Z14, K1, (R8)(BX*4)
 
-done165:
+done177:
 	ADDQ $+256, CX
 	DECQ SI
-	JEQ  skip167
+	JEQ  skip179
 
-row168:
+row180:
 	MOVQ    (DI), BX
 	ADDQ    $+8, DI
 	CMPQ    DX, $+16
-	JNE     skip170
+	JNE     skip182
 	VMOVUPS (R8)(BX*4), Z15
-	JMP     done169
+	JMP     done181
 
-skip170:
+skip182:
 	VMOVUPS.Z (R8)(BX*4), K1, Z15
 
-done169:
+done181:
 	VMOVUPS     (CX)(DX*4), Z17
 	VMOVUPS     (CX), Z18
 	VMAXPS      Z18, Z6, Z18
@@ -3421,14 +3599,14 @@ done169:
 	VADDPS      Z0, Z18, Z18
 	VFMADD231PS Z19, Z17, Z18
 	CMPQ        DX, $+16
-	JNE         skip172
+	JNE         skip184
 	VMOVUPS     Z15, (R8)(BX*4)
-	JMP         done171
+	JMP         done183
 
-skip172:
+skip184:
 	VMOVUPS Z15, K1, (R8)(BX*4)
 
-done171:
+done183:
 	ADDQ        $+256, CX
 	VMAXPS      Z14, Z8, Z14
 	VMINPS      Z14, Z7, Z14
@@ -3451,20 +3629,20 @@ done171:
 	MOVQ        (R9), BX
 	ADDQ        $+8, R9
 	CMPQ        DX, $+16
-	JNE         skip174
+	JNE         skip186
 	VMOVUPS     Z14, (R10)(BX*4)
-	JMP         done173
+	JMP         done185
 
-skip174:
+skip186:
 	VMOVUPS Z14, K1, (R10)(BX*4)
 
-done173:
+done185:
 	VMOVAPS Z15, Z14
 	VMOVAPS Z18, Z16
 	DECQ    SI
-	JNE     row168
+	JNE     row180
 
-skip167:
+skip179:
 	VMAXPS      Z14, Z8, Z3
 	VMINPS      Z3, Z7, Z3
 	VMOVAPS     Z2, Z5
@@ -3486,45 +3664,45 @@ skip167:
 	MOVQ        (R9), CX
 	ADDQ        $+8, R9
 	CMPQ        DX, $+16
-	JNE         skip176
+	JNE         skip188
 	VMOVUPS     Z0, (R10)(CX*4)
-	JMP         done175
+	JMP         done187
 
-skip176:
+skip188:
 	VMOVUPS Z0, K1, (R10)(CX*4)
 
-done175:
-	JMP done161
+done187:
+	JMP done173
 
-skip162:
-row177:
+skip174:
+row189:
 	MOVQ    (DI), R11
 	ADDQ    $+8, DI
 	CMPQ    DX, $+16
-	JNE     skip179
+	JNE     skip191
 	VMOVUPS (R8)(R11*4), Z15
-	JMP     done178
+	JMP     done190
 
-skip179:
+skip191:
 	VMOVUPS.Z (R8)(R11*4), K1, Z15
 
-done178:
+done190:
 	VMOVUPS     (CX), Z14
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip180
+	JEQ         skip192
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12), Z15, Z14
 
-skip180:
+skip192:
 	VBROADCASTSS gating_gateClip+0(BX), Z16
 	VBROADCASTSS f80000000<>+0(SB), Z17
 	VXORPS       Z17, Z16, Z17
 	VMAXPS       Z14, Z17, Z14
 	VMINPS       Z14, Z16, Z14
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip182
+	JEQ          skip194
 	VMAXPS       Z14, Z6, Z14
 	VMINPS       Z14, Z5, Z14
 	VMOVAPS      Z2, Z16
@@ -3541,11 +3719,11 @@ skip180:
 	VADDPS       Z0, Z16, Z16
 	VFMADD231PS  Z17, Z14, Z16
 	VDIVPS       Z16, Z0, Z14
-	JMP          done181
+	JMP          done193
 
-skip182:
+skip194:
 	CMPB        gating_gate+activation_tanh+0(BX), $0x00
-	JEQ         skip184
+	JEQ         skip196
 	VMAXPS      Z14, Z8, Z14
 	VMINPS      Z14, Z7, Z14
 	VMOVAPS     Z2, Z16
@@ -3563,9 +3741,9 @@ skip182:
 	VFMADD231PS Z17, Z14, Z16
 	VADDPS      Z1, Z16, Z14
 	VDIVPS      Z14, Z16, Z14
-	JMP         done183
+	JMP         done195
 
-skip184:
+skip196:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Z16
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z17
 	VFMADD231PS  Z17, Z14, Z16
@@ -3574,8 +3752,8 @@ skip184:
 	VMAXPS       Z16, Z14, Z14
 	VMINPS       Z14, Z17, Z14
 
-done183:
-done181:
+done195:
+done193:
 	VMOVUPS      (CX)(DX*4), Z16
 	VBROADCASTSS gating_gateClip+0(BX), Z17
 	VBROADCASTSS f80000000<>+0(SB), Z18
@@ -3583,7 +3761,7 @@ done181:
 	VMAXPS       Z16, Z18, Z16
 	VMINPS       Z16, Z17, Z16
 	CMPB         gating_candidate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip186
+	JEQ          skip198
 	VMAXPS       Z16, Z6, Z16
 	VMINPS       Z16, Z5, Z16
 	VMOVAPS      Z2, Z17
@@ -3600,11 +3778,11 @@ done181:
 	VADDPS       Z0, Z17, Z17
 	VFMADD231PS  Z18, Z16, Z17
 	VDIVPS       Z17, Z0, Z16
-	JMP          done185
+	JMP          done197
 
-skip186:
+skip198:
 	CMPB        gating_candidate+activation_tanh+0(BX), $0x00
-	JEQ         skip188
+	JEQ         skip200
 	VMAXPS      Z16, Z8, Z16
 	VMINPS      Z16, Z7, Z16
 	VMOVAPS     Z2, Z17
@@ -3622,9 +3800,9 @@ skip186:
 	VFMADD231PS Z18, Z16, Z17
 	VADDPS      Z1, Z17, Z16
 	VDIVPS      Z16, Z17, Z16
-	JMP         done187
+	JMP         done199
 
-skip188:
+skip200:
 	VBROADCASTSS gating_candidate+activation_beta+0(BX), Z17
 	VBROADCASTSS gating_candidate+activation_alpha+0(BX), Z18
 	VFMADD231PS  Z18, Z16, Z17
@@ -3633,25 +3811,25 @@ skip188:
 	VMAXPS       Z17, Z16, Z16
 	VMINPS       Z16, Z18, Z16
 
-done187:
-done185:
+done199:
+done197:
 	VMULPS      Z14, Z16, Z14
 	VMOVUPS     (CX)(DX*8), Z16
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip189
+	JEQ         skip201
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12)(DX*8), Z15, Z16
 
-skip189:
+skip201:
 	VBROADCASTSS gating_gateClip+0(BX), Z17
 	VBROADCASTSS f80000000<>+0(SB), Z18
 	VXORPS       Z18, Z17, Z18
 	VMAXPS       Z16, Z18, Z16
 	VMINPS       Z16, Z17, Z16
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip191
+	JEQ          skip203
 	VMAXPS       Z16, Z6, Z16
 	VMINPS       Z16, Z5, Z16
 	VMOVAPS      Z2, Z17
@@ -3668,11 +3846,11 @@ skip189:
 	VADDPS       Z0, Z17, Z17
 	VFMADD231PS  Z18, Z16, Z17
 	VDIVPS       Z17, Z0, Z16
-	JMP          done190
+	JMP          done202
 
-skip191:
+skip203:
 	CMPB        gating_gate+activation_tanh+0(BX), $0x00
-	JEQ         skip193
+	JEQ         skip205
 	VMAXPS      Z16, Z8, Z16
 	VMINPS      Z16, Z7, Z16
 	VMOVAPS     Z2, Z17
@@ -3690,9 +3868,9 @@ skip191:
 	VFMADD231PS Z18, Z16, Z17
 	VADDPS      Z1, Z17, Z16
 	VDIVPS      Z16, Z17, Z16
-	JMP         done192
+	JMP         done204
 
-skip193:
+skip205:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Z17
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z18
 	VFMADD231PS  Z18, Z16, Z17
@@ -3701,8 +3879,8 @@ skip193:
 	VMAXPS       Z17, Z16, Z16
 	VMINPS       Z16, Z18, Z16
 
-done192:
-done190:
+done204:
+done202:
 	VFMADD213PS  Z14, Z16, Z15
 	VBROADCASTSS gating_cellClip+0(BX), Z14
 	VBROADCASTSS f80000000<>+0(SB), Z16
@@ -3713,20 +3891,20 @@ done190:
 	VMOVUPS      (R12)(DX*4), Z14
 	MOVQ         gating_peepholes+0(BX), R12
 	TESTQ        R12, R12
-	JEQ          skip194
+	JEQ          skip206
 	MOVQ         40(SP), R13
 	LEAQ         (R12)(R13*4), R12
 	LEAQ         (R12)(DX*8), R12
 	VFMADD231PS  (R12)(DX*4), Z15, Z14
 
-skip194:
+skip206:
 	VBROADCASTSS gating_gateClip+0(BX), Z16
 	VBROADCASTSS f80000000<>+0(SB), Z17
 	VXORPS       Z17, Z16, Z17
 	VMAXPS       Z14, Z17, Z14
 	VMINPS       Z14, Z16, Z14
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip196
+	JEQ          skip208
 	VMAXPS       Z14, Z6, Z14
 	VMINPS       Z14, Z5, Z14
 	VMOVAPS      Z2, Z16
@@ -3743,11 +3921,11 @@ skip194:
 	VADDPS       Z0, Z16, Z16
 	VFMADD231PS  Z17, Z14, Z16
 	VDIVPS       Z16, Z0, Z14
-	JMP          done195
+	JMP          done207
 
-skip196:
+skip208:
 	CMPB        gating_gate+activation_tanh+0(BX), $0x00
-	JEQ         skip198
+	JEQ         skip210
 	VMAXPS      Z14, Z8, Z14
 	VMINPS      Z14, Z7, Z14
 	VMOVAPS     Z2, Z16
@@ -3765,9 +3943,9 @@ skip196:
 	VFMADD231PS Z17, Z14, Z16
 	VADDPS      Z1, Z16, Z14
 	VDIVPS      Z14, Z16, Z14
-	JMP         done197
+	JMP         done209
 
-skip198:
+skip210:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Z16
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z17
 	VFMADD231PS  Z17, Z14, Z16
@@ -3776,10 +3954,10 @@ skip198:
 	VMAXPS       Z16, Z14, Z14
 	VMINPS       Z14, Z17, Z14
 
-done197:
-done195:
+done209:
+done207:
 	CMPB        gating_output+activation_sigmoid+0(BX), $0x00
-	JEQ         skip200
+	JEQ         skip212
 	VMAXPS      Z15, Z6, Z16
 	VMINPS      Z16, Z5, Z16
 	VMOVAPS     Z2, Z17
@@ -3796,11 +3974,11 @@ done195:
 	VADDPS      Z0, Z17, Z17
 	VFMADD231PS Z18, Z16, Z17
 	VDIVPS      Z17, Z0, Z16
-	JMP         done199
+	JMP         done211
 
-skip200:
+skip212:
 	CMPB        gating_output+activation_tanh+0(BX), $0x00
-	JEQ         skip202
+	JEQ         skip214
 	VMAXPS      Z15, Z8, Z16
 	VMINPS      Z16, Z7, Z16
 	VMOVAPS     Z2, Z17
@@ -3818,9 +3996,9 @@ skip200:
 	VFMADD231PS Z18, Z16, Z17
 	VADDPS      Z1, Z17, Z16
 	VDIVPS      Z16, Z17, Z16
-	JMP         done201
+	JMP         done213
 
-skip202:
+skip214:
 	VBROADCASTSS gating_output+activation_beta+0(BX), Z16
 	VBROADCASTSS gating_output+activation_alpha+0(BX), Z17
 	VFMADD231PS  Z17, Z15, Z16
@@ -3829,37 +4007,37 @@ skip202:
 	VMAXPS       Z16, Z18, Z16
 	VMINPS       Z16, Z17, Z16
 
-done201:
-done199:
+done213:
+done211:
 	VMULPS  Z14, Z16, Z14
 	CMPQ    DX, $+16
-	JNE     skip204
+	JNE     skip216
 	VMOVUPS Z15, (R8)(R11*4)
-	JMP     done203
+	JMP     done215
 
-skip204:
+skip216:
 	VMOVUPS Z15, K1, (R8)(R11*4)
 
-done203:
+done215:
 	ADDQ    $+256, CX
 	MOVQ    (R9), R11
 	ADDQ    $+8, R9
 	CMPQ    DX, $+16
-	JNE     skip206
+	JNE     skip218
 	VMOVUPS Z14, (R10)(R11*4)
-	JMP     done205
+	JMP     done217
 
-skip206:
+skip218:
 	VMOVUPS Z14, K1, (R10)(R11*4)
 
-done205:
+done217:
 	DECQ SI
-	JNE  row177
+	JNE  row189
 
-done161:
-	JMP done159
+done173:
+	JMP done171
 
-skip160:
+skip172:
 	// The cell.
 	MOVQ         72(SP), CX
 	MOVQ         48(SP), DX
@@ -3917,20 +4095,20 @@ skip160:
 	VBROADCASTSS f3e75fd26<>+0(SB), Z12
 	VBROADCASTSS f3f317218<>+0(SB), Z13
 	CMPB         gating_standard+0(BX), $0x00
-	JEQ          skip208
+	JEQ          skip220
 
-row209:
+row221:
 	MOVQ    (DI), BX
 	ADDQ    $+8, DI
 	CMPQ    DX, $+16
-	JNE     skip211
+	JNE     skip223
 	VMOVUPS (R8)(BX*4), Z15
-	JMP     done210
+	JMP     done222
 
-skip211:
+skip223:
 	VMOVUPS.Z (R8)(BX*4), K1, Z15
 
-done210:
+done222:
 	VMOVUPS      (CX), Z14
 	VMAXPS       Z14, Z6, Z14
 	VMINPS       Z14, Z5, Z14
@@ -4000,7 +4178,7 @@ done210:
 	ADDQ         88(SP), R11
 	MOVQ         job_columns+0(AX), R12
 	CMPQ         DX, $+16
-	JNE          skip213
+	JNE          skip225
 	VMOVUPS      Z16, (R11)
 	ADDQ         R12, R11
 	VMOVUPS      Z18, (R11)
@@ -4009,9 +4187,9 @@ done210:
 	ADDQ         R12, R11
 	ADDQ         R12, R11
 	VMOVUPS      Z17, (R11)
-	JMP          done212
+	JMP          done224
 
-skip213:
+skip225:
 	VMOVUPS Z16, K1, (R11)
 	ADDQ    R12, R11
 	VMOVUPS Z18, K1, (R11)
@@ -4021,7 +4199,7 @@ skip213:
 	ADDQ    R12, R11
 	VMOVUPS Z17, K1, (R11)
 
-done212:
+done224:
 	LEAQ         (CX)(DX*8), R11
 	VMOVUPS      (R11)(DX*4), Z14
 	VMAXPS       Z14, Z6, Z14
@@ -4070,7 +4248,7 @@ done212:
 	ADDQ         88(SP), R11
 	MOVQ         job_columns+0(AX), R12
 	CMPQ         DX, $+16
-	JNE          skip215
+	JNE          skip227
 	ADDQ         R12, R11
 	ADDQ         R12, R11
 	ADDQ         R12, R11
@@ -4078,9 +4256,9 @@ done212:
 	ADDQ         R12, R11
 	ADDQ         R12, R11
 	VMOVUPS      Z19, (R11)
-	JMP          done214
+	JMP          done226
 
-skip215:
+skip227:
 	ADDQ    R12, R11
 	ADDQ    R12, R11
 	ADDQ    R12, R11
@@ -4089,62 +4267,62 @@ skip215:
 	ADDQ    R12, R11
 	VMOVUPS Z19, K1, (R11)
 
-done214:
+done226:
 	ADDQ    $+8, 96(SP)
 	CMPQ    DX, $+16
-	JNE     skip217
+	JNE     skip229
 	VMOVUPS Z15, (R8)(BX*4)
-	JMP     done216
+	JMP     done228
 
-skip217:
+skip229:
 	VMOVUPS Z15, K1, (R8)(BX*4)
 
-done216:
+done228:
 	ADDQ    $+256, CX
 	MOVQ    (R9), BX
 	ADDQ    $+8, R9
 	CMPQ    DX, $+16
-	JNE     skip219
+	JNE     skip231
 	VMOVUPS Z14, (R10)(BX*4)
-	JMP     done218
+	JMP     done230
 
-skip219:
+skip231:
 	VMOVUPS Z14, K1, (R10)(BX*4)
 
-done218:
+done230:
 	DECQ SI
-	JNE  row209
-	JMP  done207
+	JNE  row221
+	JMP  done219
 
-skip208:
-row220:
+skip220:
+row232:
 	MOVQ    (DI), R11
 	ADDQ    $+8, DI
 	CMPQ    DX, $+16
-	JNE     skip222
+	JNE     skip234
 	VMOVUPS (R8)(R11*4), Z15
-	JMP     done221
+	JMP     done233
 
-skip222:
+skip234:
 	VMOVUPS.Z (R8)(R11*4), K1, Z15
 
-done221:
+done233:
 	VMOVUPS     (CX), Z16
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip223
+	JEQ         skip235
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12), Z15, Z16
 
-skip223:
+skip235:
 	VBROADCASTSS gating_gateClip+0(BX), Z14
 	VBROADCASTSS f80000000<>+0(SB), Z17
 	VXORPS       Z17, Z14, Z17
 	VMAXPS       Z16, Z17, Z16
 	VMINPS       Z16, Z14, Z16
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip225
+	JEQ          skip237
 	VMAXPS       Z16, Z6, Z14
 	VMINPS       Z14, Z5, Z14
 	VMOVAPS      Z2, Z17
@@ -4163,11 +4341,11 @@ skip223:
 	VDIVPS       Z17, Z0, Z17
 	VMOVAPS      Z17, Z14
 	VFNMADD231PS Z17, Z17, Z14
-	JMP          done224
+	JMP          done236
 
-skip225:
+skip237:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip227
+	JEQ          skip239
 	VMAXPS       Z16, Z8, Z14
 	VMINPS       Z14, Z7, Z14
 	VMOVAPS      Z2, Z17
@@ -4187,9 +4365,9 @@ skip225:
 	VDIVPS       Z14, Z17, Z17
 	VMOVAPS      Z0, Z14
 	VFNMADD231PS Z17, Z17, Z14
-	JMP          done226
+	JMP          done238
 
-skip227:
+skip239:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Z14
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z17
 	VFMADD231PS  Z17, Z16, Z14
@@ -4202,8 +4380,8 @@ skip227:
 	VCMPPS       $0x11, Z19, Z17, K2, K2
 	VMOVAPS.Z    Z14, K2, Z14
 
-done226:
-done224:
+done238:
+done236:
 	VBROADCASTSS gating_gateClip+0(BX), Z18
 	VBROADCASTSS f80000000<>+0(SB), Z19
 	VXORPS       Z19, Z18, Z19
@@ -4217,7 +4395,7 @@ done224:
 	VMAXPS       Z18, Z19, Z18
 	VMINPS       Z18, Z16, Z18
 	CMPB         gating_candidate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip229
+	JEQ          skip241
 	VMAXPS       Z18, Z6, Z16
 	VMINPS       Z16, Z5, Z16
 	VMOVAPS      Z2, Z19
@@ -4236,11 +4414,11 @@ done224:
 	VDIVPS       Z19, Z0, Z19
 	VMOVAPS      Z19, Z16
 	VFNMADD231PS Z19, Z19, Z16
-	JMP          done228
+	JMP          done240
 
-skip229:
+skip241:
 	CMPB         gating_candidate+activation_tanh+0(BX), $0x00
-	JEQ          skip231
+	JEQ          skip243
 	VMAXPS       Z18, Z8, Z16
 	VMINPS       Z16, Z7, Z16
 	VMOVAPS      Z2, Z19
@@ -4260,9 +4438,9 @@ skip229:
 	VDIVPS       Z16, Z19, Z19
 	VMOVAPS      Z0, Z16
 	VFNMADD231PS Z19, Z19, Z16
-	JMP          done230
+	JMP          done242
 
-skip231:
+skip243:
 	VBROADCASTSS gating_candidate+activation_beta+0(BX), Z16
 	VBROADCASTSS gating_candidate+activation_alpha+0(BX), Z19
 	VFMADD231PS  Z19, Z18, Z16
@@ -4275,8 +4453,8 @@ skip231:
 	VCMPPS       $0x11, Z21, Z19, K2, K2
 	VMOVAPS.Z    Z16, K2, Z16
 
-done230:
-done228:
+done242:
+done240:
 	VBROADCASTSS gating_gateClip+0(BX), Z20
 	VBROADCASTSS f80000000<>+0(SB), Z21
 	VXORPS       Z21, Z20, Z21
@@ -4289,19 +4467,19 @@ done228:
 	VMOVUPS      (CX)(DX*8), Z19
 	MOVQ         gating_peepholes+0(BX), R12
 	TESTQ        R12, R12
-	JEQ          skip232
+	JEQ          skip244
 	MOVQ         40(SP), R13
 	LEAQ         (R12)(R13*4), R12
 	VFMADD231PS  (R12)(DX*8), Z15, Z19
 
-skip232:
+skip244:
 	VBROADCASTSS gating_gateClip+0(BX), Z18
 	VBROADCASTSS f80000000<>+0(SB), Z20
 	VXORPS       Z20, Z18, Z20
 	VMAXPS       Z19, Z20, Z19
 	VMINPS       Z19, Z18, Z19
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip234
+	JEQ          skip246
 	VMAXPS       Z19, Z6, Z18
 	VMINPS       Z18, Z5, Z18
 	VMOVAPS      Z2, Z20
@@ -4320,11 +4498,11 @@ skip232:
 	VDIVPS       Z20, Z0, Z20
 	VMOVAPS      Z20, Z18
 	VFNMADD231PS Z20, Z20, Z18
-	JMP          done233
+	JMP          done245
 
-skip234:
+skip246:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip236
+	JEQ          skip248
 	VMAXPS       Z19, Z8, Z18
 	VMINPS       Z18, Z7, Z18
 	VMOVAPS      Z2, Z20
@@ -4344,9 +4522,9 @@ skip234:
 	VDIVPS       Z18, Z20, Z20
 	VMOVAPS      Z0, Z18
 	VFNMADD231PS Z20, Z20, Z18
-	JMP          done235
+	JMP          done247
 
-skip236:
+skip248:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Z18
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z20
 	VFMADD231PS  Z20, Z19, Z18
@@ -4359,8 +4537,8 @@ skip236:
 	VCMPPS       $0x11, Z22, Z20, K2, K2
 	VMOVAPS.Z    Z18, K2, Z18
 
-done235:
-done233:
+done247:
+done245:
 	VBROADCASTSS gating_gateClip+0(BX), Z21
 	VBROADCASTSS f80000000<>+0(SB), Z22
 	VXORPS       Z22, Z21, Z22
@@ -4382,27 +4560,27 @@ done233:
 	VMOVAPS.Z    Z20, K2, Z20
 	MOVQ         gating_peepholes+0(BX), R12
 	TESTQ        R12, R12
-	JEQ          skip237
+	JEQ          skip249
 	MOVQ         40(SP), R13
 	LEAQ         (R12)(R13*4), R12
 	VFMADD231PS  (R12), Z14, Z20
 
-skip237:
+skip249:
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip238
+	JEQ         skip250
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12)(DX*8), Z18, Z20
 
-skip238:
+skip250:
 	MOVQ    96(SP), R12
 	MOVQ    (R12), R12
 	SHLQ    $0x02, R12
 	ADDQ    88(SP), R12
 	MOVQ    job_columns+0(AX), R13
 	CMPQ    DX, $+16
-	JNE     skip240
+	JNE     skip252
 	VMOVUPS Z14, (R12)
 	ADDQ    R13, R12
 	VMOVUPS Z16, (R12)
@@ -4411,9 +4589,9 @@ skip238:
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	VMOVUPS Z20, (R12)
-	JMP     done239
+	JMP     done251
 
-skip240:
+skip252:
 	VMOVUPS Z14, K1, (R12)
 	ADDQ    R13, R12
 	VMOVUPS Z16, K1, (R12)
@@ -4423,25 +4601,25 @@ skip240:
 	ADDQ    R13, R12
 	VMOVUPS Z20, K1, (R12)
 
-done239:
+done251:
 	LEAQ        (CX)(DX*8), R12
 	VMOVUPS     (R12)(DX*4), Z14
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip241
+	JEQ         skip253
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	LEAQ        (R12)(DX*8), R12
 	VFMADD231PS (R12)(DX*4), Z15, Z14
 
-skip241:
+skip253:
 	VBROADCASTSS gating_gateClip+0(BX), Z16
 	VBROADCASTSS f80000000<>+0(SB), Z17
 	VXORPS       Z17, Z16, Z17
 	VMAXPS       Z14, Z17, Z14
 	VMINPS       Z14, Z16, Z14
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip243
+	JEQ          skip255
 	VMAXPS       Z14, Z6, Z16
 	VMINPS       Z16, Z5, Z16
 	VMOVAPS      Z2, Z17
@@ -4460,11 +4638,11 @@ skip241:
 	VDIVPS       Z17, Z0, Z17
 	VMOVAPS      Z17, Z16
 	VFNMADD231PS Z17, Z17, Z16
-	JMP          done242
+	JMP          done254
 
-skip243:
+skip255:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip245
+	JEQ          skip257
 	VMAXPS       Z14, Z8, Z16
 	VMINPS       Z16, Z7, Z16
 	VMOVAPS      Z2, Z17
@@ -4484,9 +4662,9 @@ skip243:
 	VDIVPS       Z16, Z17, Z17
 	VMOVAPS      Z0, Z16
 	VFNMADD231PS Z17, Z17, Z16
-	JMP          done244
+	JMP          done256
 
-skip245:
+skip257:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Z16
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z17
 	VFMADD231PS  Z17, Z14, Z16
@@ -4499,8 +4677,8 @@ skip245:
 	VCMPPS       $0x11, Z19, Z17, K2, K2
 	VMOVAPS.Z    Z16, K2, Z16
 
-done244:
-done242:
+done256:
+done254:
 	VBROADCASTSS gating_gateClip+0(BX), Z18
 	VBROADCASTSS f80000000<>+0(SB), Z19
 	VXORPS       Z19, Z18, Z19
@@ -4508,7 +4686,7 @@ done242:
 	VCMPPS       $0x11, Z18, Z14, K2, K2
 	VMOVAPS.Z    Z16, K2, Z16
 	CMPB         gating_output+activation_sigmoid+0(BX), $0x00
-	JEQ          skip247
+	JEQ          skip259
 	VMAXPS       Z15, Z6, Z14
 	VMINPS       Z14, Z5, Z14
 	VMOVAPS      Z2, Z18
@@ -4527,11 +4705,11 @@ done242:
 	VDIVPS       Z18, Z0, Z19
 	VMOVAPS      Z19, Z18
 	VFNMADD231PS Z19, Z19, Z18
-	JMP          done246
+	JMP          done258
 
-skip247:
+skip259:
 	CMPB         gating_output+activation_tanh+0(BX), $0x00
-	JEQ          skip249
+	JEQ          skip261
 	VMAXPS       Z15, Z8, Z14
 	VMINPS       Z14, Z7, Z14
 	VMOVAPS      Z2, Z18
@@ -4551,9 +4729,9 @@ skip247:
 	VDIVPS       Z14, Z18, Z19
 	VMOVAPS      Z0, Z18
 	VFNMADD231PS Z19, Z19, Z18
-	JMP          done248
+	JMP          done260
 
-skip249:
+skip261:
 	VBROADCASTSS gating_output+activation_beta+0(BX), Z18
 	VBROADCASTSS gating_output+activation_alpha+0(BX), Z14
 	VFMADD231PS  Z14, Z15, Z18
@@ -4566,29 +4744,29 @@ skip249:
 	VCMPPS       $0x11, Z20, Z19, K2, K2
 	VMOVAPS.Z    Z18, K2, Z18
 
-done248:
-done246:
+done260:
+done258:
 	VMULPS      Z17, Z19, Z14
 	VMULPS      Z19, Z16, Z16
 	VMULPS      Z17, Z18, Z18
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip250
+	JEQ         skip262
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	LEAQ        (R12)(DX*8), R12
 	VFMADD231PS (R12)(DX*4), Z16, Z18
 
-skip250:
+skip262:
 	CMPQ    gating_peepholes+0(BX), $+0
-	JEQ     skip251
+	JEQ     skip263
 	MOVQ    96(SP), R12
 	MOVQ    (R12), R12
 	SHLQ    $0x02, R12
 	ADDQ    88(SP), R12
 	MOVQ    job_columns+0(AX), R13
 	CMPQ    DX, $+16
-	JNE     skip253
+	JNE     skip265
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
@@ -4596,9 +4774,9 @@ skip250:
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	VMOVUPS Z15, (R12)
-	JMP     done252
+	JMP     done264
 
-skip253:
+skip265:
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
@@ -4607,15 +4785,15 @@ skip253:
 	ADDQ    R13, R12
 	VMOVUPS Z15, K1, (R12)
 
-done252:
-skip251:
+done264:
+skip263:
 	MOVQ    96(SP), R12
 	MOVQ    (R12), R12
 	SHLQ    $0x02, R12
 	ADDQ    88(SP), R12
 	MOVQ    job_columns+0(AX), R13
 	CMPQ    DX, $+16
-	JNE     skip255
+	JNE     skip267
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
@@ -4623,9 +4801,9 @@ skip251:
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	VMOVUPS Z18, (R12)
-	JMP     done254
+	JMP     done266
 
-skip255:
+skip267:
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
@@ -4634,35 +4812,35 @@ skip255:
 	ADDQ    R13, R12
 	VMOVUPS Z18, K1, (R12)
 
-done254:
+done266:
 	ADDQ    $+8, 96(SP)
 	CMPQ    DX, $+16
-	JNE     skip257
+	JNE     skip269
 	VMOVUPS Z15, (R8)(R11*4)
-	JMP     done256
+	JMP     done268
 
-skip257:
+skip269:
 	VMOVUPS Z15, K1, (R8)(R11*4)
 
-done256:
+done268:
 	ADDQ    $+256, CX
 	MOVQ    (R9), R11
 	ADDQ    $+8, R9
 	CMPQ    DX, $+16
-	JNE     skip259
+	JNE     skip271
 	VMOVUPS Z14, (R10)(R11*4)
-	JMP     done258
+	JMP     done270
 
-skip259:
+skip271:
 	VMOVUPS Z14, K1, (R10)(R11*4)
 
-done258:
+done270:
 	DECQ SI
-	JNE  row220
+	JNE  row232
 
-done207:
-done159:
-skip158:
+done219:
+done171:
+skip170:
 	MOVQ     64(SP), CX
 	MOVQ     24(SP), DX
 	ADDQ     CX, DX
@@ -4757,12 +4935,12 @@ TEXT ·activateAVX512(SB), $8-32
 	VBROADCASTSS f3f317218<>+0(SB), Z13
 	MOVQ         DX, DX
 
-vector261:
+vector273:
 	CMPQ        DX, $+16
-	JLT         tail260
+	JLT         tail272
 	VMOVUPS     (CX), Z14
 	CMPB        activation_sigmoid+0(AX), $0x00
-	JEQ         skip263
+	JEQ         skip275
 	VMAXPS      Z14, Z6, Z14
 	VMINPS      Z14, Z5, Z14
 	VMOVAPS     Z2, Z15
@@ -4779,11 +4957,11 @@ vector261:
 	VADDPS      Z0, Z15, Z15
 	VFMADD231PS Z16, Z14, Z15
 	VDIVPS      Z15, Z0, Z14
-	JMP         done262
+	JMP         done274
 
-skip263:
+skip275:
 	CMPB        activation_tanh+0(AX), $0x00
-	JEQ         skip265
+	JEQ         skip277
 	VMAXPS      Z14, Z8, Z14
 	VMINPS      Z14, Z7, Z14
 	VMOVAPS     Z2, Z15
@@ -4801,9 +4979,9 @@ skip263:
 	VFMADD231PS Z16, Z14, Z15
 	VADDPS      Z1, Z15, Z14
 	VDIVPS      Z14, Z15, Z14
-	JMP         done264
+	JMP         done276
 
-skip265:
+skip277:
 	VBROADCASTSS activation_beta+0(AX), Z15
 	VBROADCASTSS activation_alpha+0(AX), Z16
 	VFMADD231PS  Z16, Z14, Z15
@@ -4812,16 +4990,16 @@ skip265:
 	VMAXPS       Z15, Z14, Z14
 	VMINPS       Z14, Z16, Z14
 
-done264:
-done262:
+done276:
+done274:
 	VMOVUPS Z14, (CX)
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
-	JMP     vector261
+	JMP     vector273
 
-tail260:
+tail272:
 	TESTQ        DX, DX
-	JEQ          skip266
+	JEQ          skip278
 	MOVQ         $+0, BX
 	BTSQ         DX, BX
 	DECQ         BX
@@ -4830,7 +5008,7 @@ tail260:
 	VMOVUPS.Z    (CX), K1, Z15
 	VBLENDMPS    Z15, Z14, K1, Z15
 	CMPB         activation_sigmoid+0(AX), $0x00
-	JEQ          skip268
+	JEQ          skip280
 	VMAXPS       Z15, Z6, Z1
 	VMINPS       Z1, Z5, Z1
 	VMOVAPS      Z2, Z4
@@ -4847,11 +5025,11 @@ tail260:
 	VADDPS       Z0, Z4, Z3
 	VFMADD231PS  Z2, Z1, Z3
 	VDIVPS       Z3, Z0, Z0
-	JMP          done267
+	JMP          done279
 
-skip268:
+skip280:
 	CMPB        activation_tanh+0(AX), $0x00
-	JEQ         skip270
+	JEQ         skip282
 	VMAXPS      Z15, Z8, Z3
 	VMINPS      Z3, Z7, Z3
 	VMOVAPS     Z2, Z5
@@ -4869,9 +5047,9 @@ skip268:
 	VFMADD231PS Z2, Z3, Z0
 	VADDPS      Z1, Z0, Z1
 	VDIVPS      Z1, Z0, Z0
-	JMP         done269
+	JMP         done281
 
-skip270:
+skip282:
 	VBROADCASTSS activation_beta+0(AX), Z0
 	VBROADCASTSS activation_alpha+0(AX), Z1
 	VFMADD231PS  Z1, Z15, Z0
@@ -4880,11 +5058,11 @@ skip270:
 	VMAXPS       Z0, Z1, Z0
 	VMINPS       Z0, Z2, Z0
 
-done269:
-done267:
+done281:
+done279:
 	VMOVUPS Z0, K1, (CX)
 
-skip266:
+skip278:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -4921,14 +5099,14 @@ TEXT ·rectifyAVX512(SB), $8-32
 	VBROADCASTSS f3f317218<>+0(SB), Z10
 	MOVQ         DX, DX
 
-vector272:
+vector284:
 	CMPQ         DX, $+16
-	JLT          tail271
+	JLT          tail283
 	VMOVUPS      (CX), Z11
 	VBROADCASTSS f00000000<>+0(SB), Z12
 	VMINPS       Z11, Z12, Z13
 	CMPB         rectifier_exponential+0(AX), $0x00
-	JEQ          skip273
+	JEQ          skip285
 	VMAXPS       Z13, Z5, Z13
 	VMINPS       Z13, Z4, Z13
 	VBROADCASTSS f3fb8aa3b<>+0(SB), Z14
@@ -4947,18 +5125,18 @@ vector272:
 	VFMADD231PS  Z14, Z13, Z15
 	VMOVAPS      Z15, Z13
 
-skip273:
+skip285:
 	VMAXPS      Z11, Z12, Z11
 	VMULPS      Z0, Z11, Z11
 	VFMADD231PS Z1, Z13, Z11
 	VMOVUPS     Z11, (CX)
 	ADDQ        $+64, CX
 	SUBQ        $+16, DX
-	JMP         vector272
+	JMP         vector284
 
-tail271:
+tail283:
 	TESTQ        DX, DX
-	JEQ          skip274
+	JEQ          skip286
 	MOVQ         $+0, BX
 	BTSQ         DX, BX
 	DECQ         BX
@@ -4969,7 +5147,7 @@ tail271:
 	VBROADCASTSS f00000000<>+0(SB), Z11
 	VMINPS       Z12, Z11, Z13
 	CMPB         rectifier_exponential+0(AX), $0x00
-	JEQ          skip275
+	JEQ          skip287
 	VMAXPS       Z13, Z5, Z5
 	VMINPS       Z5, Z4, Z5
 	VBROADCASTSS f3fb8aa3b<>+0(SB), Z4
@@ -4988,13 +5166,13 @@ tail271:
 	VFMADD231PS  Z3, Z5, Z2
 	VMOVAPS      Z2, Z13
 
-skip275:
+skip287:
 	VMAXPS      Z12, Z11, Z2
 	VMULPS      Z0, Z2, Z0
 	VFMADD231PS Z1, Z13, Z0
 	VMOVUPS     Z0, K1, (CX)
 
-skip274:
+skip286:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -5021,18 +5199,18 @@ TEXT ·exponentiateAVX512(SB), $8-36
 	MOVQ         AX, BX
 	MOVQ         CX, SI
 
-vector277:
+vector289:
 	CMPQ    SI, $+16
-	JLT     tail276
+	JLT     tail288
 	VMOVUPS (BX), Z1
 	VMAXPS  Z1, Z0, Z0
 	ADDQ    $+64, BX
 	SUBQ    $+16, SI
-	JMP     vector277
+	JMP     vector289
 
-tail276:
+tail288:
 	TESTQ        SI, SI
-	JEQ          skip278
+	JEQ          skip290
 	MOVQ         $+0, DI
 	BTSQ         SI, DI
 	DECQ         DI
@@ -5042,7 +5220,7 @@ tail276:
 	VBLENDMPS    Z2, Z1, K1, Z2
 	VMAXPS       Z2, Z0, Z0
 
-skip278:
+skip290:
 	VSHUFF32X4   $0x4e, Z0, Z0, Z1
 	VMAXPS       Z1, Z0, Z0
 	VSHUFF32X4   $0xb1, Z0, Z0, Z1
@@ -5069,9 +5247,9 @@ skip278:
 	VBROADCASTSS f3f317218<>+0(SB), Z9
 	MOVQ         CX, CX
 
-vector280:
+vector292:
 	CMPQ         CX, $+16
-	JLT          tail279
+	JLT          tail291
 	VMOVUPS      (AX), Z10
 	VSUBPS       Z0, Z10, Z10
 	VMAXPS       Z10, Z4, Z11
@@ -5091,18 +5269,18 @@ vector280:
 	VFMADD231PS  Z12, Z11, Z13
 	VADDPS       Z13, Z1, Z1
 	TESTB        DL, DL
-	JNE          skip281
+	JNE          skip293
 	VMOVAPS      Z13, Z10
 
-skip281:
+skip293:
 	VMOVUPS Z10, (AX)
 	ADDQ    $+64, AX
 	SUBQ    $+16, CX
-	JMP     vector280
+	JMP     vector292
 
-tail279:
+tail291:
 	TESTQ        CX, CX
-	JEQ          skip282
+	JEQ          skip294
 	MOVQ         $+0, BX
 	BTSQ         CX, BX
 	DECQ         BX
@@ -5128,13 +5306,13 @@ tail279:
 	VFMADD231PS  Z2, Z0, Z4
 	VADDPS       Z4, Z1, Z1
 	TESTB        DL, DL
-	JNE          skip283
+	JNE          skip295
 	VMOVAPS      Z4, Z11
 
-skip283:
+skip295:
 	VMOVUPS Z11, K1, (AX)
 
-skip282:
+skip294:
 	VSHUFF32X4 $0x4e, Z1, Z1, Z0
 	VADDPS     Z0, Z1, Z1
 	VSHUFF32X4 $0xb1, Z1, Z1, Z0
@@ -5159,7 +5337,7 @@ TEXT ·unwindAVX512(SB), $16-8
 	MOVQ     j+0(FP), AX
 	MOVQ     $+0, 8(SP)
 
-row284:
+row296:
 	MOVQ  8(SP), CX
 	IMULQ unwinding_dh+grid_row+0(AX), CX
 	ADDQ  unwinding_dh+grid_at+0(AX), CX
@@ -5188,9 +5366,9 @@ row284:
 	LEAQ  (R8)(SI*4), R8
 	MOVQ  SI, R9
 
-vector286:
+vector298:
 	CMPQ        R9, $+16
-	JLT         tail285
+	JLT         tail297
 	VMOVUPS     (DI), Z0
 	VMOVUPS     (DI)(SI*4), Z1
 	VMOVUPS     (DI)(SI*8), Z2
@@ -5218,11 +5396,11 @@ vector286:
 	ADDQ        $+64, DI
 	ADDQ        $+64, R8
 	SUBQ        $+16, R9
-	JMP         vector286
+	JMP         vector298
 
-tail285:
+tail297:
 	TESTQ       R9, R9
-	JEQ         skip287
+	JEQ         skip299
 	MOVQ        $+0, R10
 	BTSQ        R9, R10
 	DECQ        R10
@@ -5249,12 +5427,12 @@ tail285:
 	VMULPS      Z4, Z7, Z0
 	VMOVUPS     Z0, K1, (BX)
 
-skip287:
+skip299:
 	MOVQ     8(SP), CX
 	ADDQ     $+1, CX
 	MOVQ     CX, 8(SP)
 	CMPQ     CX, unwinding_rows+0(AX)
-	JLT      row284
+	JLT      row296
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -5274,9 +5452,9 @@ TEXT ·adamAVX512(SB), $8-104
 	MOVQ     m_base+56(FP), SI
 	MOVQ     v_base+80(FP), DI
 
-vector289:
+vector301:
 	CMPQ         DX, $+16
-	JLT          tail288
+	JLT          tail300
 	VBROADCASTSS adam_scale+0(AX), Z0
 	VMOVUPS      (BX), Z1
 	VMULPS       Z0, Z1, Z0
@@ -5309,11 +5487,11 @@ vector289:
 	ADDQ         $+64, SI
 	ADDQ         $+64, DI
 	SUBQ         $+16, DX
-	JMP          vector289
+	JMP          vector301
 
-tail288:
+tail300:
 	TESTQ        DX, DX
-	JEQ          skip290
+	JEQ          skip302
 	MOVQ         $+0, R8
 	BTSQ         DX, R8
 	DECQ         R8
@@ -5346,7 +5524,7 @@ tail288:
 	VMOVUPS      Z2, K1, (DI)
 	VMOVUPS      Z3, K1, (CX)
 
-skip290:
+skip302:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -5368,20 +5546,20 @@ TEXT ·runRoundedAVX512(SB), $1704-8
 	MOVQ     CX, 32(SP)
 	MOVQ     $+0, 8(SP)
 
-step291:
+step303:
 	CMPB job_rounded+0(AX), $0x00
-	JNE  skip292
+	JNE  skip304
 	LEAQ job_x+0(AX), CX
 
-term293:
+term305:
 	MOVQ  term_depth+0(CX), DX
 	TESTQ DX, DX
-	JEQ   skip294
+	JEQ   skip306
 	CMPQ  term_rounding+0(CX), $+0
-	JEQ   skip295
+	JEQ   skip307
 	MOVQ  $+0, 24(SP)
 
-round296:
+round308:
 	MOVQ         8(SP), DX
 	MOVQ         term_view+view_data+0(CX), BX
 	IMULQ        term_view+view_step+0(CX), DX
@@ -5399,20 +5577,20 @@ round296:
 	MOVQ         rounding_factors+0(SI), SI
 	MOVQ         term_depth+0(CX), DI
 
-vector298:
+vector310:
 	CMPQ        DI, $+16
-	JLT         tail297
+	JLT         tail309
 	VMOVUPS     (DX), Z1
 	VMULPS      (SI), Z1, Z1
 	VFMADD231PS Z1, Z1, Z0
 	ADDQ        $+64, DX
 	ADDQ        $+64, SI
 	SUBQ        $+16, DI
-	JMP         vector298
+	JMP         vector310
 
-tail297:
+tail309:
 	TESTQ       DI, DI
-	JEQ         skip299
+	JEQ         skip311
 	MOVQ        $+0, R8
 	BTSQ        DI, R8
 	DECQ        R8
@@ -5421,7 +5599,7 @@ tail297:
 	VMULPS      (SI), Z1, Z1
 	VFMADD231PS Z1, Z1, Z0
 
-skip299:
+skip311:
 	VSHUFF32X4   $0x4e, Z0, Z0, Z1
 	VADDPS       Z1, Z0, Z0
 	VSHUFF32X4   $0xb1, Z0, Z0, Z1
@@ -5450,9 +5628,9 @@ skip299:
 	MOVQ         rounding_factors+0(DI), DI
 	MOVQ         term_depth+0(CX), R8
 
-vector301:
+vector313:
 	CMPQ      R8, $+16
-	JLT       tail300
+	JLT       tail312
 	VMOVUPS   (BX), Z2
 	VMULPS    (DI), Z2, Z2
 	VMULPS    Z1, Z2, Z2
@@ -5462,11 +5640,11 @@ vector301:
 	ADDQ      $+64, BX
 	ADDQ      $+64, DI
 	SUBQ      $+16, R8
-	JMP       vector301
+	JMP       vector313
 
-tail300:
+tail312:
 	TESTQ     R8, R8
-	JEQ       skip302
+	JEQ       skip314
 	MOVQ      $+0, R9
 	BTSQ      R8, R9
 	DECQ      R9
@@ -5478,7 +5656,7 @@ tail300:
 	VPMOVSDW  Z1, (DX)
 	ADDQ      $+32, DX
 
-skip302:
+skip314:
 	VBROADCASTSS f00000000<>+0(SB), Z1
 	VFMADD231PS  Z1, Z0, Z0
 	VMOVSS       X0, (SI)
@@ -5486,19 +5664,19 @@ skip302:
 	ADDQ         $+1, DX
 	MOVQ         DX, 24(SP)
 	CMPQ         DX, job_rows+0(AX)
-	JLT          round296
+	JLT          round308
 
-skip295:
-skip294:
+skip307:
+skip306:
 	LEAQ term__size+0(CX), CX
 	LEAQ job_h+0(AX), DX
 	CMPQ CX, DX
-	JLS  term293
+	JLS  term305
 
-skip292:
+skip304:
 	MOVQ $+0, 16(SP)
 
-panel303:
+panel315:
 	MOVQ    16(SP), CX
 	MOVQ    job_panels+0(AX), DX
 	DECQ    DX
@@ -5516,18 +5694,18 @@ panel303:
 	MOVQ    DX, 48(SP)
 	MOVQ    $+0, 24(SP)
 
-tile304:
+tile316:
 	MOVQ    job_rows+0(AX), CX
 	SUBQ    24(SP), CX
 	CMPQ    CX, $+6
-	JLE     skip305
+	JLE     skip317
 	INCQ    CX
 	SHRQ    $0x01, CX
 	MOVQ    $+6, DX
 	CMPQ    CX, DX
 	CMOVQGT DX, CX
 
-skip305:
+skip317:
 	MOVQ    CX, 64(SP)
 	MOVQ    $+64, CX
 	MOVQ    $-64, DX
@@ -5551,7 +5729,7 @@ skip305:
 	ADDQ    40(SP), CX
 	MOVQ    CX, 56(SP)
 	CMPQ    job_cell+0(AX), $+0
-	JNE     skip306
+	JNE     skip318
 	MOVQ    8(SP), CX
 	MOVQ    job_sums+grid_data+0(AX), DX
 	IMULQ   job_sums+grid_step+0(AX), CX
@@ -5566,7 +5744,7 @@ skip305:
 	MOVQ    DX, 72(SP)
 	MOVQ    CX, 80(SP)
 
-skip306:
+skip318:
 	MOVQ  8(SP), CX
 	MOVQ  job_start+grid_data+0(AX), DX
 	IMULQ job_start+grid_step+0(AX), CX
@@ -5579,9 +5757,9 @@ skip306:
 	LEAQ  (DX)(BX*4), DX
 	SHLQ  $0x02, CX
 	CMPQ  48(SP), $+48
-	JLE   skip308
+	JLE   skip320
 	CMPQ  64(SP), $+1
-	JNE   skip309
+	JNE   skip321
 
 	// Tile of 1 by 4 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -5603,12 +5781,12 @@ skip306:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term310:
+term322:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip311
+	JEQ     skip323
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip313
+	JEQ     skip325
 	VADDPS  Z9, Z1, Z1
 	VADDPS  Z10, Z2, Z2
 	VADDPS  Z11, Z3, Z3
@@ -5665,9 +5843,9 @@ term310:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd315:
+odd327:
 	TESTQ        DI, DX
-	JEQ          added314Odd
+	JEQ          added326Odd
 	VBROADCASTSS (BX)(DX*4), Z16
 	VPDPWSSD     (SI), Z16, Z1
 	VPDPWSSD     64(SI), Z16, Z2
@@ -5675,14 +5853,14 @@ odd315:
 	VPDPWSSD     192(SI), Z16, Z4
 	ADDQ         $+256, SI
 	ADDQ         $+1, DX
-	JEQ          added314
-	JMP          odd315
+	JEQ          added326
+	JMP          odd327
 
-added314Odd:
+added326Odd:
 	CMPB job_distant+0(AX), $0x00
-	JEQ  skip317
+	JEQ  skip329
 
-depth318:
+depth330:
 	VBROADCASTSS (BX)(DX*4), Z16
 	VPDPWSSD     (SI), Z16, Z1
 	VPDPWSSD     64(SI), Z16, Z2
@@ -5721,11 +5899,11 @@ depth318:
 	PREFETCHT0   3008(SI)
 	ADDQ         $+1024, SI
 	ADDQ         $+4, DX
-	JNE          depth318
-	JMP          done316
+	JNE          depth330
+	JMP          done328
 
-skip317:
-depth319:
+skip329:
+depth331:
 	VBROADCASTSS (BX)(DX*4), Z16
 	VPDPWSSD     (SI), Z16, Z1
 	VPDPWSSD     64(SI), Z16, Z2
@@ -5748,10 +5926,10 @@ depth319:
 	VPDPWSSD     960(SI), Z16, Z0
 	ADDQ         $+1024, SI
 	ADDQ         $+4, DX
-	JNE          depth319
+	JNE          depth331
 
-done316:
-added314:
+done328:
+added326:
 	VPADDD       Z9, Z1, Z1
 	VPADDD       Z10, Z2, Z2
 	VPADDD       Z11, Z3, Z3
@@ -5791,9 +5969,9 @@ added314:
 	VXORPS       Z14, Z14, Z14
 	VXORPS       Z15, Z15, Z15
 	VXORPS       Z0, Z0, Z0
-	JMP          done312
+	JMP          done324
 
-skip313:
+skip325:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -5815,9 +5993,9 @@ skip313:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd321:
+odd333:
 	TESTQ        DI, DX
-	JEQ          added320Odd
+	JEQ          added332Odd
 	VBROADCASTSS (BX)(DX*4), Z16
 	VFMADD231PS  (SI), Z16, Z1
 	VFMADD231PS  64(SI), Z16, Z2
@@ -5825,14 +6003,14 @@ odd321:
 	VFMADD231PS  192(SI), Z16, Z4
 	ADDQ         $+256, SI
 	ADDQ         $+1, DX
-	JEQ          added320
-	JMP          odd321
+	JEQ          added332
+	JMP          odd333
 
-added320Odd:
+added332Odd:
 	CMPB job_distant+0(AX), $0x00
-	JEQ  skip323
+	JEQ  skip335
 
-depth324:
+depth336:
 	VBROADCASTSS (BX)(DX*4), Z16
 	VFMADD231PS  (SI), Z16, Z1
 	VFMADD231PS  64(SI), Z16, Z2
@@ -5871,11 +6049,11 @@ depth324:
 	PREFETCHT0   3008(SI)
 	ADDQ         $+1024, SI
 	ADDQ         $+4, DX
-	JNE          depth324
-	JMP          done322
+	JNE          depth336
+	JMP          done334
 
-skip323:
-depth325:
+skip335:
+depth337:
 	VBROADCASTSS (BX)(DX*4), Z16
 	VFMADD231PS  (SI), Z16, Z1
 	VFMADD231PS  64(SI), Z16, Z2
@@ -5898,16 +6076,16 @@ depth325:
 	VFMADD231PS  960(SI), Z16, Z0
 	ADDQ         $+1024, SI
 	ADDQ         $+4, DX
-	JNE          depth325
+	JNE          depth337
 
-done322:
-added320:
-done312:
-skip311:
+done334:
+added332:
+done324:
+skip323:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term310
+	JLS     term322
 	VADDPS  Z9, Z1, Z1
 	VADDPS  Z10, Z2, Z2
 	VADDPS  Z11, Z3, Z3
@@ -5926,11 +6104,11 @@ skip311:
 	VMOVUPS Z2, 64(CX)
 	VMOVUPS Z3, 128(CX)
 	VMOVUPS Z4, 192(CX)
-	JMP     multiplied307
+	JMP     multiplied319
 
-skip309:
+skip321:
 	CMPQ 64(SP), $+2
-	JNE  skip326
+	JNE  skip338
 
 	// Tile of 2 by 4 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -5953,12 +6131,12 @@ skip309:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term327:
+term339:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip328
+	JEQ     skip340
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip330
+	JEQ     skip342
 	VADDPS  Z9, Z1, Z1
 	VADDPS  Z10, Z2, Z2
 	VADDPS  Z11, Z3, Z3
@@ -6017,9 +6195,9 @@ term327:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd332:
+odd344:
 	TESTQ        R8, SI
-	JEQ          added331Odd
+	JEQ          added343Odd
 	VBROADCASTSS (BX)(SI*4), Z16
 	VBROADCASTSS (DX)(SI*4), Z17
 	VMOVUPS      (DI), Z18
@@ -6036,11 +6214,11 @@ odd332:
 	VPDPWSSD     Z18, Z17, Z8
 	ADDQ         $+256, DI
 	ADDQ         $+1, SI
-	JEQ          added331
-	JMP          odd332
+	JEQ          added343
+	JMP          odd344
 
-added331Odd:
-depth333:
+added343Odd:
+depth345:
 	VBROADCASTSS (BX)(SI*4), Z16
 	VBROADCASTSS (DX)(SI*4), Z17
 	VMOVUPS      (DI), Z18
@@ -6071,9 +6249,9 @@ depth333:
 	VPDPWSSD     Z18, Z17, Z0
 	ADDQ         $+512, DI
 	ADDQ         $+2, SI
-	JNE          depth333
+	JNE          depth345
 
-added331:
+added343:
 	VPADDD       Z9, Z1, Z1
 	VPADDD       Z10, Z2, Z2
 	VPADDD       Z11, Z3, Z3
@@ -6119,9 +6297,9 @@ added331:
 	VXORPS       Z14, Z14, Z14
 	VXORPS       Z15, Z15, Z15
 	VXORPS       Z0, Z0, Z0
-	JMP          done329
+	JMP          done341
 
-skip330:
+skip342:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -6145,9 +6323,9 @@ skip330:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd335:
+odd347:
 	TESTQ        R8, DX
-	JEQ          added334Odd
+	JEQ          added346Odd
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (BX)(DX*4), Z17
 	VMOVUPS      (SI), Z18
@@ -6164,11 +6342,11 @@ odd335:
 	VFMADD231PS  Z18, Z17, Z8
 	ADDQ         $+256, SI
 	ADDQ         $+1, DX
-	JEQ          added334
-	JMP          odd335
+	JEQ          added346
+	JMP          odd347
 
-added334Odd:
-depth336:
+added346Odd:
+depth348:
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (BX)(DX*4), Z17
 	VMOVUPS      (SI), Z18
@@ -6199,15 +6377,15 @@ depth336:
 	VFMADD231PS  Z18, Z17, Z0
 	ADDQ         $+512, SI
 	ADDQ         $+2, DX
-	JNE          depth336
+	JNE          depth348
 
-added334:
-done329:
-skip328:
+added346:
+done341:
+skip340:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term327
+	JLS     term339
 	VADDPS  Z9, Z1, Z1
 	VADDPS  Z10, Z2, Z2
 	VADDPS  Z11, Z3, Z3
@@ -6227,11 +6405,11 @@ skip328:
 	VMOVUPS Z6, 64(CX)
 	VMOVUPS Z7, 128(CX)
 	VMOVUPS Z8, 192(CX)
-	JMP     multiplied307
+	JMP     multiplied319
 
-skip326:
+skip338:
 	CMPQ 64(SP), $+3
-	JNE  skip337
+	JNE  skip349
 
 	// Tile of 3 by 4 vectors.
 	VMOVUPS (DX), Z0
@@ -6249,27 +6427,27 @@ skip326:
 	VMOVUPS 128(DX), Z10
 	VMOVUPS 192(DX), Z11
 	TESTQ   CX, CX
-	JEQ     skip338
+	JEQ     skip350
 	MOVQ    $+3, BX
 
-below339:
+below351:
 	ADDQ       CX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
 	DECQ       BX
-	JNE        below339
+	JNE        below351
 
-skip338:
+skip350:
 	LEAQ job_x+0(AX), CX
 
-term340:
+term352:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip341
+	JEQ     skip353
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip343
+	JEQ     skip355
 	MOVQ    72(SP), DX
 	MOVQ    80(SP), BX
 	VMOVUPS Z0, (DX)
@@ -6321,8 +6499,14 @@ term340:
 	ADDQ    term_weights+0(CX), R9
 	DECQ    DI
 	NEGQ    DI
+	MOVQ    job_rows+0(AX), R10
+	CMPB    job_distant+0(AX), $0x00
+	MOVQ    $+0, R11
+	CMOVQEQ R11, R10
+	CMPQ    R10, $+12
+	JLT     skip358
 
-depth345:
+depth359:
 	VBROADCASTSS (BX)(DI*4), Z12
 	VBROADCASTSS (DX)(DI*4), Z13
 	VBROADCASTSS (SI)(DI*4), Z14
@@ -6350,7 +6534,39 @@ depth345:
 	ADDQ         $+64, R9
 	ADDQ         $+256, R8
 	ADDQ         $+1, DI
-	JNE          depth345
+	JNE          depth359
+	JMP          done357
+
+skip358:
+depth360:
+	VBROADCASTSS (BX)(DI*4), Z12
+	VBROADCASTSS (DX)(DI*4), Z13
+	VBROADCASTSS (SI)(DI*4), Z14
+	VMOVUPS      (R8), Z15
+	VPDPWSSD     Z15, Z12, Z0
+	VPDPWSSD     Z15, Z13, Z4
+	VPDPWSSD     Z15, Z14, Z8
+	VMOVUPS      64(R8), Z15
+	VPDPWSSD     Z15, Z12, Z1
+	VPDPWSSD     Z15, Z13, Z5
+	VPDPWSSD     Z15, Z14, Z9
+	VMOVUPS      128(R8), Z15
+	VPDPWSSD     Z15, Z12, Z2
+	VPDPWSSD     Z15, Z13, Z6
+	VPDPWSSD     Z15, Z14, Z10
+	VMOVUPS      192(R8), Z15
+	VPDPWSSD     Z15, Z12, Z3
+	VPDPWSSD     Z15, Z13, Z7
+	VPDPWSSD     Z15, Z14, Z11
+	PREFETCHT0   2048(R8)
+	PREFETCHT0   2112(R8)
+	PREFETCHT0   2176(R8)
+	PREFETCHT0   2240(R8)
+	ADDQ         $+256, R8
+	ADDQ         $+1, DI
+	JNE          depth360
+
+done357:
 	MOVQ         72(SP), DI
 	MOVQ         80(SP), R9
 	VBROADCASTSS (BX), Z12
@@ -6394,35 +6610,41 @@ depth345:
 	VCVTDQ2PS    Z11, Z11
 	VMULPS       192(R8), Z11, Z11
 	VFMADD213PS  192(DI), Z12, Z11
-	JMP          done342
+	JMP          done354
 
-skip343:
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), DI
-	LEAQ  (SI)(DI*4), DI
-	MOVQ  8(BX), R8
-	LEAQ  (SI)(R8*4), R8
-	MOVQ  16(BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	MOVQ  56(SP), R9
-	IMULQ DX, R9
-	SHLQ  $0x02, R9
-	ADDQ  term_weights+0(CX), R9
-	NEGQ  DX
+skip355:
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), R8
+	LEAQ    (SI)(R8*4), R8
+	MOVQ    16(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	MOVQ    56(SP), R9
+	IMULQ   DX, R9
+	SHLQ    $0x02, R9
+	ADDQ    term_weights+0(CX), R9
+	NEGQ    DX
+	MOVQ    job_rows+0(AX), R10
+	CMPB    job_distant+0(AX), $0x00
+	MOVQ    $+0, R11
+	CMOVQEQ R11, R10
+	CMPQ    R10, $+12
+	JLT     skip363
 
-depth347:
+depth364:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (BX)(DX*4), Z14
@@ -6450,14 +6672,45 @@ depth347:
 	ADDQ         $+64, R9
 	ADDQ         $+256, SI
 	ADDQ         $+1, DX
-	JNE          depth347
+	JNE          depth364
+	JMP          done362
 
-done342:
-skip341:
+skip363:
+depth365:
+	VBROADCASTSS (DI)(DX*4), Z12
+	VBROADCASTSS (R8)(DX*4), Z13
+	VBROADCASTSS (BX)(DX*4), Z14
+	VMOVUPS      (SI), Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	VMOVUPS      64(SI), Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	VMOVUPS      128(SI), Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	VMOVUPS      192(SI), Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	ADDQ         $+256, SI
+	ADDQ         $+1, DX
+	JNE          depth365
+
+done362:
+done354:
+skip353:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term340
+	JLS     term352
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
@@ -6474,11 +6727,11 @@ skip341:
 	VMOVUPS Z9, 64(CX)
 	VMOVUPS Z10, 128(CX)
 	VMOVUPS Z11, 192(CX)
-	JMP     multiplied307
+	JMP     multiplied319
 
-skip337:
+skip349:
 	CMPQ 64(SP), $+4
-	JNE  skip348
+	JNE  skip366
 
 	// Tile of 4 by 4 vectors.
 	VMOVUPS (DX), Z0
@@ -6501,27 +6754,27 @@ skip337:
 	VMOVUPS 128(DX), Z14
 	VMOVUPS 192(DX), Z15
 	TESTQ   CX, CX
-	JEQ     skip349
+	JEQ     skip367
 	MOVQ    $+4, BX
 
-below350:
+below368:
 	ADDQ       CX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
 	DECQ       BX
-	JNE        below350
+	JNE        below368
 
-skip349:
+skip367:
 	LEAQ job_x+0(AX), CX
 
-term351:
+term369:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip352
+	JEQ     skip370
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip354
+	JEQ     skip372
 	MOVQ    72(SP), DX
 	MOVQ    80(SP), BX
 	VMOVUPS Z0, (DX)
@@ -6583,8 +6836,14 @@ term351:
 	ADDQ    term_weights+0(CX), R10
 	DECQ    R8
 	NEGQ    R8
+	MOVQ    job_rows+0(AX), R11
+	CMPB    job_distant+0(AX), $0x00
+	MOVQ    $+0, R12
+	CMOVQEQ R12, R11
+	CMPQ    R11, $+12
+	JLT     skip375
 
-depth356:
+depth376:
 	VBROADCASTSS (BX)(R8*4), Z16
 	VBROADCASTSS (DX)(R8*4), Z17
 	VBROADCASTSS (DI)(R8*4), Z18
@@ -6617,7 +6876,44 @@ depth356:
 	ADDQ         $+64, R10
 	ADDQ         $+256, R9
 	ADDQ         $+1, R8
-	JNE          depth356
+	JNE          depth376
+	JMP          done374
+
+skip375:
+depth377:
+	VBROADCASTSS (BX)(R8*4), Z16
+	VBROADCASTSS (DX)(R8*4), Z17
+	VBROADCASTSS (DI)(R8*4), Z18
+	VBROADCASTSS (SI)(R8*4), Z19
+	VMOVUPS      (R9), Z20
+	VPDPWSSD     Z20, Z16, Z0
+	VPDPWSSD     Z20, Z17, Z4
+	VPDPWSSD     Z20, Z18, Z8
+	VPDPWSSD     Z20, Z19, Z12
+	VMOVUPS      64(R9), Z20
+	VPDPWSSD     Z20, Z16, Z1
+	VPDPWSSD     Z20, Z17, Z5
+	VPDPWSSD     Z20, Z18, Z9
+	VPDPWSSD     Z20, Z19, Z13
+	VMOVUPS      128(R9), Z20
+	VPDPWSSD     Z20, Z16, Z2
+	VPDPWSSD     Z20, Z17, Z6
+	VPDPWSSD     Z20, Z18, Z10
+	VPDPWSSD     Z20, Z19, Z14
+	VMOVUPS      192(R9), Z20
+	VPDPWSSD     Z20, Z16, Z3
+	VPDPWSSD     Z20, Z17, Z7
+	VPDPWSSD     Z20, Z18, Z11
+	VPDPWSSD     Z20, Z19, Z15
+	PREFETCHT0   2048(R9)
+	PREFETCHT0   2112(R9)
+	PREFETCHT0   2176(R9)
+	PREFETCHT0   2240(R9)
+	ADDQ         $+256, R9
+	ADDQ         $+1, R8
+	JNE          depth377
+
+done374:
 	MOVQ         72(SP), R8
 	MOVQ         80(SP), R10
 	VBROADCASTSS (BX), Z16
@@ -6675,37 +6971,43 @@ depth356:
 	VCVTDQ2PS    Z15, Z15
 	VMULPS       192(R9), Z15, Z15
 	VFMADD213PS  192(R8), Z16, Z15
-	JMP          done353
+	JMP          done371
 
-skip354:
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), DI
-	LEAQ  (SI)(DI*4), DI
-	MOVQ  8(BX), R8
-	LEAQ  (SI)(R8*4), R8
-	MOVQ  16(BX), R9
-	LEAQ  (SI)(R9*4), R9
-	MOVQ  24(BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	MOVQ  56(SP), R10
-	IMULQ DX, R10
-	SHLQ  $0x02, R10
-	ADDQ  term_weights+0(CX), R10
-	NEGQ  DX
+skip372:
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), R8
+	LEAQ    (SI)(R8*4), R8
+	MOVQ    16(BX), R9
+	LEAQ    (SI)(R9*4), R9
+	MOVQ    24(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	MOVQ    56(SP), R10
+	IMULQ   DX, R10
+	SHLQ    $0x02, R10
+	ADDQ    term_weights+0(CX), R10
+	NEGQ    DX
+	MOVQ    job_rows+0(AX), R11
+	CMPB    job_distant+0(AX), $0x00
+	MOVQ    $+0, R12
+	CMOVQEQ R12, R11
+	CMPQ    R11, $+12
+	JLT     skip380
 
-depth358:
+depth381:
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (R8)(DX*4), Z17
 	VBROADCASTSS (R9)(DX*4), Z18
@@ -6738,14 +7040,50 @@ depth358:
 	ADDQ         $+64, R10
 	ADDQ         $+256, SI
 	ADDQ         $+1, DX
-	JNE          depth358
+	JNE          depth381
+	JMP          done379
 
-done353:
-skip352:
+skip380:
+depth382:
+	VBROADCASTSS (DI)(DX*4), Z16
+	VBROADCASTSS (R8)(DX*4), Z17
+	VBROADCASTSS (R9)(DX*4), Z18
+	VBROADCASTSS (BX)(DX*4), Z19
+	VMOVUPS      (SI), Z20
+	VFMADD231PS  Z20, Z16, Z0
+	VFMADD231PS  Z20, Z17, Z4
+	VFMADD231PS  Z20, Z18, Z8
+	VFMADD231PS  Z20, Z19, Z12
+	VMOVUPS      64(SI), Z20
+	VFMADD231PS  Z20, Z16, Z1
+	VFMADD231PS  Z20, Z17, Z5
+	VFMADD231PS  Z20, Z18, Z9
+	VFMADD231PS  Z20, Z19, Z13
+	VMOVUPS      128(SI), Z20
+	VFMADD231PS  Z20, Z16, Z2
+	VFMADD231PS  Z20, Z17, Z6
+	VFMADD231PS  Z20, Z18, Z10
+	VFMADD231PS  Z20, Z19, Z14
+	VMOVUPS      192(SI), Z20
+	VFMADD231PS  Z20, Z16, Z3
+	VFMADD231PS  Z20, Z17, Z7
+	VFMADD231PS  Z20, Z18, Z11
+	VFMADD231PS  Z20, Z19, Z15
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	ADDQ         $+256, SI
+	ADDQ         $+1, DX
+	JNE          depth382
+
+done379:
+done371:
+skip370:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term351
+	JLS     term369
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
@@ -6767,11 +7105,11 @@ skip352:
 	VMOVUPS Z13, 64(CX)
 	VMOVUPS Z14, 128(CX)
 	VMOVUPS Z15, 192(CX)
-	JMP     multiplied307
+	JMP     multiplied319
 
-skip348:
+skip366:
 	CMPQ 64(SP), $+5
-	JNE  skip359
+	JNE  skip383
 
 	// Tile of 5 by 4 vectors.
 	VMOVUPS (DX), Z0
@@ -6799,27 +7137,27 @@ skip348:
 	VMOVUPS 128(DX), Z18
 	VMOVUPS 192(DX), Z19
 	TESTQ   CX, CX
-	JEQ     skip360
+	JEQ     skip384
 	MOVQ    $+5, BX
 
-below361:
+below385:
 	ADDQ       CX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
 	DECQ       BX
-	JNE        below361
+	JNE        below385
 
-skip360:
+skip384:
 	LEAQ job_x+0(AX), CX
 
-term362:
+term386:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip363
+	JEQ     skip387
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip365
+	JEQ     skip389
 	MOVQ    72(SP), DX
 	MOVQ    80(SP), BX
 	VMOVUPS Z0, (DX)
@@ -6891,8 +7229,14 @@ term362:
 	ADDQ    term_weights+0(CX), R11
 	DECQ    R9
 	NEGQ    R9
+	MOVQ    job_rows+0(AX), R12
+	CMPB    job_distant+0(AX), $0x00
+	MOVQ    $+0, R13
+	CMOVQEQ R13, R12
+	CMPQ    R12, $+12
+	JLT     skip392
 
-depth367:
+depth393:
 	VBROADCASTSS (BX)(R9*4), Z20
 	VBROADCASTSS (DX)(R9*4), Z21
 	VBROADCASTSS (DI)(R9*4), Z22
@@ -6930,7 +7274,49 @@ depth367:
 	ADDQ         $+64, R11
 	ADDQ         $+256, R10
 	ADDQ         $+1, R9
-	JNE          depth367
+	JNE          depth393
+	JMP          done391
+
+skip392:
+depth394:
+	VBROADCASTSS (BX)(R9*4), Z20
+	VBROADCASTSS (DX)(R9*4), Z21
+	VBROADCASTSS (DI)(R9*4), Z22
+	VBROADCASTSS (R8)(R9*4), Z23
+	VBROADCASTSS (SI)(R9*4), Z24
+	VMOVUPS      (R10), Z25
+	VPDPWSSD     Z25, Z20, Z0
+	VPDPWSSD     Z25, Z21, Z4
+	VPDPWSSD     Z25, Z22, Z8
+	VPDPWSSD     Z25, Z23, Z12
+	VPDPWSSD     Z25, Z24, Z16
+	VMOVUPS      64(R10), Z25
+	VPDPWSSD     Z25, Z20, Z1
+	VPDPWSSD     Z25, Z21, Z5
+	VPDPWSSD     Z25, Z22, Z9
+	VPDPWSSD     Z25, Z23, Z13
+	VPDPWSSD     Z25, Z24, Z17
+	VMOVUPS      128(R10), Z25
+	VPDPWSSD     Z25, Z20, Z2
+	VPDPWSSD     Z25, Z21, Z6
+	VPDPWSSD     Z25, Z22, Z10
+	VPDPWSSD     Z25, Z23, Z14
+	VPDPWSSD     Z25, Z24, Z18
+	VMOVUPS      192(R10), Z25
+	VPDPWSSD     Z25, Z20, Z3
+	VPDPWSSD     Z25, Z21, Z7
+	VPDPWSSD     Z25, Z22, Z11
+	VPDPWSSD     Z25, Z23, Z15
+	VPDPWSSD     Z25, Z24, Z19
+	PREFETCHT0   2048(R10)
+	PREFETCHT0   2112(R10)
+	PREFETCHT0   2176(R10)
+	PREFETCHT0   2240(R10)
+	ADDQ         $+256, R10
+	ADDQ         $+1, R9
+	JNE          depth394
+
+done391:
 	MOVQ         72(SP), R9
 	MOVQ         80(SP), R11
 	VBROADCASTSS (BX), Z20
@@ -7002,39 +7388,45 @@ depth367:
 	VCVTDQ2PS    Z19, Z19
 	VMULPS       192(R10), Z19, Z19
 	VFMADD213PS  192(R9), Z20, Z19
-	JMP          done364
+	JMP          done388
 
-skip365:
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), DI
-	LEAQ  (SI)(DI*4), DI
-	MOVQ  8(BX), R8
-	LEAQ  (SI)(R8*4), R8
-	MOVQ  16(BX), R9
-	LEAQ  (SI)(R9*4), R9
-	MOVQ  24(BX), R10
-	LEAQ  (SI)(R10*4), R10
-	MOVQ  32(BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	MOVQ  56(SP), R11
-	IMULQ DX, R11
-	SHLQ  $0x02, R11
-	ADDQ  term_weights+0(CX), R11
-	NEGQ  DX
+skip389:
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), R8
+	LEAQ    (SI)(R8*4), R8
+	MOVQ    16(BX), R9
+	LEAQ    (SI)(R9*4), R9
+	MOVQ    24(BX), R10
+	LEAQ    (SI)(R10*4), R10
+	MOVQ    32(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	MOVQ    56(SP), R11
+	IMULQ   DX, R11
+	SHLQ    $0x02, R11
+	ADDQ    term_weights+0(CX), R11
+	NEGQ    DX
+	MOVQ    job_rows+0(AX), R12
+	CMPB    job_distant+0(AX), $0x00
+	MOVQ    $+0, R13
+	CMOVQEQ R13, R12
+	CMPQ    R12, $+12
+	JLT     skip397
 
-depth369:
+depth398:
 	VBROADCASTSS (DI)(DX*4), Z20
 	VBROADCASTSS (R8)(DX*4), Z21
 	VBROADCASTSS (R9)(DX*4), Z22
@@ -7072,14 +7464,55 @@ depth369:
 	ADDQ         $+64, R11
 	ADDQ         $+256, SI
 	ADDQ         $+1, DX
-	JNE          depth369
+	JNE          depth398
+	JMP          done396
 
-done364:
-skip363:
+skip397:
+depth399:
+	VBROADCASTSS (DI)(DX*4), Z20
+	VBROADCASTSS (R8)(DX*4), Z21
+	VBROADCASTSS (R9)(DX*4), Z22
+	VBROADCASTSS (R10)(DX*4), Z23
+	VBROADCASTSS (BX)(DX*4), Z24
+	VMOVUPS      (SI), Z25
+	VFMADD231PS  Z25, Z20, Z0
+	VFMADD231PS  Z25, Z21, Z4
+	VFMADD231PS  Z25, Z22, Z8
+	VFMADD231PS  Z25, Z23, Z12
+	VFMADD231PS  Z25, Z24, Z16
+	VMOVUPS      64(SI), Z25
+	VFMADD231PS  Z25, Z20, Z1
+	VFMADD231PS  Z25, Z21, Z5
+	VFMADD231PS  Z25, Z22, Z9
+	VFMADD231PS  Z25, Z23, Z13
+	VFMADD231PS  Z25, Z24, Z17
+	VMOVUPS      128(SI), Z25
+	VFMADD231PS  Z25, Z20, Z2
+	VFMADD231PS  Z25, Z21, Z6
+	VFMADD231PS  Z25, Z22, Z10
+	VFMADD231PS  Z25, Z23, Z14
+	VFMADD231PS  Z25, Z24, Z18
+	VMOVUPS      192(SI), Z25
+	VFMADD231PS  Z25, Z20, Z3
+	VFMADD231PS  Z25, Z21, Z7
+	VFMADD231PS  Z25, Z22, Z11
+	VFMADD231PS  Z25, Z23, Z15
+	VFMADD231PS  Z25, Z24, Z19
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	ADDQ         $+256, SI
+	ADDQ         $+1, DX
+	JNE          depth399
+
+done396:
+done388:
+skip387:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term362
+	JLS     term386
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
@@ -7106,11 +7539,11 @@ skip363:
 	VMOVUPS Z17, 64(CX)
 	VMOVUPS Z18, 128(CX)
 	VMOVUPS Z19, 192(CX)
-	JMP     multiplied307
+	JMP     multiplied319
 
-skip359:
+skip383:
 	CMPQ 64(SP), $+6
-	JNE  skip370
+	JNE  skip400
 
 	// Tile of 6 by 4 vectors.
 	VMOVUPS (DX), Z0
@@ -7143,27 +7576,27 @@ skip359:
 	VMOVUPS 128(DX), Z22
 	VMOVUPS 192(DX), Z23
 	TESTQ   CX, CX
-	JEQ     skip371
+	JEQ     skip401
 	MOVQ    $+6, BX
 
-below372:
+below402:
 	ADDQ       CX, DX
 	PREFETCHT0 (DX)
 	PREFETCHT0 64(DX)
 	PREFETCHT0 128(DX)
 	PREFETCHT0 192(DX)
 	DECQ       BX
-	JNE        below372
+	JNE        below402
 
-skip371:
+skip401:
 	LEAQ job_x+0(AX), CX
 
-term373:
+term403:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip374
+	JEQ     skip404
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip376
+	JEQ     skip406
 	MOVQ    72(SP), DX
 	MOVQ    80(SP), BX
 	VMOVUPS Z0, (DX)
@@ -7245,8 +7678,14 @@ term373:
 	ADDQ    term_weights+0(CX), R12
 	DECQ    R10
 	NEGQ    R10
+	MOVQ    job_rows+0(AX), R13
+	CMPB    job_distant+0(AX), $0x00
+	MOVQ    $+0, R14
+	CMOVQEQ R14, R13
+	CMPQ    R13, $+12
+	JLT     skip409
 
-depth378:
+depth410:
 	VBROADCASTSS (BX)(R10*4), Z24
 	VBROADCASTSS (DX)(R10*4), Z25
 	VBROADCASTSS (DI)(R10*4), Z26
@@ -7289,7 +7728,54 @@ depth378:
 	ADDQ         $+64, R12
 	ADDQ         $+256, R11
 	ADDQ         $+1, R10
-	JNE          depth378
+	JNE          depth410
+	JMP          done408
+
+skip409:
+depth411:
+	VBROADCASTSS (BX)(R10*4), Z24
+	VBROADCASTSS (DX)(R10*4), Z25
+	VBROADCASTSS (DI)(R10*4), Z26
+	VBROADCASTSS (R8)(R10*4), Z27
+	VBROADCASTSS (R9)(R10*4), Z28
+	VBROADCASTSS (SI)(R10*4), Z29
+	VMOVUPS      (R11), Z30
+	VPDPWSSD     Z30, Z24, Z0
+	VPDPWSSD     Z30, Z25, Z4
+	VPDPWSSD     Z30, Z26, Z8
+	VPDPWSSD     Z30, Z27, Z12
+	VPDPWSSD     Z30, Z28, Z16
+	VPDPWSSD     Z30, Z29, Z20
+	VMOVUPS      64(R11), Z30
+	VPDPWSSD     Z30, Z24, Z1
+	VPDPWSSD     Z30, Z25, Z5
+	VPDPWSSD     Z30, Z26, Z9
+	VPDPWSSD     Z30, Z27, Z13
+	VPDPWSSD     Z30, Z28, Z17
+	VPDPWSSD     Z30, Z29, Z21
+	VMOVUPS      128(R11), Z30
+	VPDPWSSD     Z30, Z24, Z2
+	VPDPWSSD     Z30, Z25, Z6
+	VPDPWSSD     Z30, Z26, Z10
+	VPDPWSSD     Z30, Z27, Z14
+	VPDPWSSD     Z30, Z28, Z18
+	VPDPWSSD     Z30, Z29, Z22
+	VMOVUPS      192(R11), Z30
+	VPDPWSSD     Z30, Z24, Z3
+	VPDPWSSD     Z30, Z25, Z7
+	VPDPWSSD     Z30, Z26, Z11
+	VPDPWSSD     Z30, Z27, Z15
+	VPDPWSSD     Z30, Z28, Z19
+	VPDPWSSD     Z30, Z29, Z23
+	PREFETCHT0   2048(R11)
+	PREFETCHT0   2112(R11)
+	PREFETCHT0   2176(R11)
+	PREFETCHT0   2240(R11)
+	ADDQ         $+256, R11
+	ADDQ         $+1, R10
+	JNE          depth411
+
+done408:
 	MOVQ         72(SP), R10
 	MOVQ         80(SP), R12
 	VBROADCASTSS (BX), Z24
@@ -7375,41 +7861,47 @@ depth378:
 	VCVTDQ2PS    Z23, Z23
 	VMULPS       192(R11), Z23, Z23
 	VFMADD213PS  192(R10), Z24, Z23
-	JMP          done375
+	JMP          done405
 
-skip376:
-	MOVQ  8(SP), BX
-	MOVQ  term_view+view_data+0(CX), SI
-	IMULQ term_view+view_step+0(CX), BX
-	ADDQ  term_view+view_at+0(CX), BX
-	LEAQ  (SI)(BX*4), SI
-	MOVQ  term_view+view_offsets+0(CX), BX
-	MOVQ  24(SP), DI
-	LEAQ  (BX)(DI*8), BX
-	LEAQ  (SI)(DX*4), SI
-	MOVQ  (BX), DI
-	LEAQ  (SI)(DI*4), DI
-	MOVQ  8(BX), R8
-	LEAQ  (SI)(R8*4), R8
-	MOVQ  16(BX), R9
-	LEAQ  (SI)(R9*4), R9
-	MOVQ  24(BX), R10
-	LEAQ  (SI)(R10*4), R10
-	MOVQ  32(BX), R11
-	LEAQ  (SI)(R11*4), R11
-	MOVQ  40(BX), BX
-	LEAQ  (SI)(BX*4), BX
-	MOVQ  40(SP), SI
-	IMULQ DX, SI
-	SHLQ  $0x02, SI
-	ADDQ  term_weights+0(CX), SI
-	MOVQ  56(SP), R12
-	IMULQ DX, R12
-	SHLQ  $0x02, R12
-	ADDQ  term_weights+0(CX), R12
-	NEGQ  DX
+skip406:
+	MOVQ    8(SP), BX
+	MOVQ    term_view+view_data+0(CX), SI
+	IMULQ   term_view+view_step+0(CX), BX
+	ADDQ    term_view+view_at+0(CX), BX
+	LEAQ    (SI)(BX*4), SI
+	MOVQ    term_view+view_offsets+0(CX), BX
+	MOVQ    24(SP), DI
+	LEAQ    (BX)(DI*8), BX
+	LEAQ    (SI)(DX*4), SI
+	MOVQ    (BX), DI
+	LEAQ    (SI)(DI*4), DI
+	MOVQ    8(BX), R8
+	LEAQ    (SI)(R8*4), R8
+	MOVQ    16(BX), R9
+	LEAQ    (SI)(R9*4), R9
+	MOVQ    24(BX), R10
+	LEAQ    (SI)(R10*4), R10
+	MOVQ    32(BX), R11
+	LEAQ    (SI)(R11*4), R11
+	MOVQ    40(BX), BX
+	LEAQ    (SI)(BX*4), BX
+	MOVQ    40(SP), SI
+	IMULQ   DX, SI
+	SHLQ    $0x02, SI
+	ADDQ    term_weights+0(CX), SI
+	MOVQ    56(SP), R12
+	IMULQ   DX, R12
+	SHLQ    $0x02, R12
+	ADDQ    term_weights+0(CX), R12
+	NEGQ    DX
+	MOVQ    job_rows+0(AX), R13
+	CMPB    job_distant+0(AX), $0x00
+	MOVQ    $+0, R14
+	CMOVQEQ R14, R13
+	CMPQ    R13, $+12
+	JLT     skip414
 
-depth380:
+depth415:
 	VBROADCASTSS (DI)(DX*4), Z24
 	VBROADCASTSS (R8)(DX*4), Z25
 	VBROADCASTSS (R9)(DX*4), Z26
@@ -7452,14 +7944,60 @@ depth380:
 	ADDQ         $+64, R12
 	ADDQ         $+256, SI
 	ADDQ         $+1, DX
-	JNE          depth380
+	JNE          depth415
+	JMP          done413
 
-done375:
-skip374:
+skip414:
+depth416:
+	VBROADCASTSS (DI)(DX*4), Z24
+	VBROADCASTSS (R8)(DX*4), Z25
+	VBROADCASTSS (R9)(DX*4), Z26
+	VBROADCASTSS (R10)(DX*4), Z27
+	VBROADCASTSS (R11)(DX*4), Z28
+	VBROADCASTSS (BX)(DX*4), Z29
+	VMOVUPS      (SI), Z30
+	VFMADD231PS  Z30, Z24, Z0
+	VFMADD231PS  Z30, Z25, Z4
+	VFMADD231PS  Z30, Z26, Z8
+	VFMADD231PS  Z30, Z27, Z12
+	VFMADD231PS  Z30, Z28, Z16
+	VFMADD231PS  Z30, Z29, Z20
+	VMOVUPS      64(SI), Z30
+	VFMADD231PS  Z30, Z24, Z1
+	VFMADD231PS  Z30, Z25, Z5
+	VFMADD231PS  Z30, Z26, Z9
+	VFMADD231PS  Z30, Z27, Z13
+	VFMADD231PS  Z30, Z28, Z17
+	VFMADD231PS  Z30, Z29, Z21
+	VMOVUPS      128(SI), Z30
+	VFMADD231PS  Z30, Z24, Z2
+	VFMADD231PS  Z30, Z25, Z6
+	VFMADD231PS  Z30, Z26, Z10
+	VFMADD231PS  Z30, Z27, Z14
+	VFMADD231PS  Z30, Z28, Z18
+	VFMADD231PS  Z30, Z29, Z22
+	VMOVUPS      192(SI), Z30
+	VFMADD231PS  Z30, Z24, Z3
+	VFMADD231PS  Z30, Z25, Z7
+	VFMADD231PS  Z30, Z26, Z11
+	VFMADD231PS  Z30, Z27, Z15
+	VFMADD231PS  Z30, Z28, Z19
+	VFMADD231PS  Z30, Z29, Z23
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2112(SI)
+	PREFETCHT0   2176(SI)
+	PREFETCHT0   2240(SI)
+	ADDQ         $+256, SI
+	ADDQ         $+1, DX
+	JNE          depth416
+
+done413:
+done405:
+skip404:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term373
+	JLS     term403
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
@@ -7491,14 +8029,14 @@ skip374:
 	VMOVUPS Z21, 64(CX)
 	VMOVUPS Z22, 128(CX)
 	VMOVUPS Z23, 192(CX)
-	JMP     multiplied307
+	JMP     multiplied319
 
-skip370:
-skip308:
+skip400:
+skip320:
 	CMPQ 48(SP), $+32
-	JLE  skip381
+	JLE  skip417
 	CMPQ 64(SP), $+1
-	JNE  skip382
+	JNE  skip418
 
 	// Tile of 1 by 3 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -7516,12 +8054,12 @@ skip308:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term383:
+term419:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip384
+	JEQ     skip420
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip386
+	JEQ     skip422
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
 	VADDPS  Z9, Z3, Z3
@@ -7570,20 +8108,20 @@ term383:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd388:
+odd424:
 	TESTQ        DI, DX
-	JEQ          added387Odd
+	JEQ          added423Odd
 	VBROADCASTSS (BX)(DX*4), Z12
 	VPDPWSSD     (SI), Z12, Z1
 	VPDPWSSD     64(SI), Z12, Z2
 	VPDPWSSD     128(SI), Z12, Z3
 	ADDQ         $+192, SI
 	ADDQ         $+1, DX
-	JEQ          added387
-	JMP          odd388
+	JEQ          added423
+	JMP          odd424
 
-added387Odd:
-depth389:
+added423Odd:
+depth425:
 	VBROADCASTSS (BX)(DX*4), Z12
 	VPDPWSSD     (SI), Z12, Z1
 	VPDPWSSD     64(SI), Z12, Z2
@@ -7602,9 +8140,9 @@ depth389:
 	VPDPWSSD     704(SI), Z12, Z0
 	ADDQ         $+768, SI
 	ADDQ         $+4, DX
-	JNE          depth389
+	JNE          depth425
 
-added387:
+added423:
 	VPADDD       Z7, Z1, Z1
 	VPADDD       Z8, Z2, Z2
 	VPADDD       Z9, Z3, Z3
@@ -7635,9 +8173,9 @@ added387:
 	VXORPS       Z10, Z10, Z10
 	VXORPS       Z11, Z11, Z11
 	VXORPS       Z0, Z0, Z0
-	JMP          done385
+	JMP          done421
 
-skip386:
+skip422:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -7659,20 +8197,20 @@ skip386:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd391:
+odd427:
 	TESTQ        DI, DX
-	JEQ          added390Odd
+	JEQ          added426Odd
 	VBROADCASTSS (BX)(DX*4), Z12
 	VFMADD231PS  (SI), Z12, Z1
 	VFMADD231PS  64(SI), Z12, Z2
 	VFMADD231PS  128(SI), Z12, Z3
 	ADDQ         $+192, SI
 	ADDQ         $+1, DX
-	JEQ          added390
-	JMP          odd391
+	JEQ          added426
+	JMP          odd427
 
-added390Odd:
-depth392:
+added426Odd:
+depth428:
 	VBROADCASTSS (BX)(DX*4), Z12
 	VFMADD231PS  (SI), Z12, Z1
 	VFMADD231PS  64(SI), Z12, Z2
@@ -7691,15 +8229,15 @@ depth392:
 	VFMADD231PS  704(SI), Z12, Z0
 	ADDQ         $+768, SI
 	ADDQ         $+4, DX
-	JNE          depth392
+	JNE          depth428
 
-added390:
-done385:
-skip384:
+added426:
+done421:
+skip420:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term383
+	JLS     term419
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
 	VADDPS  Z9, Z3, Z3
@@ -7714,11 +8252,11 @@ skip384:
 	VMOVUPS Z1, (CX)
 	VMOVUPS Z2, 64(CX)
 	VMOVUPS Z3, 128(CX)
-	JMP     multiplied307
+	JMP     multiplied319
 
-skip382:
+skip418:
 	CMPQ 64(SP), $+2
-	JNE  skip393
+	JNE  skip429
 
 	// Tile of 2 by 3 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -7737,12 +8275,12 @@ skip382:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term394:
+term430:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip395
+	JEQ     skip431
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip397
+	JEQ     skip433
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
 	VADDPS  Z9, Z3, Z3
@@ -7793,9 +8331,9 @@ term394:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd399:
+odd435:
 	TESTQ        R8, SI
-	JEQ          added398Odd
+	JEQ          added434Odd
 	VBROADCASTSS (BX)(SI*4), Z12
 	VBROADCASTSS (DX)(SI*4), Z13
 	VMOVUPS      (DI), Z14
@@ -7809,11 +8347,11 @@ odd399:
 	VPDPWSSD     Z14, Z13, Z6
 	ADDQ         $+192, DI
 	ADDQ         $+1, SI
-	JEQ          added398
-	JMP          odd399
+	JEQ          added434
+	JMP          odd435
 
-added398Odd:
-depth400:
+added434Odd:
+depth436:
 	VBROADCASTSS (BX)(SI*4), Z12
 	VBROADCASTSS (DX)(SI*4), Z13
 	VMOVUPS      (DI), Z14
@@ -7838,9 +8376,9 @@ depth400:
 	VPDPWSSD     Z14, Z13, Z0
 	ADDQ         $+384, DI
 	ADDQ         $+2, SI
-	JNE          depth400
+	JNE          depth436
 
-added398:
+added434:
 	VPADDD       Z7, Z1, Z1
 	VPADDD       Z8, Z2, Z2
 	VPADDD       Z9, Z3, Z3
@@ -7876,9 +8414,9 @@ added398:
 	VXORPS       Z10, Z10, Z10
 	VXORPS       Z11, Z11, Z11
 	VXORPS       Z0, Z0, Z0
-	JMP          done396
+	JMP          done432
 
-skip397:
+skip433:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -7902,9 +8440,9 @@ skip397:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd402:
+odd438:
 	TESTQ        R8, DX
-	JEQ          added401Odd
+	JEQ          added437Odd
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (BX)(DX*4), Z13
 	VMOVUPS      (SI), Z14
@@ -7918,11 +8456,11 @@ odd402:
 	VFMADD231PS  Z14, Z13, Z6
 	ADDQ         $+192, SI
 	ADDQ         $+1, DX
-	JEQ          added401
-	JMP          odd402
+	JEQ          added437
+	JMP          odd438
 
-added401Odd:
-depth403:
+added437Odd:
+depth439:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (BX)(DX*4), Z13
 	VMOVUPS      (SI), Z14
@@ -7947,15 +8485,15 @@ depth403:
 	VFMADD231PS  Z14, Z13, Z0
 	ADDQ         $+384, SI
 	ADDQ         $+2, DX
-	JNE          depth403
+	JNE          depth439
 
-added401:
-done396:
-skip395:
+added437:
+done432:
+skip431:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term394
+	JLS     term430
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
 	VADDPS  Z9, Z3, Z3
@@ -7971,11 +8509,11 @@ skip395:
 	VMOVUPS Z4, (CX)
 	VMOVUPS Z5, 64(CX)
 	VMOVUPS Z6, 128(CX)
-	JMP     multiplied307
+	JMP     multiplied319
 
-skip393:
+skip429:
 	CMPQ 64(SP), $+3
-	JNE  skip404
+	JNE  skip440
 
 	// Tile of 3 by 3 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -8001,12 +8539,12 @@ skip393:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term405:
+term441:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip406
+	JEQ     skip442
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip408
+	JEQ     skip444
 	VADDPS  Z10, Z1, Z1
 	VADDPS  Z11, Z2, Z2
 	VADDPS  Z12, Z3, Z3
@@ -8071,9 +8609,9 @@ term405:
 	MOVQ    $-1, R10
 	CMOVQNE R10, R9
 
-odd410:
+odd446:
 	TESTQ        R9, DI
-	JEQ          added409Odd
+	JEQ          added445Odd
 	VBROADCASTSS (BX)(DI*4), Z18
 	VBROADCASTSS (DX)(DI*4), Z19
 	VBROADCASTSS (SI)(DI*4), Z20
@@ -8091,11 +8629,11 @@ odd410:
 	VPDPWSSD     Z21, Z20, Z9
 	ADDQ         $+192, R8
 	ADDQ         $+1, DI
-	JEQ          added409
-	JMP          odd410
+	JEQ          added445
+	JMP          odd446
 
-added409Odd:
-depth411:
+added445Odd:
+depth447:
 	VBROADCASTSS (BX)(DI*4), Z18
 	VBROADCASTSS (DX)(DI*4), Z19
 	VBROADCASTSS (SI)(DI*4), Z20
@@ -8128,9 +8666,9 @@ depth411:
 	VPDPWSSD     Z21, Z20, Z0
 	ADDQ         $+384, R8
 	ADDQ         $+2, DI
-	JNE          depth411
+	JNE          depth447
 
-added409:
+added445:
 	VPADDD       Z10, Z1, Z1
 	VPADDD       Z11, Z2, Z2
 	VPADDD       Z12, Z3, Z3
@@ -8183,9 +8721,9 @@ added409:
 	VXORPS       Z16, Z16, Z16
 	VXORPS       Z17, Z17, Z17
 	VXORPS       Z0, Z0, Z0
-	JMP          done407
+	JMP          done443
 
-skip408:
+skip444:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -8211,9 +8749,9 @@ skip408:
 	MOVQ    $-1, R10
 	CMOVQNE R10, R9
 
-odd413:
+odd449:
 	TESTQ        R9, DX
-	JEQ          added412Odd
+	JEQ          added448Odd
 	VBROADCASTSS (DI)(DX*4), Z18
 	VBROADCASTSS (R8)(DX*4), Z19
 	VBROADCASTSS (BX)(DX*4), Z20
@@ -8231,11 +8769,11 @@ odd413:
 	VFMADD231PS  Z21, Z20, Z9
 	ADDQ         $+192, SI
 	ADDQ         $+1, DX
-	JEQ          added412
-	JMP          odd413
+	JEQ          added448
+	JMP          odd449
 
-added412Odd:
-depth414:
+added448Odd:
+depth450:
 	VBROADCASTSS (DI)(DX*4), Z18
 	VBROADCASTSS (R8)(DX*4), Z19
 	VBROADCASTSS (BX)(DX*4), Z20
@@ -8268,15 +8806,15 @@ depth414:
 	VFMADD231PS  Z21, Z20, Z0
 	ADDQ         $+384, SI
 	ADDQ         $+2, DX
-	JNE          depth414
+	JNE          depth450
 
-added412:
-done407:
-skip406:
+added448:
+done443:
+skip442:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term405
+	JLS     term441
 	VADDPS  Z10, Z1, Z1
 	VADDPS  Z11, Z2, Z2
 	VADDPS  Z12, Z3, Z3
@@ -8299,11 +8837,11 @@ skip406:
 	VMOVUPS Z7, (CX)
 	VMOVUPS Z8, 64(CX)
 	VMOVUPS Z9, 128(CX)
-	JMP     multiplied307
+	JMP     multiplied319
 
-skip404:
+skip440:
 	CMPQ 64(SP), $+4
-	JNE  skip415
+	JNE  skip451
 
 	// Tile of 4 by 3 vectors.
 	VMOVUPS (DX), Z0
@@ -8323,12 +8861,12 @@ skip404:
 	VMOVUPS 128(DX), Z11
 	LEAQ    job_x+0(AX), CX
 
-term416:
+term452:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip417
+	JEQ     skip453
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip419
+	JEQ     skip455
 	MOVQ    72(SP), DX
 	MOVQ    80(SP), BX
 	VMOVUPS Z0, (DX)
@@ -8379,7 +8917,7 @@ term416:
 	DECQ    R8
 	NEGQ    R8
 
-depth421:
+depth457:
 	VBROADCASTSS (BX)(R8*4), Z12
 	VBROADCASTSS (DX)(R8*4), Z13
 	VBROADCASTSS (DI)(R8*4), Z14
@@ -8401,7 +8939,7 @@ depth421:
 	VPDPWSSD     Z16, Z15, Z11
 	ADDQ         $+192, R9
 	ADDQ         $+1, R8
-	JNE          depth421
+	JNE          depth457
 	MOVQ         72(SP), R8
 	MOVQ         80(SP), R10
 	VBROADCASTSS (BX), Z12
@@ -8447,9 +8985,9 @@ depth421:
 	VCVTDQ2PS    Z11, Z11
 	VMULPS       128(R9), Z11, Z11
 	VFMADD213PS  128(R8), Z12, Z11
-	JMP          done418
+	JMP          done454
 
-skip419:
+skip455:
 	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -8473,7 +9011,7 @@ skip419:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-depth423:
+depth459:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (R9)(DX*4), Z14
@@ -8495,14 +9033,14 @@ depth423:
 	VFMADD231PS  Z16, Z15, Z11
 	ADDQ         $+192, SI
 	ADDQ         $+1, DX
-	JNE          depth423
+	JNE          depth459
 
-done418:
-skip417:
+done454:
+skip453:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term416
+	JLS     term452
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
@@ -8520,11 +9058,11 @@ skip417:
 	VMOVUPS Z9, (CX)
 	VMOVUPS Z10, 64(CX)
 	VMOVUPS Z11, 128(CX)
-	JMP     multiplied307
+	JMP     multiplied319
 
-skip415:
+skip451:
 	CMPQ 64(SP), $+5
-	JNE  skip424
+	JNE  skip460
 
 	// Tile of 5 by 3 vectors.
 	VMOVUPS (DX), Z0
@@ -8548,12 +9086,12 @@ skip415:
 	VMOVUPS 128(DX), Z14
 	LEAQ    job_x+0(AX), CX
 
-term425:
+term461:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip426
+	JEQ     skip462
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip428
+	JEQ     skip464
 	MOVQ    72(SP), DX
 	MOVQ    80(SP), BX
 	VMOVUPS Z0, (DX)
@@ -8612,7 +9150,7 @@ term425:
 	DECQ    R9
 	NEGQ    R9
 
-depth430:
+depth466:
 	VBROADCASTSS (BX)(R9*4), Z15
 	VBROADCASTSS (DX)(R9*4), Z16
 	VBROADCASTSS (DI)(R9*4), Z17
@@ -8638,7 +9176,7 @@ depth430:
 	VPDPWSSD     Z20, Z19, Z14
 	ADDQ         $+192, R10
 	ADDQ         $+1, R9
-	JNE          depth430
+	JNE          depth466
 	MOVQ         72(SP), R9
 	MOVQ         80(SP), R11
 	VBROADCASTSS (BX), Z15
@@ -8695,9 +9233,9 @@ depth430:
 	VCVTDQ2PS    Z14, Z14
 	VMULPS       128(R10), Z14, Z14
 	VFMADD213PS  128(R9), Z15, Z14
-	JMP          done427
+	JMP          done463
 
-skip428:
+skip464:
 	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -8723,7 +9261,7 @@ skip428:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-depth432:
+depth468:
 	VBROADCASTSS (DI)(DX*4), Z15
 	VBROADCASTSS (R8)(DX*4), Z16
 	VBROADCASTSS (R9)(DX*4), Z17
@@ -8749,14 +9287,14 @@ depth432:
 	VFMADD231PS  Z20, Z19, Z14
 	ADDQ         $+192, SI
 	ADDQ         $+1, DX
-	JNE          depth432
+	JNE          depth468
 
-done427:
-skip426:
+done463:
+skip462:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term425
+	JLS     term461
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
@@ -8778,11 +9316,11 @@ skip426:
 	VMOVUPS Z12, (CX)
 	VMOVUPS Z13, 64(CX)
 	VMOVUPS Z14, 128(CX)
-	JMP     multiplied307
+	JMP     multiplied319
 
-skip424:
+skip460:
 	CMPQ 64(SP), $+6
-	JNE  skip433
+	JNE  skip469
 
 	// Tile of 6 by 3 vectors.
 	VMOVUPS (DX), Z0
@@ -8810,12 +9348,12 @@ skip424:
 	VMOVUPS 128(DX), Z17
 	LEAQ    job_x+0(AX), CX
 
-term434:
+term470:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip435
+	JEQ     skip471
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip437
+	JEQ     skip473
 	MOVQ    72(SP), DX
 	MOVQ    80(SP), BX
 	VMOVUPS Z0, (DX)
@@ -8882,7 +9420,7 @@ term434:
 	DECQ    R10
 	NEGQ    R10
 
-depth439:
+depth475:
 	VBROADCASTSS (BX)(R10*4), Z18
 	VBROADCASTSS (DX)(R10*4), Z19
 	VBROADCASTSS (DI)(R10*4), Z20
@@ -8912,7 +9450,7 @@ depth439:
 	VPDPWSSD     Z24, Z23, Z17
 	ADDQ         $+192, R11
 	ADDQ         $+1, R10
-	JNE          depth439
+	JNE          depth475
 	MOVQ         72(SP), R10
 	MOVQ         80(SP), R12
 	VBROADCASTSS (BX), Z18
@@ -8980,9 +9518,9 @@ depth439:
 	VCVTDQ2PS    Z17, Z17
 	VMULPS       128(R11), Z17, Z17
 	VFMADD213PS  128(R10), Z18, Z17
-	JMP          done436
+	JMP          done472
 
-skip437:
+skip473:
 	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -9010,7 +9548,7 @@ skip437:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-depth441:
+depth477:
 	VBROADCASTSS (DI)(DX*4), Z18
 	VBROADCASTSS (R8)(DX*4), Z19
 	VBROADCASTSS (R9)(DX*4), Z20
@@ -9040,14 +9578,14 @@ depth441:
 	VFMADD231PS  Z24, Z23, Z17
 	ADDQ         $+192, SI
 	ADDQ         $+1, DX
-	JNE          depth441
+	JNE          depth477
 
-done436:
-skip435:
+done472:
+skip471:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term434
+	JLS     term470
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
@@ -9073,14 +9611,14 @@ skip435:
 	VMOVUPS Z15, (CX)
 	VMOVUPS Z16, 64(CX)
 	VMOVUPS Z17, 128(CX)
-	JMP     multiplied307
+	JMP     multiplied319
 
-skip433:
-skip381:
+skip469:
+skip417:
 	CMPQ 48(SP), $+16
-	JLE  skip442
+	JLE  skip478
 	CMPQ 64(SP), $+1
-	JNE  skip443
+	JNE  skip479
 
 	// Tile of 1 by 2 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -9094,12 +9632,12 @@ skip381:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term444:
+term480:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip445
+	JEQ     skip481
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip447
+	JEQ     skip483
 	VADDPS  Z5, Z1, Z1
 	VADDPS  Z6, Z2, Z2
 	VADDPS  Z7, Z3, Z3
@@ -9140,19 +9678,19 @@ term444:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd449:
+odd485:
 	TESTQ        DI, DX
-	JEQ          added448Odd
+	JEQ          added484Odd
 	VBROADCASTSS (BX)(DX*4), Z8
 	VPDPWSSD     (SI), Z8, Z1
 	VPDPWSSD     64(SI), Z8, Z2
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JEQ          added448
-	JMP          odd449
+	JEQ          added484
+	JMP          odd485
 
-added448Odd:
-depth450:
+added484Odd:
+depth486:
 	VBROADCASTSS (BX)(DX*4), Z8
 	VPDPWSSD     (SI), Z8, Z1
 	VPDPWSSD     64(SI), Z8, Z2
@@ -9167,9 +9705,9 @@ depth450:
 	VPDPWSSD     448(SI), Z8, Z0
 	ADDQ         $+512, SI
 	ADDQ         $+4, DX
-	JNE          depth450
+	JNE          depth486
 
-added448:
+added484:
 	VPADDD       Z5, Z1, Z1
 	VPADDD       Z6, Z2, Z2
 	VPADDD       Z7, Z3, Z3
@@ -9191,9 +9729,9 @@ added448:
 	VXORPS       Z6, Z6, Z6
 	VXORPS       Z7, Z7, Z7
 	VXORPS       Z0, Z0, Z0
-	JMP          done446
+	JMP          done482
 
-skip447:
+skip483:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -9215,19 +9753,19 @@ skip447:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd452:
+odd488:
 	TESTQ        DI, DX
-	JEQ          added451Odd
+	JEQ          added487Odd
 	VBROADCASTSS (BX)(DX*4), Z8
 	VFMADD231PS  (SI), Z8, Z1
 	VFMADD231PS  64(SI), Z8, Z2
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JEQ          added451
-	JMP          odd452
+	JEQ          added487
+	JMP          odd488
 
-added451Odd:
-depth453:
+added487Odd:
+depth489:
 	VBROADCASTSS (BX)(DX*4), Z8
 	VFMADD231PS  (SI), Z8, Z1
 	VFMADD231PS  64(SI), Z8, Z2
@@ -9242,15 +9780,15 @@ depth453:
 	VFMADD231PS  448(SI), Z8, Z0
 	ADDQ         $+512, SI
 	ADDQ         $+4, DX
-	JNE          depth453
+	JNE          depth489
 
-added451:
-done446:
-skip445:
+added487:
+done482:
+skip481:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term444
+	JLS     term480
 	VADDPS  Z5, Z1, Z1
 	VADDPS  Z6, Z2, Z2
 	VADDPS  Z7, Z3, Z3
@@ -9261,11 +9799,11 @@ skip445:
 	MOVQ    80(SP), DX
 	VMOVUPS Z1, (CX)
 	VMOVUPS Z2, 64(CX)
-	JMP     multiplied307
+	JMP     multiplied319
 
-skip443:
+skip479:
 	CMPQ 64(SP), $+2
-	JNE  skip454
+	JNE  skip490
 
 	// Tile of 2 by 2 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -9288,12 +9826,12 @@ skip443:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term455:
+term491:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip456
+	JEQ     skip492
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip458
+	JEQ     skip494
 	VADDPS  Z9, Z1, Z1
 	VADDPS  Z10, Z2, Z2
 	VADDPS  Z11, Z3, Z3
@@ -9352,9 +9890,9 @@ term455:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd460:
+odd496:
 	TESTQ        R8, SI
-	JEQ          added459Odd
+	JEQ          added495Odd
 	VBROADCASTSS (BX)(SI*4), Z16
 	VBROADCASTSS (DX)(SI*4), Z17
 	VMOVUPS      (DI), Z18
@@ -9365,11 +9903,11 @@ odd460:
 	VPDPWSSD     Z18, Z17, Z4
 	ADDQ         $+128, DI
 	ADDQ         $+1, SI
-	JEQ          added459
-	JMP          odd460
+	JEQ          added495
+	JMP          odd496
 
-added459Odd:
-depth461:
+added495Odd:
+depth497:
 	VBROADCASTSS (BX)(SI*4), Z16
 	VBROADCASTSS (DX)(SI*4), Z17
 	VMOVUPS      (DI), Z18
@@ -9404,9 +9942,9 @@ depth461:
 	VPDPWSSD     Z18, Z17, Z0
 	ADDQ         $+512, DI
 	ADDQ         $+4, SI
-	JNE          depth461
+	JNE          depth497
 
-added459:
+added495:
 	VPADDD       Z9, Z1, Z1
 	VPADDD       Z10, Z2, Z2
 	VPADDD       Z11, Z3, Z3
@@ -9448,9 +9986,9 @@ added459:
 	VXORPS       Z14, Z14, Z14
 	VXORPS       Z15, Z15, Z15
 	VXORPS       Z0, Z0, Z0
-	JMP          done457
+	JMP          done493
 
-skip458:
+skip494:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -9474,9 +10012,9 @@ skip458:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd463:
+odd499:
 	TESTQ        R8, DX
-	JEQ          added462Odd
+	JEQ          added498Odd
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (BX)(DX*4), Z17
 	VMOVUPS      (SI), Z18
@@ -9487,11 +10025,11 @@ odd463:
 	VFMADD231PS  Z18, Z17, Z4
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JEQ          added462
-	JMP          odd463
+	JEQ          added498
+	JMP          odd499
 
-added462Odd:
-depth464:
+added498Odd:
+depth500:
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (BX)(DX*4), Z17
 	VMOVUPS      (SI), Z18
@@ -9526,15 +10064,15 @@ depth464:
 	VFMADD231PS  Z18, Z17, Z0
 	ADDQ         $+512, SI
 	ADDQ         $+4, DX
-	JNE          depth464
+	JNE          depth500
 
-added462:
-done457:
-skip456:
+added498:
+done493:
+skip492:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term455
+	JLS     term491
 	VADDPS  Z9, Z1, Z1
 	VADDPS  Z10, Z2, Z2
 	VADDPS  Z11, Z3, Z3
@@ -9554,11 +10092,11 @@ skip456:
 	ADDQ    DX, CX
 	VMOVUPS Z3, (CX)
 	VMOVUPS Z4, 64(CX)
-	JMP     multiplied307
+	JMP     multiplied319
 
-skip454:
+skip490:
 	CMPQ 64(SP), $+3
-	JNE  skip465
+	JNE  skip501
 
 	// Tile of 3 by 2 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -9578,12 +10116,12 @@ skip454:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term466:
+term502:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip467
+	JEQ     skip503
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip469
+	JEQ     skip505
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
 	VADDPS  Z9, Z3, Z3
@@ -9636,9 +10174,9 @@ term466:
 	MOVQ    $-1, R10
 	CMOVQNE R10, R9
 
-odd471:
+odd507:
 	TESTQ        R9, DI
-	JEQ          added470Odd
+	JEQ          added506Odd
 	VBROADCASTSS (BX)(DI*4), Z12
 	VBROADCASTSS (DX)(DI*4), Z13
 	VBROADCASTSS (SI)(DI*4), Z14
@@ -9652,11 +10190,11 @@ odd471:
 	VPDPWSSD     Z15, Z14, Z6
 	ADDQ         $+128, R8
 	ADDQ         $+1, DI
-	JEQ          added470
-	JMP          odd471
+	JEQ          added506
+	JMP          odd507
 
-added470Odd:
-depth472:
+added506Odd:
+depth508:
 	VBROADCASTSS (BX)(DI*4), Z12
 	VBROADCASTSS (DX)(DI*4), Z13
 	VBROADCASTSS (SI)(DI*4), Z14
@@ -9681,9 +10219,9 @@ depth472:
 	VPDPWSSD     Z15, Z14, Z0
 	ADDQ         $+256, R8
 	ADDQ         $+2, DI
-	JNE          depth472
+	JNE          depth508
 
-added470:
+added506:
 	VPADDD       Z7, Z1, Z1
 	VPADDD       Z8, Z2, Z2
 	VPADDD       Z9, Z3, Z3
@@ -9721,9 +10259,9 @@ added470:
 	VXORPS       Z10, Z10, Z10
 	VXORPS       Z11, Z11, Z11
 	VXORPS       Z0, Z0, Z0
-	JMP          done468
+	JMP          done504
 
-skip469:
+skip505:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -9749,9 +10287,9 @@ skip469:
 	MOVQ    $-1, R10
 	CMOVQNE R10, R9
 
-odd474:
+odd510:
 	TESTQ        R9, DX
-	JEQ          added473Odd
+	JEQ          added509Odd
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (BX)(DX*4), Z14
@@ -9765,11 +10303,11 @@ odd474:
 	VFMADD231PS  Z15, Z14, Z6
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JEQ          added473
-	JMP          odd474
+	JEQ          added509
+	JMP          odd510
 
-added473Odd:
-depth475:
+added509Odd:
+depth511:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (BX)(DX*4), Z14
@@ -9794,15 +10332,15 @@ depth475:
 	VFMADD231PS  Z15, Z14, Z0
 	ADDQ         $+256, SI
 	ADDQ         $+2, DX
-	JNE          depth475
+	JNE          depth511
 
-added473:
-done468:
-skip467:
+added509:
+done504:
+skip503:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term466
+	JLS     term502
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
 	VADDPS  Z9, Z3, Z3
@@ -9819,11 +10357,11 @@ skip467:
 	ADDQ    DX, CX
 	VMOVUPS Z5, (CX)
 	VMOVUPS Z6, 64(CX)
-	JMP     multiplied307
+	JMP     multiplied319
 
-skip465:
+skip501:
 	CMPQ 64(SP), $+4
-	JNE  skip476
+	JNE  skip512
 
 	// Tile of 4 by 2 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -9848,12 +10386,12 @@ skip465:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term477:
+term513:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip478
+	JEQ     skip514
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip480
+	JEQ     skip516
 	VADDPS  Z9, Z1, Z1
 	VADDPS  Z10, Z2, Z2
 	VADDPS  Z11, Z3, Z3
@@ -9916,9 +10454,9 @@ term477:
 	MOVQ    $-1, R11
 	CMOVQNE R11, R10
 
-odd482:
+odd518:
 	TESTQ        R10, R8
-	JEQ          added481Odd
+	JEQ          added517Odd
 	VBROADCASTSS (BX)(R8*4), Z16
 	VBROADCASTSS (DX)(R8*4), Z17
 	VBROADCASTSS (DI)(R8*4), Z18
@@ -9935,11 +10473,11 @@ odd482:
 	VPDPWSSD     Z20, Z19, Z8
 	ADDQ         $+128, R9
 	ADDQ         $+1, R8
-	JEQ          added481
-	JMP          odd482
+	JEQ          added517
+	JMP          odd518
 
-added481Odd:
-depth483:
+added517Odd:
+depth519:
 	VBROADCASTSS (BX)(R8*4), Z16
 	VBROADCASTSS (DX)(R8*4), Z17
 	VBROADCASTSS (DI)(R8*4), Z18
@@ -9970,9 +10508,9 @@ depth483:
 	VPDPWSSD     Z20, Z19, Z0
 	ADDQ         $+256, R9
 	ADDQ         $+2, R8
-	JNE          depth483
+	JNE          depth519
 
-added481:
+added517:
 	VPADDD       Z9, Z1, Z1
 	VPADDD       Z10, Z2, Z2
 	VPADDD       Z11, Z3, Z3
@@ -10022,9 +10560,9 @@ added481:
 	VXORPS       Z14, Z14, Z14
 	VXORPS       Z15, Z15, Z15
 	VXORPS       Z0, Z0, Z0
-	JMP          done479
+	JMP          done515
 
-skip480:
+skip516:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -10052,9 +10590,9 @@ skip480:
 	MOVQ    $-1, R11
 	CMOVQNE R11, R10
 
-odd485:
+odd521:
 	TESTQ        R10, DX
-	JEQ          added484Odd
+	JEQ          added520Odd
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (R8)(DX*4), Z17
 	VBROADCASTSS (R9)(DX*4), Z18
@@ -10071,11 +10609,11 @@ odd485:
 	VFMADD231PS  Z20, Z19, Z8
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JEQ          added484
-	JMP          odd485
+	JEQ          added520
+	JMP          odd521
 
-added484Odd:
-depth486:
+added520Odd:
+depth522:
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (R8)(DX*4), Z17
 	VBROADCASTSS (R9)(DX*4), Z18
@@ -10106,15 +10644,15 @@ depth486:
 	VFMADD231PS  Z20, Z19, Z0
 	ADDQ         $+256, SI
 	ADDQ         $+2, DX
-	JNE          depth486
+	JNE          depth522
 
-added484:
-done479:
-skip478:
+added520:
+done515:
+skip514:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term477
+	JLS     term513
 	VADDPS  Z9, Z1, Z1
 	VADDPS  Z10, Z2, Z2
 	VADDPS  Z11, Z3, Z3
@@ -10136,11 +10674,11 @@ skip478:
 	ADDQ    DX, CX
 	VMOVUPS Z7, (CX)
 	VMOVUPS Z8, 64(CX)
-	JMP     multiplied307
+	JMP     multiplied319
 
-skip476:
+skip512:
 	CMPQ 64(SP), $+5
-	JNE  skip487
+	JNE  skip523
 
 	// Tile of 5 by 2 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -10170,12 +10708,12 @@ skip476:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term488:
+term524:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip489
+	JEQ     skip525
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip491
+	JEQ     skip527
 	VADDPS  Z11, Z1, Z1
 	VADDPS  Z12, Z2, Z2
 	VADDPS  Z13, Z3, Z3
@@ -10248,9 +10786,9 @@ term488:
 	MOVQ    $-1, R12
 	CMOVQNE R12, R11
 
-odd493:
+odd529:
 	TESTQ        R11, R9
-	JEQ          added492Odd
+	JEQ          added528Odd
 	VBROADCASTSS (BX)(R9*4), Z20
 	VBROADCASTSS (DX)(R9*4), Z21
 	VBROADCASTSS (DI)(R9*4), Z22
@@ -10270,11 +10808,11 @@ odd493:
 	VPDPWSSD     Z25, Z24, Z10
 	ADDQ         $+128, R10
 	ADDQ         $+1, R9
-	JEQ          added492
-	JMP          odd493
+	JEQ          added528
+	JMP          odd529
 
-added492Odd:
-depth494:
+added528Odd:
+depth530:
 	VBROADCASTSS (BX)(R9*4), Z20
 	VBROADCASTSS (DX)(R9*4), Z21
 	VBROADCASTSS (DI)(R9*4), Z22
@@ -10311,9 +10849,9 @@ depth494:
 	VPDPWSSD     Z25, Z24, Z0
 	ADDQ         $+256, R10
 	ADDQ         $+2, R9
-	JNE          depth494
+	JNE          depth530
 
-added492:
+added528:
 	VPADDD       Z11, Z1, Z1
 	VPADDD       Z12, Z2, Z2
 	VPADDD       Z13, Z3, Z3
@@ -10375,9 +10913,9 @@ added492:
 	VXORPS       Z18, Z18, Z18
 	VXORPS       Z19, Z19, Z19
 	VXORPS       Z0, Z0, Z0
-	JMP          done490
+	JMP          done526
 
-skip491:
+skip527:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -10407,9 +10945,9 @@ skip491:
 	MOVQ    $-1, R12
 	CMOVQNE R12, R11
 
-odd496:
+odd532:
 	TESTQ        R11, DX
-	JEQ          added495Odd
+	JEQ          added531Odd
 	VBROADCASTSS (DI)(DX*4), Z20
 	VBROADCASTSS (R8)(DX*4), Z21
 	VBROADCASTSS (R9)(DX*4), Z22
@@ -10429,11 +10967,11 @@ odd496:
 	VFMADD231PS  Z25, Z24, Z10
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JEQ          added495
-	JMP          odd496
+	JEQ          added531
+	JMP          odd532
 
-added495Odd:
-depth497:
+added531Odd:
+depth533:
 	VBROADCASTSS (DI)(DX*4), Z20
 	VBROADCASTSS (R8)(DX*4), Z21
 	VBROADCASTSS (R9)(DX*4), Z22
@@ -10470,15 +11008,15 @@ depth497:
 	VFMADD231PS  Z25, Z24, Z0
 	ADDQ         $+256, SI
 	ADDQ         $+2, DX
-	JNE          depth497
+	JNE          depth533
 
-added495:
-done490:
-skip489:
+added531:
+done526:
+skip525:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term488
+	JLS     term524
 	VADDPS  Z11, Z1, Z1
 	VADDPS  Z12, Z2, Z2
 	VADDPS  Z13, Z3, Z3
@@ -10505,11 +11043,11 @@ skip489:
 	ADDQ    DX, CX
 	VMOVUPS Z9, (CX)
 	VMOVUPS Z10, 64(CX)
-	JMP     multiplied307
+	JMP     multiplied319
 
-skip487:
+skip523:
 	CMPQ 64(SP), $+6
-	JNE  skip498
+	JNE  skip534
 
 	// Tile of 6 by 2 vectors.
 	VMOVUPS (DX), Z0
@@ -10531,12 +11069,12 @@ skip487:
 	VMOVUPS 64(DX), Z11
 	LEAQ    job_x+0(AX), CX
 
-term499:
+term535:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip500
+	JEQ     skip536
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip502
+	JEQ     skip538
 	MOVQ    72(SP), DX
 	MOVQ    80(SP), BX
 	VMOVUPS Z0, (DX)
@@ -10591,7 +11129,7 @@ term499:
 	DECQ    R10
 	NEGQ    R10
 
-depth504:
+depth540:
 	VBROADCASTSS (BX)(R10*4), Z12
 	VBROADCASTSS (DX)(R10*4), Z13
 	VBROADCASTSS (DI)(R10*4), Z14
@@ -10614,7 +11152,7 @@ depth504:
 	VPDPWSSD     Z18, Z17, Z11
 	ADDQ         $+128, R11
 	ADDQ         $+1, R10
-	JNE          depth504
+	JNE          depth540
 	MOVQ         72(SP), R10
 	MOVQ         80(SP), R12
 	VBROADCASTSS (BX), Z12
@@ -10664,9 +11202,9 @@ depth504:
 	VCVTDQ2PS    Z11, Z11
 	VMULPS       64(R11), Z11, Z11
 	VFMADD213PS  64(R10), Z12, Z11
-	JMP          done501
+	JMP          done537
 
-skip502:
+skip538:
 	MOVQ  8(SP), BX
 	MOVQ  term_view+view_data+0(CX), SI
 	IMULQ term_view+view_step+0(CX), BX
@@ -10694,7 +11232,7 @@ skip502:
 	ADDQ  term_weights+0(CX), SI
 	NEGQ  DX
 
-depth506:
+depth542:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (R9)(DX*4), Z14
@@ -10717,14 +11255,14 @@ depth506:
 	VFMADD231PS  Z18, Z17, Z11
 	ADDQ         $+128, SI
 	ADDQ         $+1, DX
-	JNE          depth506
+	JNE          depth542
 
-done501:
-skip500:
+done537:
+skip536:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term499
+	JLS     term535
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Z0, (CX)
@@ -10744,14 +11282,14 @@ skip500:
 	ADDQ    DX, CX
 	VMOVUPS Z10, (CX)
 	VMOVUPS Z11, 64(CX)
-	JMP     multiplied307
+	JMP     multiplied319
 
-skip498:
-skip442:
+skip534:
+skip478:
 	CMPQ 48(SP), $+0
-	JLE  skip507
+	JLE  skip543
 	CMPQ 64(SP), $+1
-	JNE  skip508
+	JNE  skip544
 
 	// Tile of 1 by 1 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -10761,12 +11299,12 @@ skip442:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term509:
+term545:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip510
+	JEQ     skip546
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip512
+	JEQ     skip548
 	VADDPS  Z3, Z1, Z1
 	VADDPS  Z0, Z2, Z2
 	VADDPS  Z2, Z1, Z1
@@ -10799,18 +11337,18 @@ term509:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd514:
+odd550:
 	TESTQ        DI, DX
-	JEQ          added513Odd
+	JEQ          added549Odd
 	VBROADCASTSS (BX)(DX*4), Z4
 	VPDPWSSD     (SI), Z4, Z1
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added513
-	JMP          odd514
+	JEQ          added549
+	JMP          odd550
 
-added513Odd:
-depth515:
+added549Odd:
+depth551:
 	VBROADCASTSS (BX)(DX*4), Z4
 	VPDPWSSD     (SI), Z4, Z1
 	VBROADCASTSS 4(BX)(DX*4), Z4
@@ -10821,9 +11359,9 @@ depth515:
 	VPDPWSSD     192(SI), Z4, Z0
 	ADDQ         $+256, SI
 	ADDQ         $+4, DX
-	JNE          depth515
+	JNE          depth551
 
-added513:
+added549:
 	VPADDD       Z3, Z1, Z1
 	VPADDD       Z0, Z2, Z2
 	VPADDD       Z2, Z1, Z1
@@ -10836,9 +11374,9 @@ added513:
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
 	VXORPS       Z0, Z0, Z0
-	JMP          done511
+	JMP          done547
 
-skip512:
+skip548:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -10860,18 +11398,18 @@ skip512:
 	MOVQ    $-1, R8
 	CMOVQNE R8, DI
 
-odd517:
+odd553:
 	TESTQ        DI, DX
-	JEQ          added516Odd
+	JEQ          added552Odd
 	VBROADCASTSS (BX)(DX*4), Z4
 	VFMADD231PS  (SI), Z4, Z1
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added516
-	JMP          odd517
+	JEQ          added552
+	JMP          odd553
 
-added516Odd:
-depth518:
+added552Odd:
+depth554:
 	VBROADCASTSS (BX)(DX*4), Z4
 	VFMADD231PS  (SI), Z4, Z1
 	VBROADCASTSS 4(BX)(DX*4), Z4
@@ -10882,26 +11420,26 @@ depth518:
 	VFMADD231PS  192(SI), Z4, Z0
 	ADDQ         $+256, SI
 	ADDQ         $+4, DX
-	JNE          depth518
+	JNE          depth554
 
-added516:
-done511:
-skip510:
+added552:
+done547:
+skip546:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term509
+	JLS     term545
 	VADDPS  Z3, Z1, Z1
 	VADDPS  Z0, Z2, Z2
 	VADDPS  Z2, Z1, Z1
 	MOVQ    72(SP), CX
 	MOVQ    80(SP), DX
 	VMOVUPS Z1, (CX)
-	JMP     multiplied307
+	JMP     multiplied319
 
-skip508:
+skip544:
 	CMPQ 64(SP), $+2
-	JNE  skip519
+	JNE  skip555
 
 	// Tile of 2 by 1 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -10916,12 +11454,12 @@ skip508:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term520:
+term556:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip521
+	JEQ     skip557
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip523
+	JEQ     skip559
 	VADDPS  Z5, Z1, Z1
 	VADDPS  Z6, Z2, Z2
 	VADDPS  Z7, Z3, Z3
@@ -10964,9 +11502,9 @@ term520:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd525:
+odd561:
 	TESTQ        R8, SI
-	JEQ          added524Odd
+	JEQ          added560Odd
 	VBROADCASTSS (BX)(SI*4), Z8
 	VBROADCASTSS (DX)(SI*4), Z9
 	VMOVUPS      (DI), Z10
@@ -10974,11 +11512,11 @@ odd525:
 	VPDPWSSD     Z10, Z9, Z2
 	ADDQ         $+64, DI
 	ADDQ         $+1, SI
-	JEQ          added524
-	JMP          odd525
+	JEQ          added560
+	JMP          odd561
 
-added524Odd:
-depth526:
+added560Odd:
+depth562:
 	VBROADCASTSS (BX)(SI*4), Z8
 	VBROADCASTSS (DX)(SI*4), Z9
 	VMOVUPS      (DI), Z10
@@ -11001,9 +11539,9 @@ depth526:
 	VPDPWSSD     Z10, Z9, Z0
 	ADDQ         $+256, DI
 	ADDQ         $+4, SI
-	JNE          depth526
+	JNE          depth562
 
-added524:
+added560:
 	VPADDD       Z5, Z1, Z1
 	VPADDD       Z6, Z2, Z2
 	VPADDD       Z7, Z3, Z3
@@ -11027,9 +11565,9 @@ added524:
 	VXORPS       Z6, Z6, Z6
 	VXORPS       Z7, Z7, Z7
 	VXORPS       Z0, Z0, Z0
-	JMP          done522
+	JMP          done558
 
-skip523:
+skip559:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -11053,9 +11591,9 @@ skip523:
 	MOVQ    $-1, R9
 	CMOVQNE R9, R8
 
-odd528:
+odd564:
 	TESTQ        R8, DX
-	JEQ          added527Odd
+	JEQ          added563Odd
 	VBROADCASTSS (DI)(DX*4), Z8
 	VBROADCASTSS (BX)(DX*4), Z9
 	VMOVUPS      (SI), Z10
@@ -11063,11 +11601,11 @@ odd528:
 	VFMADD231PS  Z10, Z9, Z2
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added527
-	JMP          odd528
+	JEQ          added563
+	JMP          odd564
 
-added527Odd:
-depth529:
+added563Odd:
+depth565:
 	VBROADCASTSS (DI)(DX*4), Z8
 	VBROADCASTSS (BX)(DX*4), Z9
 	VMOVUPS      (SI), Z10
@@ -11090,15 +11628,15 @@ depth529:
 	VFMADD231PS  Z10, Z9, Z0
 	ADDQ         $+256, SI
 	ADDQ         $+4, DX
-	JNE          depth529
+	JNE          depth565
 
-added527:
-done522:
-skip521:
+added563:
+done558:
+skip557:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term520
+	JLS     term556
 	VADDPS  Z5, Z1, Z1
 	VADDPS  Z6, Z2, Z2
 	VADDPS  Z7, Z3, Z3
@@ -11110,11 +11648,11 @@ skip521:
 	VMOVUPS Z1, (CX)
 	ADDQ    DX, CX
 	VMOVUPS Z2, (CX)
-	JMP     multiplied307
+	JMP     multiplied319
 
-skip519:
+skip555:
 	CMPQ 64(SP), $+3
-	JNE  skip530
+	JNE  skip566
 
 	// Tile of 3 by 1 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -11134,12 +11672,12 @@ skip519:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term531:
+term567:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip532
+	JEQ     skip568
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip534
+	JEQ     skip570
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
 	VADDPS  Z9, Z3, Z3
@@ -11192,9 +11730,9 @@ term531:
 	MOVQ    $-1, R10
 	CMOVQNE R10, R9
 
-odd536:
+odd572:
 	TESTQ        R9, DI
-	JEQ          added535Odd
+	JEQ          added571Odd
 	VBROADCASTSS (BX)(DI*4), Z12
 	VBROADCASTSS (DX)(DI*4), Z13
 	VBROADCASTSS (SI)(DI*4), Z14
@@ -11204,11 +11742,11 @@ odd536:
 	VPDPWSSD     Z15, Z14, Z3
 	ADDQ         $+64, R8
 	ADDQ         $+1, DI
-	JEQ          added535
-	JMP          odd536
+	JEQ          added571
+	JMP          odd572
 
-added535Odd:
-depth537:
+added571Odd:
+depth573:
 	VBROADCASTSS (BX)(DI*4), Z12
 	VBROADCASTSS (DX)(DI*4), Z13
 	VBROADCASTSS (SI)(DI*4), Z14
@@ -11239,9 +11777,9 @@ depth537:
 	VPDPWSSD     Z15, Z14, Z0
 	ADDQ         $+256, R8
 	ADDQ         $+4, DI
-	JNE          depth537
+	JNE          depth573
 
-added535:
+added571:
 	VPADDD       Z7, Z1, Z1
 	VPADDD       Z8, Z2, Z2
 	VPADDD       Z9, Z3, Z3
@@ -11276,9 +11814,9 @@ added535:
 	VXORPS       Z10, Z10, Z10
 	VXORPS       Z11, Z11, Z11
 	VXORPS       Z0, Z0, Z0
-	JMP          done533
+	JMP          done569
 
-skip534:
+skip570:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -11304,9 +11842,9 @@ skip534:
 	MOVQ    $-1, R10
 	CMOVQNE R10, R9
 
-odd539:
+odd575:
 	TESTQ        R9, DX
-	JEQ          added538Odd
+	JEQ          added574Odd
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (BX)(DX*4), Z14
@@ -11316,11 +11854,11 @@ odd539:
 	VFMADD231PS  Z15, Z14, Z3
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added538
-	JMP          odd539
+	JEQ          added574
+	JMP          odd575
 
-added538Odd:
-depth540:
+added574Odd:
+depth576:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (BX)(DX*4), Z14
@@ -11351,15 +11889,15 @@ depth540:
 	VFMADD231PS  Z15, Z14, Z0
 	ADDQ         $+256, SI
 	ADDQ         $+4, DX
-	JNE          depth540
+	JNE          depth576
 
-added538:
-done533:
-skip532:
+added574:
+done569:
+skip568:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term531
+	JLS     term567
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
 	VADDPS  Z9, Z3, Z3
@@ -11376,11 +11914,11 @@ skip532:
 	VMOVUPS Z2, (CX)
 	ADDQ    DX, CX
 	VMOVUPS Z3, (CX)
-	JMP     multiplied307
+	JMP     multiplied319
 
-skip530:
+skip566:
 	CMPQ 64(SP), $+4
-	JNE  skip541
+	JNE  skip577
 
 	// Tile of 4 by 1 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -11405,12 +11943,12 @@ skip530:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term542:
+term578:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip543
+	JEQ     skip579
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip545
+	JEQ     skip581
 	VADDPS  Z9, Z1, Z1
 	VADDPS  Z10, Z2, Z2
 	VADDPS  Z11, Z3, Z3
@@ -11473,9 +12011,9 @@ term542:
 	MOVQ    $-1, R11
 	CMOVQNE R11, R10
 
-odd547:
+odd583:
 	TESTQ        R10, R8
-	JEQ          added546Odd
+	JEQ          added582Odd
 	VBROADCASTSS (BX)(R8*4), Z16
 	VBROADCASTSS (DX)(R8*4), Z17
 	VBROADCASTSS (DI)(R8*4), Z18
@@ -11487,11 +12025,11 @@ odd547:
 	VPDPWSSD     Z20, Z19, Z4
 	ADDQ         $+64, R9
 	ADDQ         $+1, R8
-	JEQ          added546
-	JMP          odd547
+	JEQ          added582
+	JMP          odd583
 
-added546Odd:
-depth548:
+added582Odd:
+depth584:
 	VBROADCASTSS (BX)(R8*4), Z16
 	VBROADCASTSS (DX)(R8*4), Z17
 	VBROADCASTSS (DI)(R8*4), Z18
@@ -11530,9 +12068,9 @@ depth548:
 	VPDPWSSD     Z20, Z19, Z0
 	ADDQ         $+256, R9
 	ADDQ         $+4, R8
-	JNE          depth548
+	JNE          depth584
 
-added546:
+added582:
 	VPADDD       Z9, Z1, Z1
 	VPADDD       Z10, Z2, Z2
 	VPADDD       Z11, Z3, Z3
@@ -11578,9 +12116,9 @@ added546:
 	VXORPS       Z14, Z14, Z14
 	VXORPS       Z15, Z15, Z15
 	VXORPS       Z0, Z0, Z0
-	JMP          done544
+	JMP          done580
 
-skip545:
+skip581:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -11608,9 +12146,9 @@ skip545:
 	MOVQ    $-1, R11
 	CMOVQNE R11, R10
 
-odd550:
+odd586:
 	TESTQ        R10, DX
-	JEQ          added549Odd
+	JEQ          added585Odd
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (R8)(DX*4), Z17
 	VBROADCASTSS (R9)(DX*4), Z18
@@ -11622,11 +12160,11 @@ odd550:
 	VFMADD231PS  Z20, Z19, Z4
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added549
-	JMP          odd550
+	JEQ          added585
+	JMP          odd586
 
-added549Odd:
-depth551:
+added585Odd:
+depth587:
 	VBROADCASTSS (DI)(DX*4), Z16
 	VBROADCASTSS (R8)(DX*4), Z17
 	VBROADCASTSS (R9)(DX*4), Z18
@@ -11665,15 +12203,15 @@ depth551:
 	VFMADD231PS  Z20, Z19, Z0
 	ADDQ         $+256, SI
 	ADDQ         $+4, DX
-	JNE          depth551
+	JNE          depth587
 
-added549:
-done544:
-skip543:
+added585:
+done580:
+skip579:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term542
+	JLS     term578
 	VADDPS  Z9, Z1, Z1
 	VADDPS  Z10, Z2, Z2
 	VADDPS  Z11, Z3, Z3
@@ -11695,11 +12233,11 @@ skip543:
 	VMOVUPS Z3, (CX)
 	ADDQ    DX, CX
 	VMOVUPS Z4, (CX)
-	JMP     multiplied307
+	JMP     multiplied319
 
-skip541:
+skip577:
 	CMPQ 64(SP), $+5
-	JNE  skip552
+	JNE  skip588
 
 	// Tile of 5 by 1 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -11729,12 +12267,12 @@ skip541:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term553:
+term589:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip554
+	JEQ     skip590
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip556
+	JEQ     skip592
 	VADDPS  Z11, Z1, Z1
 	VADDPS  Z12, Z2, Z2
 	VADDPS  Z13, Z3, Z3
@@ -11807,9 +12345,9 @@ term553:
 	MOVQ    $-1, R12
 	CMOVQNE R12, R11
 
-odd558:
+odd594:
 	TESTQ        R11, R9
-	JEQ          added557Odd
+	JEQ          added593Odd
 	VBROADCASTSS (BX)(R9*4), Z20
 	VBROADCASTSS (DX)(R9*4), Z21
 	VBROADCASTSS (DI)(R9*4), Z22
@@ -11823,11 +12361,11 @@ odd558:
 	VPDPWSSD     Z25, Z24, Z5
 	ADDQ         $+64, R10
 	ADDQ         $+1, R9
-	JEQ          added557
-	JMP          odd558
+	JEQ          added593
+	JMP          odd594
 
-added557Odd:
-depth559:
+added593Odd:
+depth595:
 	VBROADCASTSS (BX)(R9*4), Z20
 	VBROADCASTSS (DX)(R9*4), Z21
 	VBROADCASTSS (DI)(R9*4), Z22
@@ -11874,9 +12412,9 @@ depth559:
 	VPDPWSSD     Z25, Z24, Z0
 	ADDQ         $+256, R10
 	ADDQ         $+4, R9
-	JNE          depth559
+	JNE          depth595
 
-added557:
+added593:
 	VPADDD       Z11, Z1, Z1
 	VPADDD       Z12, Z2, Z2
 	VPADDD       Z13, Z3, Z3
@@ -11933,9 +12471,9 @@ added557:
 	VXORPS       Z18, Z18, Z18
 	VXORPS       Z19, Z19, Z19
 	VXORPS       Z0, Z0, Z0
-	JMP          done555
+	JMP          done591
 
-skip556:
+skip592:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -11965,9 +12503,9 @@ skip556:
 	MOVQ    $-1, R12
 	CMOVQNE R12, R11
 
-odd561:
+odd597:
 	TESTQ        R11, DX
-	JEQ          added560Odd
+	JEQ          added596Odd
 	VBROADCASTSS (DI)(DX*4), Z20
 	VBROADCASTSS (R8)(DX*4), Z21
 	VBROADCASTSS (R9)(DX*4), Z22
@@ -11981,11 +12519,11 @@ odd561:
 	VFMADD231PS  Z25, Z24, Z5
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added560
-	JMP          odd561
+	JEQ          added596
+	JMP          odd597
 
-added560Odd:
-depth562:
+added596Odd:
+depth598:
 	VBROADCASTSS (DI)(DX*4), Z20
 	VBROADCASTSS (R8)(DX*4), Z21
 	VBROADCASTSS (R9)(DX*4), Z22
@@ -12032,15 +12570,15 @@ depth562:
 	VFMADD231PS  Z25, Z24, Z0
 	ADDQ         $+256, SI
 	ADDQ         $+4, DX
-	JNE          depth562
+	JNE          depth598
 
-added560:
-done555:
-skip554:
+added596:
+done591:
+skip590:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term553
+	JLS     term589
 	VADDPS  Z11, Z1, Z1
 	VADDPS  Z12, Z2, Z2
 	VADDPS  Z13, Z3, Z3
@@ -12067,11 +12605,11 @@ skip554:
 	VMOVUPS Z4, (CX)
 	ADDQ    DX, CX
 	VMOVUPS Z5, (CX)
-	JMP     multiplied307
+	JMP     multiplied319
 
-skip552:
+skip588:
 	CMPQ 64(SP), $+6
-	JNE  skip563
+	JNE  skip599
 
 	// Tile of 6 by 1 vectors.
 	VBROADCASTSS f80000000<>+0(SB), Z0
@@ -12094,12 +12632,12 @@ skip552:
 	VMOVAPS      Z0, Z0
 	LEAQ         job_x+0(AX), CX
 
-term564:
+term600:
 	MOVQ    term_depth+0(CX), DX
 	TESTQ   DX, DX
-	JEQ     skip565
+	JEQ     skip601
 	CMPQ    term_rounding+0(CX), $+0
-	JEQ     skip567
+	JEQ     skip603
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
 	VADDPS  Z9, Z3, Z3
@@ -12158,9 +12696,9 @@ term564:
 	MOVQ    $-1, R13
 	CMOVQNE R13, R12
 
-odd569:
+odd605:
 	TESTQ        R12, R10
-	JEQ          added568Odd
+	JEQ          added604Odd
 	VBROADCASTSS (BX)(R10*4), Z12
 	VBROADCASTSS (DX)(R10*4), Z13
 	VBROADCASTSS (DI)(R10*4), Z14
@@ -12176,11 +12714,11 @@ odd569:
 	VPDPWSSD     Z18, Z17, Z6
 	ADDQ         $+64, R11
 	ADDQ         $+1, R10
-	JEQ          added568
-	JMP          odd569
+	JEQ          added604
+	JMP          odd605
 
-added568Odd:
-depth570:
+added604Odd:
+depth606:
 	VBROADCASTSS (BX)(R10*4), Z12
 	VBROADCASTSS (DX)(R10*4), Z13
 	VBROADCASTSS (DI)(R10*4), Z14
@@ -12209,9 +12747,9 @@ depth570:
 	VPDPWSSD     Z18, Z17, Z0
 	ADDQ         $+128, R11
 	ADDQ         $+2, R10
-	JNE          depth570
+	JNE          depth606
 
-added568:
+added604:
 	VPADDD       Z7, Z1, Z1
 	VPADDD       Z8, Z2, Z2
 	VPADDD       Z9, Z3, Z3
@@ -12255,9 +12793,9 @@ added568:
 	VXORPS       Z10, Z10, Z10
 	VXORPS       Z11, Z11, Z11
 	VXORPS       Z0, Z0, Z0
-	JMP          done566
+	JMP          done602
 
-skip567:
+skip603:
 	MOVQ    8(SP), BX
 	MOVQ    term_view+view_data+0(CX), SI
 	IMULQ   term_view+view_step+0(CX), BX
@@ -12289,9 +12827,9 @@ skip567:
 	MOVQ    $-1, R13
 	CMOVQNE R13, R12
 
-odd572:
+odd608:
 	TESTQ        R12, DX
-	JEQ          added571Odd
+	JEQ          added607Odd
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (R9)(DX*4), Z14
@@ -12307,11 +12845,11 @@ odd572:
 	VFMADD231PS  Z18, Z17, Z6
 	ADDQ         $+64, SI
 	ADDQ         $+1, DX
-	JEQ          added571
-	JMP          odd572
+	JEQ          added607
+	JMP          odd608
 
-added571Odd:
-depth573:
+added607Odd:
+depth609:
 	VBROADCASTSS (DI)(DX*4), Z12
 	VBROADCASTSS (R8)(DX*4), Z13
 	VBROADCASTSS (R9)(DX*4), Z14
@@ -12340,15 +12878,15 @@ depth573:
 	VFMADD231PS  Z18, Z17, Z0
 	ADDQ         $+128, SI
 	ADDQ         $+2, DX
-	JNE          depth573
+	JNE          depth609
 
-added571:
-done566:
-skip565:
+added607:
+done602:
+skip601:
 	LEAQ    term__size+0(CX), CX
 	LEAQ    job_h+0(AX), DX
 	CMPQ    CX, DX
-	JLS     term564
+	JLS     term600
 	VADDPS  Z7, Z1, Z1
 	VADDPS  Z8, Z2, Z2
 	VADDPS  Z9, Z3, Z3
@@ -12368,15 +12906,15 @@ skip565:
 	VMOVUPS Z5, (CX)
 	ADDQ    DX, CX
 	VMOVUPS Z6, (CX)
-	JMP     multiplied307
+	JMP     multiplied319
 
-skip563:
-skip507:
-multiplied307:
+skip599:
+skip543:
+multiplied319:
 	CMPQ job_cell+0(AX), $+0
-	JEQ  skip574
+	JEQ  skip610
 	CMPQ job_slopes+0(AX), $+0
-	JNE  skip576
+	JNE  skip612
 
 	// The cell.
 	MOVQ         72(SP), CX
@@ -12423,18 +12961,18 @@ multiplied307:
 	VBROADCASTSS f3e75fd26<>+0(SB), Z12
 	VBROADCASTSS f3f317218<>+0(SB), Z13
 	CMPB         gating_standard+0(BX), $0x00
-	JEQ          skip578
+	JEQ          skip614
 	MOVQ         (DI), BX
 	ADDQ         $+8, DI
 	CMPQ         DX, $+16
-	JNE          skip580
+	JNE          skip616
 	VMOVUPS      (R8)(BX*4), Z14
-	JMP          done579
+	JMP          done615
 
-skip580:
+skip616:
 	VMOVUPS.Z (R8)(BX*4), K1, Z14
 
-done579:
+done615:
 	VMOVUPS     (CX)(DX*4), Z15
 	VMOVUPS     (CX), Z16
 	VMAXPS      Z16, Z6, Z16
@@ -12506,30 +13044,30 @@ done579:
 	VADDPS      Z0, Z16, Z16
 	VFMADD231PS Z17, Z15, Z16
 	CMPQ        DX, $+16
-	JNE         skip582
+	JNE         skip618
 	VMOVUPS     Z14, (R8)(BX*4)
-	JMP         done581
+	JMP         done617
 
-skip582:
+skip618:
 	VMOVUPS Z14, K1, (R8)(BX*4)
 
-done581:
+done617:
 	ADDQ $+256, CX
 	DECQ SI
-	JEQ  skip583
+	JEQ  skip619
 
-row584:
+row620:
 	MOVQ    (DI), BX
 	ADDQ    $+8, DI
 	CMPQ    DX, $+16
-	JNE     skip586
+	JNE     skip622
 	VMOVUPS (R8)(BX*4), Z15
-	JMP     done585
+	JMP     done621
 
-skip586:
+skip622:
 	VMOVUPS.Z (R8)(BX*4), K1, Z15
 
-done585:
+done621:
 	VMOVUPS     (CX)(DX*4), Z17
 	VMOVUPS     (CX), Z18
 	VMAXPS      Z18, Z6, Z18
@@ -12601,14 +13139,14 @@ done585:
 	VADDPS      Z0, Z18, Z18
 	VFMADD231PS Z19, Z17, Z18
 	CMPQ        DX, $+16
-	JNE         skip588
+	JNE         skip624
 	VMOVUPS     Z15, (R8)(BX*4)
-	JMP         done587
+	JMP         done623
 
-skip588:
+skip624:
 	VMOVUPS Z15, K1, (R8)(BX*4)
 
-done587:
+done623:
 	ADDQ        $+256, CX
 	VMAXPS      Z14, Z8, Z14
 	VMINPS      Z14, Z7, Z14
@@ -12631,20 +13169,20 @@ done587:
 	MOVQ        (R9), BX
 	ADDQ        $+8, R9
 	CMPQ        DX, $+16
-	JNE         skip590
+	JNE         skip626
 	VMOVUPS     Z14, (R10)(BX*4)
-	JMP         done589
+	JMP         done625
 
-skip590:
+skip626:
 	VMOVUPS Z14, K1, (R10)(BX*4)
 
-done589:
+done625:
 	VMOVAPS Z15, Z14
 	VMOVAPS Z18, Z16
 	DECQ    SI
-	JNE     row584
+	JNE     row620
 
-skip583:
+skip619:
 	VMAXPS      Z14, Z8, Z3
 	VMINPS      Z3, Z7, Z3
 	VMOVAPS     Z2, Z5
@@ -12666,45 +13204,45 @@ skip583:
 	MOVQ        (R9), CX
 	ADDQ        $+8, R9
 	CMPQ        DX, $+16
-	JNE         skip592
+	JNE         skip628
 	VMOVUPS     Z0, (R10)(CX*4)
-	JMP         done591
+	JMP         done627
 
-skip592:
+skip628:
 	VMOVUPS Z0, K1, (R10)(CX*4)
 
-done591:
-	JMP done577
+done627:
+	JMP done613
 
-skip578:
-row593:
+skip614:
+row629:
 	MOVQ    (DI), R11
 	ADDQ    $+8, DI
 	CMPQ    DX, $+16
-	JNE     skip595
+	JNE     skip631
 	VMOVUPS (R8)(R11*4), Z15
-	JMP     done594
+	JMP     done630
 
-skip595:
+skip631:
 	VMOVUPS.Z (R8)(R11*4), K1, Z15
 
-done594:
+done630:
 	VMOVUPS     (CX), Z14
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip596
+	JEQ         skip632
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12), Z15, Z14
 
-skip596:
+skip632:
 	VBROADCASTSS gating_gateClip+0(BX), Z16
 	VBROADCASTSS f80000000<>+0(SB), Z17
 	VXORPS       Z17, Z16, Z17
 	VMAXPS       Z14, Z17, Z14
 	VMINPS       Z14, Z16, Z14
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip598
+	JEQ          skip634
 	VMAXPS       Z14, Z6, Z14
 	VMINPS       Z14, Z5, Z14
 	VMOVAPS      Z2, Z16
@@ -12721,11 +13259,11 @@ skip596:
 	VADDPS       Z0, Z16, Z16
 	VFMADD231PS  Z17, Z14, Z16
 	VDIVPS       Z16, Z0, Z14
-	JMP          done597
+	JMP          done633
 
-skip598:
+skip634:
 	CMPB        gating_gate+activation_tanh+0(BX), $0x00
-	JEQ         skip600
+	JEQ         skip636
 	VMAXPS      Z14, Z8, Z14
 	VMINPS      Z14, Z7, Z14
 	VMOVAPS     Z2, Z16
@@ -12743,9 +13281,9 @@ skip598:
 	VFMADD231PS Z17, Z14, Z16
 	VADDPS      Z1, Z16, Z14
 	VDIVPS      Z14, Z16, Z14
-	JMP         done599
+	JMP         done635
 
-skip600:
+skip636:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Z16
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z17
 	VFMADD231PS  Z17, Z14, Z16
@@ -12754,8 +13292,8 @@ skip600:
 	VMAXPS       Z16, Z14, Z14
 	VMINPS       Z14, Z17, Z14
 
-done599:
-done597:
+done635:
+done633:
 	VMOVUPS      (CX)(DX*4), Z16
 	VBROADCASTSS gating_gateClip+0(BX), Z17
 	VBROADCASTSS f80000000<>+0(SB), Z18
@@ -12763,7 +13301,7 @@ done597:
 	VMAXPS       Z16, Z18, Z16
 	VMINPS       Z16, Z17, Z16
 	CMPB         gating_candidate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip602
+	JEQ          skip638
 	VMAXPS       Z16, Z6, Z16
 	VMINPS       Z16, Z5, Z16
 	VMOVAPS      Z2, Z17
@@ -12780,11 +13318,11 @@ done597:
 	VADDPS       Z0, Z17, Z17
 	VFMADD231PS  Z18, Z16, Z17
 	VDIVPS       Z17, Z0, Z16
-	JMP          done601
+	JMP          done637
 
-skip602:
+skip638:
 	CMPB        gating_candidate+activation_tanh+0(BX), $0x00
-	JEQ         skip604
+	JEQ         skip640
 	VMAXPS      Z16, Z8, Z16
 	VMINPS      Z16, Z7, Z16
 	VMOVAPS     Z2, Z17
@@ -12802,9 +13340,9 @@ skip602:
 	VFMADD231PS Z18, Z16, Z17
 	VADDPS      Z1, Z17, Z16
 	VDIVPS      Z16, Z17, Z16
-	JMP         done603
+	JMP         done639
 
-skip604:
+skip640:
 	VBROADCASTSS gating_candidate+activation_beta+0(BX), Z17
 	VBROADCASTSS gating_candidate+activation_alpha+0(BX), Z18
 	VFMADD231PS  Z18, Z16, Z17
@@ -12813,25 +13351,25 @@ skip604:
 	VMAXPS       Z17, Z16, Z16
 	VMINPS       Z16, Z18, Z16
 
-done603:
-done601:
+done639:
+done637:
 	VMULPS      Z14, Z16, Z14
 	VMOVUPS     (CX)(DX*8), Z16
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip605
+	JEQ         skip641
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12)(DX*8), Z15, Z16
 
-skip605:
+skip641:
 	VBROADCASTSS gating_gateClip+0(BX), Z17
 	VBROADCASTSS f80000000<>+0(SB), Z18
 	VXORPS       Z18, Z17, Z18
 	VMAXPS       Z16, Z18, Z16
 	VMINPS       Z16, Z17, Z16
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip607
+	JEQ          skip643
 	VMAXPS       Z16, Z6, Z16
 	VMINPS       Z16, Z5, Z16
 	VMOVAPS      Z2, Z17
@@ -12848,11 +13386,11 @@ skip605:
 	VADDPS       Z0, Z17, Z17
 	VFMADD231PS  Z18, Z16, Z17
 	VDIVPS       Z17, Z0, Z16
-	JMP          done606
+	JMP          done642
 
-skip607:
+skip643:
 	CMPB        gating_gate+activation_tanh+0(BX), $0x00
-	JEQ         skip609
+	JEQ         skip645
 	VMAXPS      Z16, Z8, Z16
 	VMINPS      Z16, Z7, Z16
 	VMOVAPS     Z2, Z17
@@ -12870,9 +13408,9 @@ skip607:
 	VFMADD231PS Z18, Z16, Z17
 	VADDPS      Z1, Z17, Z16
 	VDIVPS      Z16, Z17, Z16
-	JMP         done608
+	JMP         done644
 
-skip609:
+skip645:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Z17
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z18
 	VFMADD231PS  Z18, Z16, Z17
@@ -12881,8 +13419,8 @@ skip609:
 	VMAXPS       Z17, Z16, Z16
 	VMINPS       Z16, Z18, Z16
 
-done608:
-done606:
+done644:
+done642:
 	VFMADD213PS  Z14, Z16, Z15
 	VBROADCASTSS gating_cellClip+0(BX), Z14
 	VBROADCASTSS f80000000<>+0(SB), Z16
@@ -12893,20 +13431,20 @@ done606:
 	VMOVUPS      (R12)(DX*4), Z14
 	MOVQ         gating_peepholes+0(BX), R12
 	TESTQ        R12, R12
-	JEQ          skip610
+	JEQ          skip646
 	MOVQ         40(SP), R13
 	LEAQ         (R12)(R13*4), R12
 	LEAQ         (R12)(DX*8), R12
 	VFMADD231PS  (R12)(DX*4), Z15, Z14
 
-skip610:
+skip646:
 	VBROADCASTSS gating_gateClip+0(BX), Z16
 	VBROADCASTSS f80000000<>+0(SB), Z17
 	VXORPS       Z17, Z16, Z17
 	VMAXPS       Z14, Z17, Z14
 	VMINPS       Z14, Z16, Z14
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip612
+	JEQ          skip648
 	VMAXPS       Z14, Z6, Z14
 	VMINPS       Z14, Z5, Z14
 	VMOVAPS      Z2, Z16
@@ -12923,11 +13461,11 @@ skip610:
 	VADDPS       Z0, Z16, Z16
 	VFMADD231PS  Z17, Z14, Z16
 	VDIVPS       Z16, Z0, Z14
-	JMP          done611
+	JMP          done647
 
-skip612:
+skip648:
 	CMPB        gating_gate+activation_tanh+0(BX), $0x00
-	JEQ         skip614
+	JEQ         skip650
 	VMAXPS      Z14, Z8, Z14
 	VMINPS      Z14, Z7, Z14
 	VMOVAPS     Z2, Z16
@@ -12945,9 +13483,9 @@ skip612:
 	VFMADD231PS Z17, Z14, Z16
 	VADDPS      Z1, Z16, Z14
 	VDIVPS      Z14, Z16, Z14
-	JMP         done613
+	JMP         done649
 
-skip614:
+skip650:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Z16
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z17
 	VFMADD231PS  Z17, Z14, Z16
@@ -12956,10 +13494,10 @@ skip614:
 	VMAXPS       Z16, Z14, Z14
 	VMINPS       Z14, Z17, Z14
 
-done613:
-done611:
+done649:
+done647:
 	CMPB        gating_output+activation_sigmoid+0(BX), $0x00
-	JEQ         skip616
+	JEQ         skip652
 	VMAXPS      Z15, Z6, Z16
 	VMINPS      Z16, Z5, Z16
 	VMOVAPS     Z2, Z17
@@ -12976,11 +13514,11 @@ done611:
 	VADDPS      Z0, Z17, Z17
 	VFMADD231PS Z18, Z16, Z17
 	VDIVPS      Z17, Z0, Z16
-	JMP         done615
+	JMP         done651
 
-skip616:
+skip652:
 	CMPB        gating_output+activation_tanh+0(BX), $0x00
-	JEQ         skip618
+	JEQ         skip654
 	VMAXPS      Z15, Z8, Z16
 	VMINPS      Z16, Z7, Z16
 	VMOVAPS     Z2, Z17
@@ -12998,9 +13536,9 @@ skip616:
 	VFMADD231PS Z18, Z16, Z17
 	VADDPS      Z1, Z17, Z16
 	VDIVPS      Z16, Z17, Z16
-	JMP         done617
+	JMP         done653
 
-skip618:
+skip654:
 	VBROADCASTSS gating_output+activation_beta+0(BX), Z16
 	VBROADCASTSS gating_output+activation_alpha+0(BX), Z17
 	VFMADD231PS  Z17, Z15, Z16
@@ -13009,37 +13547,37 @@ skip618:
 	VMAXPS       Z16, Z18, Z16
 	VMINPS       Z16, Z17, Z16
 
-done617:
-done615:
+done653:
+done651:
 	VMULPS  Z14, Z16, Z14
 	CMPQ    DX, $+16
-	JNE     skip620
+	JNE     skip656
 	VMOVUPS Z15, (R8)(R11*4)
-	JMP     done619
+	JMP     done655
 
-skip620:
+skip656:
 	VMOVUPS Z15, K1, (R8)(R11*4)
 
-done619:
+done655:
 	ADDQ    $+256, CX
 	MOVQ    (R9), R11
 	ADDQ    $+8, R9
 	CMPQ    DX, $+16
-	JNE     skip622
+	JNE     skip658
 	VMOVUPS Z14, (R10)(R11*4)
-	JMP     done621
+	JMP     done657
 
-skip622:
+skip658:
 	VMOVUPS Z14, K1, (R10)(R11*4)
 
-done621:
+done657:
 	DECQ SI
-	JNE  row593
+	JNE  row629
 
-done577:
-	JMP done575
+done613:
+	JMP done611
 
-skip576:
+skip612:
 	// The cell.
 	MOVQ         72(SP), CX
 	MOVQ         48(SP), DX
@@ -13097,20 +13635,20 @@ skip576:
 	VBROADCASTSS f3e75fd26<>+0(SB), Z12
 	VBROADCASTSS f3f317218<>+0(SB), Z13
 	CMPB         gating_standard+0(BX), $0x00
-	JEQ          skip624
+	JEQ          skip660
 
-row625:
+row661:
 	MOVQ    (DI), BX
 	ADDQ    $+8, DI
 	CMPQ    DX, $+16
-	JNE     skip627
+	JNE     skip663
 	VMOVUPS (R8)(BX*4), Z15
-	JMP     done626
+	JMP     done662
 
-skip627:
+skip663:
 	VMOVUPS.Z (R8)(BX*4), K1, Z15
 
-done626:
+done662:
 	VMOVUPS      (CX), Z14
 	VMAXPS       Z14, Z6, Z14
 	VMINPS       Z14, Z5, Z14
@@ -13180,7 +13718,7 @@ done626:
 	ADDQ         88(SP), R11
 	MOVQ         job_columns+0(AX), R12
 	CMPQ         DX, $+16
-	JNE          skip629
+	JNE          skip665
 	VMOVUPS      Z16, (R11)
 	ADDQ         R12, R11
 	VMOVUPS      Z18, (R11)
@@ -13189,9 +13727,9 @@ done626:
 	ADDQ         R12, R11
 	ADDQ         R12, R11
 	VMOVUPS      Z17, (R11)
-	JMP          done628
+	JMP          done664
 
-skip629:
+skip665:
 	VMOVUPS Z16, K1, (R11)
 	ADDQ    R12, R11
 	VMOVUPS Z18, K1, (R11)
@@ -13201,7 +13739,7 @@ skip629:
 	ADDQ    R12, R11
 	VMOVUPS Z17, K1, (R11)
 
-done628:
+done664:
 	LEAQ         (CX)(DX*8), R11
 	VMOVUPS      (R11)(DX*4), Z14
 	VMAXPS       Z14, Z6, Z14
@@ -13250,7 +13788,7 @@ done628:
 	ADDQ         88(SP), R11
 	MOVQ         job_columns+0(AX), R12
 	CMPQ         DX, $+16
-	JNE          skip631
+	JNE          skip667
 	ADDQ         R12, R11
 	ADDQ         R12, R11
 	ADDQ         R12, R11
@@ -13258,9 +13796,9 @@ done628:
 	ADDQ         R12, R11
 	ADDQ         R12, R11
 	VMOVUPS      Z19, (R11)
-	JMP          done630
+	JMP          done666
 
-skip631:
+skip667:
 	ADDQ    R12, R11
 	ADDQ    R12, R11
 	ADDQ    R12, R11
@@ -13269,62 +13807,62 @@ skip631:
 	ADDQ    R12, R11
 	VMOVUPS Z19, K1, (R11)
 
-done630:
+done666:
 	ADDQ    $+8, 96(SP)
 	CMPQ    DX, $+16
-	JNE     skip633
+	JNE     skip669
 	VMOVUPS Z15, (R8)(BX*4)
-	JMP     done632
+	JMP     done668
 
-skip633:
+skip669:
 	VMOVUPS Z15, K1, (R8)(BX*4)
 
-done632:
+done668:
 	ADDQ    $+256, CX
 	MOVQ    (R9), BX
 	ADDQ    $+8, R9
 	CMPQ    DX, $+16
-	JNE     skip635
+	JNE     skip671
 	VMOVUPS Z14, (R10)(BX*4)
-	JMP     done634
+	JMP     done670
 
-skip635:
+skip671:
 	VMOVUPS Z14, K1, (R10)(BX*4)
 
-done634:
+done670:
 	DECQ SI
-	JNE  row625
-	JMP  done623
+	JNE  row661
+	JMP  done659
 
-skip624:
-row636:
+skip660:
+row672:
 	MOVQ    (DI), R11
 	ADDQ    $+8, DI
 	CMPQ    DX, $+16
-	JNE     skip638
+	JNE     skip674
 	VMOVUPS (R8)(R11*4), Z15
-	JMP     done637
+	JMP     done673
 
-skip638:
+skip674:
 	VMOVUPS.Z (R8)(R11*4), K1, Z15
 
-done637:
+done673:
 	VMOVUPS     (CX), Z16
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip639
+	JEQ         skip675
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12), Z15, Z16
 
-skip639:
+skip675:
 	VBROADCASTSS gating_gateClip+0(BX), Z14
 	VBROADCASTSS f80000000<>+0(SB), Z17
 	VXORPS       Z17, Z14, Z17
 	VMAXPS       Z16, Z17, Z16
 	VMINPS       Z16, Z14, Z16
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip641
+	JEQ          skip677
 	VMAXPS       Z16, Z6, Z14
 	VMINPS       Z14, Z5, Z14
 	VMOVAPS      Z2, Z17
@@ -13343,11 +13881,11 @@ skip639:
 	VDIVPS       Z17, Z0, Z17
 	VMOVAPS      Z17, Z14
 	VFNMADD231PS Z17, Z17, Z14
-	JMP          done640
+	JMP          done676
 
-skip641:
+skip677:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip643
+	JEQ          skip679
 	VMAXPS       Z16, Z8, Z14
 	VMINPS       Z14, Z7, Z14
 	VMOVAPS      Z2, Z17
@@ -13367,9 +13905,9 @@ skip641:
 	VDIVPS       Z14, Z17, Z17
 	VMOVAPS      Z0, Z14
 	VFNMADD231PS Z17, Z17, Z14
-	JMP          done642
+	JMP          done678
 
-skip643:
+skip679:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Z14
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z17
 	VFMADD231PS  Z17, Z16, Z14
@@ -13382,8 +13920,8 @@ skip643:
 	VCMPPS       $0x11, Z19, Z17, K2, K2
 	VMOVAPS.Z    Z14, K2, Z14
 
-done642:
-done640:
+done678:
+done676:
 	VBROADCASTSS gating_gateClip+0(BX), Z18
 	VBROADCASTSS f80000000<>+0(SB), Z19
 	VXORPS       Z19, Z18, Z19
@@ -13397,7 +13935,7 @@ done640:
 	VMAXPS       Z18, Z19, Z18
 	VMINPS       Z18, Z16, Z18
 	CMPB         gating_candidate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip645
+	JEQ          skip681
 	VMAXPS       Z18, Z6, Z16
 	VMINPS       Z16, Z5, Z16
 	VMOVAPS      Z2, Z19
@@ -13416,11 +13954,11 @@ done640:
 	VDIVPS       Z19, Z0, Z19
 	VMOVAPS      Z19, Z16
 	VFNMADD231PS Z19, Z19, Z16
-	JMP          done644
+	JMP          done680
 
-skip645:
+skip681:
 	CMPB         gating_candidate+activation_tanh+0(BX), $0x00
-	JEQ          skip647
+	JEQ          skip683
 	VMAXPS       Z18, Z8, Z16
 	VMINPS       Z16, Z7, Z16
 	VMOVAPS      Z2, Z19
@@ -13440,9 +13978,9 @@ skip645:
 	VDIVPS       Z16, Z19, Z19
 	VMOVAPS      Z0, Z16
 	VFNMADD231PS Z19, Z19, Z16
-	JMP          done646
+	JMP          done682
 
-skip647:
+skip683:
 	VBROADCASTSS gating_candidate+activation_beta+0(BX), Z16
 	VBROADCASTSS gating_candidate+activation_alpha+0(BX), Z19
 	VFMADD231PS  Z19, Z18, Z16
@@ -13455,8 +13993,8 @@ skip647:
 	VCMPPS       $0x11, Z21, Z19, K2, K2
 	VMOVAPS.Z    Z16, K2, Z16
 
-done646:
-done644:
+done682:
+done680:
 	VBROADCASTSS gating_gateClip+0(BX), Z20
 	VBROADCASTSS f80000000<>+0(SB), Z21
 	VXORPS       Z21, Z20, Z21
@@ -13469,19 +14007,19 @@ done644:
 	VMOVUPS      (CX)(DX*8), Z19
 	MOVQ         gating_peepholes+0(BX), R12
 	TESTQ        R12, R12
-	JEQ          skip648
+	JEQ          skip684
 	MOVQ         40(SP), R13
 	LEAQ         (R12)(R13*4), R12
 	VFMADD231PS  (R12)(DX*8), Z15, Z19
 
-skip648:
+skip684:
 	VBROADCASTSS gating_gateClip+0(BX), Z18
 	VBROADCASTSS f80000000<>+0(SB), Z20
 	VXORPS       Z20, Z18, Z20
 	VMAXPS       Z19, Z20, Z19
 	VMINPS       Z19, Z18, Z19
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip650
+	JEQ          skip686
 	VMAXPS       Z19, Z6, Z18
 	VMINPS       Z18, Z5, Z18
 	VMOVAPS      Z2, Z20
@@ -13500,11 +14038,11 @@ skip648:
 	VDIVPS       Z20, Z0, Z20
 	VMOVAPS      Z20, Z18
 	VFNMADD231PS Z20, Z20, Z18
-	JMP          done649
+	JMP          done685
 
-skip650:
+skip686:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip652
+	JEQ          skip688
 	VMAXPS       Z19, Z8, Z18
 	VMINPS       Z18, Z7, Z18
 	VMOVAPS      Z2, Z20
@@ -13524,9 +14062,9 @@ skip650:
 	VDIVPS       Z18, Z20, Z20
 	VMOVAPS      Z0, Z18
 	VFNMADD231PS Z20, Z20, Z18
-	JMP          done651
+	JMP          done687
 
-skip652:
+skip688:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Z18
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z20
 	VFMADD231PS  Z20, Z19, Z18
@@ -13539,8 +14077,8 @@ skip652:
 	VCMPPS       $0x11, Z22, Z20, K2, K2
 	VMOVAPS.Z    Z18, K2, Z18
 
-done651:
-done649:
+done687:
+done685:
 	VBROADCASTSS gating_gateClip+0(BX), Z21
 	VBROADCASTSS f80000000<>+0(SB), Z22
 	VXORPS       Z22, Z21, Z22
@@ -13562,27 +14100,27 @@ done649:
 	VMOVAPS.Z    Z20, K2, Z20
 	MOVQ         gating_peepholes+0(BX), R12
 	TESTQ        R12, R12
-	JEQ          skip653
+	JEQ          skip689
 	MOVQ         40(SP), R13
 	LEAQ         (R12)(R13*4), R12
 	VFMADD231PS  (R12), Z14, Z20
 
-skip653:
+skip689:
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip654
+	JEQ         skip690
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	VFMADD231PS (R12)(DX*8), Z18, Z20
 
-skip654:
+skip690:
 	MOVQ    96(SP), R12
 	MOVQ    (R12), R12
 	SHLQ    $0x02, R12
 	ADDQ    88(SP), R12
 	MOVQ    job_columns+0(AX), R13
 	CMPQ    DX, $+16
-	JNE     skip656
+	JNE     skip692
 	VMOVUPS Z14, (R12)
 	ADDQ    R13, R12
 	VMOVUPS Z16, (R12)
@@ -13591,9 +14129,9 @@ skip654:
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	VMOVUPS Z20, (R12)
-	JMP     done655
+	JMP     done691
 
-skip656:
+skip692:
 	VMOVUPS Z14, K1, (R12)
 	ADDQ    R13, R12
 	VMOVUPS Z16, K1, (R12)
@@ -13603,25 +14141,25 @@ skip656:
 	ADDQ    R13, R12
 	VMOVUPS Z20, K1, (R12)
 
-done655:
+done691:
 	LEAQ        (CX)(DX*8), R12
 	VMOVUPS     (R12)(DX*4), Z14
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip657
+	JEQ         skip693
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	LEAQ        (R12)(DX*8), R12
 	VFMADD231PS (R12)(DX*4), Z15, Z14
 
-skip657:
+skip693:
 	VBROADCASTSS gating_gateClip+0(BX), Z16
 	VBROADCASTSS f80000000<>+0(SB), Z17
 	VXORPS       Z17, Z16, Z17
 	VMAXPS       Z14, Z17, Z14
 	VMINPS       Z14, Z16, Z14
 	CMPB         gating_gate+activation_sigmoid+0(BX), $0x00
-	JEQ          skip659
+	JEQ          skip695
 	VMAXPS       Z14, Z6, Z16
 	VMINPS       Z16, Z5, Z16
 	VMOVAPS      Z2, Z17
@@ -13640,11 +14178,11 @@ skip657:
 	VDIVPS       Z17, Z0, Z17
 	VMOVAPS      Z17, Z16
 	VFNMADD231PS Z17, Z17, Z16
-	JMP          done658
+	JMP          done694
 
-skip659:
+skip695:
 	CMPB         gating_gate+activation_tanh+0(BX), $0x00
-	JEQ          skip661
+	JEQ          skip697
 	VMAXPS       Z14, Z8, Z16
 	VMINPS       Z16, Z7, Z16
 	VMOVAPS      Z2, Z17
@@ -13664,9 +14202,9 @@ skip659:
 	VDIVPS       Z16, Z17, Z17
 	VMOVAPS      Z0, Z16
 	VFNMADD231PS Z17, Z17, Z16
-	JMP          done660
+	JMP          done696
 
-skip661:
+skip697:
 	VBROADCASTSS gating_gate+activation_beta+0(BX), Z16
 	VBROADCASTSS gating_gate+activation_alpha+0(BX), Z17
 	VFMADD231PS  Z17, Z14, Z16
@@ -13679,8 +14217,8 @@ skip661:
 	VCMPPS       $0x11, Z19, Z17, K2, K2
 	VMOVAPS.Z    Z16, K2, Z16
 
-done660:
-done658:
+done696:
+done694:
 	VBROADCASTSS gating_gateClip+0(BX), Z18
 	VBROADCASTSS f80000000<>+0(SB), Z19
 	VXORPS       Z19, Z18, Z19
@@ -13688,7 +14226,7 @@ done658:
 	VCMPPS       $0x11, Z18, Z14, K2, K2
 	VMOVAPS.Z    Z16, K2, Z16
 	CMPB         gating_output+activation_sigmoid+0(BX), $0x00
-	JEQ          skip663
+	JEQ          skip699
 	VMAXPS       Z15, Z6, Z14
 	VMINPS       Z14, Z5, Z14
 	VMOVAPS      Z2, Z18
@@ -13707,11 +14245,11 @@ done658:
 	VDIVPS       Z18, Z0, Z19
 	VMOVAPS      Z19, Z18
 	VFNMADD231PS Z19, Z19, Z18
-	JMP          done662
+	JMP          done698
 
-skip663:
+skip699:
 	CMPB         gating_output+activation_tanh+0(BX), $0x00
-	JEQ          skip665
+	JEQ          skip701
 	VMAXPS       Z15, Z8, Z14
 	VMINPS       Z14, Z7, Z14
 	VMOVAPS      Z2, Z18
@@ -13731,9 +14269,9 @@ skip663:
 	VDIVPS       Z14, Z18, Z19
 	VMOVAPS      Z0, Z18
 	VFNMADD231PS Z19, Z19, Z18
-	JMP          done664
+	JMP          done700
 
-skip665:
+skip701:
 	VBROADCASTSS gating_output+activation_beta+0(BX), Z18
 	VBROADCASTSS gating_output+activation_alpha+0(BX), Z14
 	VFMADD231PS  Z14, Z15, Z18
@@ -13746,29 +14284,29 @@ skip665:
 	VCMPPS       $0x11, Z20, Z19, K2, K2
 	VMOVAPS.Z    Z18, K2, Z18
 
-done664:
-done662:
+done700:
+done698:
 	VMULPS      Z17, Z19, Z14
 	VMULPS      Z19, Z16, Z16
 	VMULPS      Z17, Z18, Z18
 	MOVQ        gating_peepholes+0(BX), R12
 	TESTQ       R12, R12
-	JEQ         skip666
+	JEQ         skip702
 	MOVQ        40(SP), R13
 	LEAQ        (R12)(R13*4), R12
 	LEAQ        (R12)(DX*8), R12
 	VFMADD231PS (R12)(DX*4), Z16, Z18
 
-skip666:
+skip702:
 	CMPQ    gating_peepholes+0(BX), $+0
-	JEQ     skip667
+	JEQ     skip703
 	MOVQ    96(SP), R12
 	MOVQ    (R12), R12
 	SHLQ    $0x02, R12
 	ADDQ    88(SP), R12
 	MOVQ    job_columns+0(AX), R13
 	CMPQ    DX, $+16
-	JNE     skip669
+	JNE     skip705
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
@@ -13776,9 +14314,9 @@ skip666:
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	VMOVUPS Z15, (R12)
-	JMP     done668
+	JMP     done704
 
-skip669:
+skip705:
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
@@ -13787,15 +14325,15 @@ skip669:
 	ADDQ    R13, R12
 	VMOVUPS Z15, K1, (R12)
 
-done668:
-skip667:
+done704:
+skip703:
 	MOVQ    96(SP), R12
 	MOVQ    (R12), R12
 	SHLQ    $0x02, R12
 	ADDQ    88(SP), R12
 	MOVQ    job_columns+0(AX), R13
 	CMPQ    DX, $+16
-	JNE     skip671
+	JNE     skip707
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
@@ -13803,9 +14341,9 @@ skip667:
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	VMOVUPS Z18, (R12)
-	JMP     done670
+	JMP     done706
 
-skip671:
+skip707:
 	ADDQ    R13, R12
 	ADDQ    R13, R12
 	ADDQ    R13, R12
@@ -13814,53 +14352,53 @@ skip671:
 	ADDQ    R13, R12
 	VMOVUPS Z18, K1, (R12)
 
-done670:
+done706:
 	ADDQ    $+8, 96(SP)
 	CMPQ    DX, $+16
-	JNE     skip673
+	JNE     skip709
 	VMOVUPS Z15, (R8)(R11*4)
-	JMP     done672
+	JMP     done708
 
-skip673:
+skip709:
 	VMOVUPS Z15, K1, (R8)(R11*4)
 
-done672:
+done708:
 	ADDQ    $+256, CX
 	MOVQ    (R9), R11
 	ADDQ    $+8, R9
 	CMPQ    DX, $+16
-	JNE     skip675
+	JNE     skip711
 	VMOVUPS Z14, (R10)(R11*4)
-	JMP     done674
+	JMP     done710
 
-skip675:
+skip711:
 	VMOVUPS Z14, K1, (R10)(R11*4)
 
-done674:
+done710:
 	DECQ SI
-	JNE  row636
+	JNE  row672
 
-done623:
-done575:
-skip574:
+done659:
+done611:
+skip610:
 	MOVQ     64(SP), CX
 	MOVQ     24(SP), DX
 	ADDQ     CX, DX
 	MOVQ     DX, 24(SP)
 	CMPQ     DX, job_rows+0(AX)
-	JLT      tile304
+	JLT      tile316
 	MOVQ     16(SP), CX
 	ADDQ     $+1, CX
 	MOVQ     CX, 16(SP)
 	CMPQ     CX, job_panels+0(AX)
-	JLT      panel303
+	JLT      panel315
 	MOVBQZX  job_alternate+0(AX), CX
 	XORQ     CX, 32(SP)
 	MOVQ     8(SP), CX
 	ADDQ     $+1, CX
 	MOVQ     CX, 8(SP)
 	CMPQ     CX, job_steps+0(AX)
-	JLT      step291
+	JLT      step303
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET

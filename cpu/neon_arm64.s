@@ -515,15 +515,21 @@ odd29:
 	WORD  $0x4f8c1203 // fmla v3.4s, v16.4s, v12.s[0]
 	WORD  $0x4f8d1207 // fmla v7.4s, v16.4s, v13.s[0]
 	WORD  $0x4f8e120b // fmla v11.4s, v16.4s, v14.s[0]
-	PRFM  (R9), PLDL2KEEP
-	ADD   $+16, R9
 	ADD   $+64, R6
 	ADDS  $+1, R2
 	BEQ   added28
 	B     odd29
 
 added28Odd:
-depth30:
+	MOVD job_rows+0(R0), R10
+	MOVB job_distant+0(R0), R19
+	CMP  $0, R19
+	MOVD $+0, R11
+	CSEL EQ, R11, R10, R10
+	CMP  $+12, R10
+	BLT  skip31
+
+depth32:
 	LSL   $2, R2, R10
 	WORD  $0x3cea68ec // ldr q12, [x7, x10]
 	WORD  $0x3cea690d // ldr q13, [x8, x10]
@@ -592,8 +598,80 @@ depth30:
 	PRFM  2240(R6), PLDL1KEEP
 	ADD   $+256, R6
 	ADDS  $+4, R2
-	BNE   depth30
+	BNE   depth32
+	B     done30
 
+skip31:
+depth33:
+	LSL   $2, R2, R9
+	WORD  $0x3ce968ec // ldr q12, [x7, x9]
+	WORD  $0x3ce9690d // ldr q13, [x8, x9]
+	WORD  $0x3ce9686e // ldr q14, [x3, x9]
+	FLDPQ (R6), (F15, F16)
+	WORD  $0x4f8c11e0 // fmla v0.4s, v15.4s, v12.s[0]
+	WORD  $0x4f8d11e4 // fmla v4.4s, v15.4s, v13.s[0]
+	WORD  $0x4f8e11e8 // fmla v8.4s, v15.4s, v14.s[0]
+	WORD  $0x4f8c1201 // fmla v1.4s, v16.4s, v12.s[0]
+	WORD  $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
+	WORD  $0x4f8e1209 // fmla v9.4s, v16.4s, v14.s[0]
+	FLDPQ 32(R6), (F15, F16)
+	WORD  $0x4f8c11e2 // fmla v2.4s, v15.4s, v12.s[0]
+	WORD  $0x4f8d11e6 // fmla v6.4s, v15.4s, v13.s[0]
+	WORD  $0x4f8e11ea // fmla v10.4s, v15.4s, v14.s[0]
+	WORD  $0x4f8c1203 // fmla v3.4s, v16.4s, v12.s[0]
+	WORD  $0x4f8d1207 // fmla v7.4s, v16.4s, v13.s[0]
+	WORD  $0x4f8e120b // fmla v11.4s, v16.4s, v14.s[0]
+	PRFM  2048(R6), PLDL1KEEP
+	FLDPQ 64(R6), (F15, F16)
+	WORD  $0x4fac11e0 // fmla v0.4s, v15.4s, v12.s[1]
+	WORD  $0x4fad11e4 // fmla v4.4s, v15.4s, v13.s[1]
+	WORD  $0x4fae11e8 // fmla v8.4s, v15.4s, v14.s[1]
+	WORD  $0x4fac1201 // fmla v1.4s, v16.4s, v12.s[1]
+	WORD  $0x4fad1205 // fmla v5.4s, v16.4s, v13.s[1]
+	WORD  $0x4fae1209 // fmla v9.4s, v16.4s, v14.s[1]
+	FLDPQ 96(R6), (F15, F16)
+	WORD  $0x4fac11e2 // fmla v2.4s, v15.4s, v12.s[1]
+	WORD  $0x4fad11e6 // fmla v6.4s, v15.4s, v13.s[1]
+	WORD  $0x4fae11ea // fmla v10.4s, v15.4s, v14.s[1]
+	WORD  $0x4fac1203 // fmla v3.4s, v16.4s, v12.s[1]
+	WORD  $0x4fad1207 // fmla v7.4s, v16.4s, v13.s[1]
+	WORD  $0x4fae120b // fmla v11.4s, v16.4s, v14.s[1]
+	PRFM  2112(R6), PLDL1KEEP
+	FLDPQ 128(R6), (F15, F16)
+	WORD  $0x4f8c19e0 // fmla v0.4s, v15.4s, v12.s[2]
+	WORD  $0x4f8d19e4 // fmla v4.4s, v15.4s, v13.s[2]
+	WORD  $0x4f8e19e8 // fmla v8.4s, v15.4s, v14.s[2]
+	WORD  $0x4f8c1a01 // fmla v1.4s, v16.4s, v12.s[2]
+	WORD  $0x4f8d1a05 // fmla v5.4s, v16.4s, v13.s[2]
+	WORD  $0x4f8e1a09 // fmla v9.4s, v16.4s, v14.s[2]
+	FLDPQ 160(R6), (F15, F16)
+	WORD  $0x4f8c19e2 // fmla v2.4s, v15.4s, v12.s[2]
+	WORD  $0x4f8d19e6 // fmla v6.4s, v15.4s, v13.s[2]
+	WORD  $0x4f8e19ea // fmla v10.4s, v15.4s, v14.s[2]
+	WORD  $0x4f8c1a03 // fmla v3.4s, v16.4s, v12.s[2]
+	WORD  $0x4f8d1a07 // fmla v7.4s, v16.4s, v13.s[2]
+	WORD  $0x4f8e1a0b // fmla v11.4s, v16.4s, v14.s[2]
+	PRFM  2176(R6), PLDL1KEEP
+	FLDPQ 192(R6), (F15, F16)
+	WORD  $0x4fac19e0 // fmla v0.4s, v15.4s, v12.s[3]
+	WORD  $0x4fad19e4 // fmla v4.4s, v15.4s, v13.s[3]
+	WORD  $0x4fae19e8 // fmla v8.4s, v15.4s, v14.s[3]
+	WORD  $0x4fac1a01 // fmla v1.4s, v16.4s, v12.s[3]
+	WORD  $0x4fad1a05 // fmla v5.4s, v16.4s, v13.s[3]
+	WORD  $0x4fae1a09 // fmla v9.4s, v16.4s, v14.s[3]
+	FLDPQ 224(R6), (F15, F16)
+	WORD  $0x4fac19e2 // fmla v2.4s, v15.4s, v12.s[3]
+	WORD  $0x4fad19e6 // fmla v6.4s, v15.4s, v13.s[3]
+	WORD  $0x4fae19ea // fmla v10.4s, v15.4s, v14.s[3]
+	WORD  $0x4fac1a03 // fmla v3.4s, v16.4s, v12.s[3]
+	WORD  $0x4fad1a07 // fmla v7.4s, v16.4s, v13.s[3]
+	WORD  $0x4fae1a0b // fmla v11.4s, v16.4s, v14.s[3]
+	PRFM  2240(R6), PLDL1KEEP
+	ADD   $+256, R6
+	ADDS  $+4, R2
+	BNE   depth33
+
+done30:
 added28:
 skip27:
 	MOVD  $term__size+0(R1), R1
@@ -615,7 +693,7 @@ skip27:
 skip23:
 	MOVD 72(RSP), R19
 	CMP  $+4, R19
-	BNE  skip31
+	BNE  skip34
 
 	// Tile of 4 by 4 vectors.
 	FLDPQ (R2), (F0, F1)
@@ -630,22 +708,22 @@ skip23:
 	FLDPQ (R2), (F12, F13)
 	FLDPQ 32(R2), (F14, F15)
 	TST   R1, R1
-	BEQ   skip32
+	BEQ   skip35
 	MOVD  $+4, R3
 
-below33:
+below36:
 	ADD  R1, R2
 	PRFM (R2), PLDL1KEEP
 	SUBS $+1, R3
-	BNE  below33
+	BNE  below36
 
-skip32:
+skip35:
 	MOVD $job_x+0(R0), R1
 
-term34:
+term37:
 	MOVD term_depth+0(R1), R2
 	TST  R2, R2
-	BEQ  skip35
+	BEQ  skip38
 	MOVD 16(RSP), R3
 	MOVD term_view+view_data+0(R1), R6
 	MOVD term_view+view_step+0(R1), R19
@@ -678,9 +756,9 @@ term34:
 	NEG  R2, R2
 	MOVD $+3, R11
 
-odd37:
+odd40:
 	TST   R2, R11
-	BEQ   added36Odd
+	BEQ   added39Odd
 	FMOVS (R7)(R2<<2), F16
 	FMOVS (R8)(R2<<2), F17
 	FMOVS (R9)(R2<<2), F18
@@ -703,15 +781,21 @@ odd37:
 	WORD  $0x4f9112a7 // fmla v7.4s, v21.4s, v17.s[0]
 	WORD  $0x4f9212ab // fmla v11.4s, v21.4s, v18.s[0]
 	WORD  $0x4f9312af // fmla v15.4s, v21.4s, v19.s[0]
-	PRFM  (R10), PLDL2KEEP
-	ADD   $+16, R10
 	ADD   $+64, R6
 	ADDS  $+1, R2
-	BEQ   added36
-	B     odd37
+	BEQ   added39
+	B     odd40
 
-added36Odd:
-depth38:
+added39Odd:
+	MOVD job_rows+0(R0), R11
+	MOVB job_distant+0(R0), R19
+	CMP  $0, R19
+	MOVD $+0, R12
+	CSEL EQ, R12, R11, R11
+	CMP  $+12, R11
+	BLT  skip42
+
+depth43:
 	LSL   $2, R2, R11
 	WORD  $0x3ceb68f0 // ldr q16, [x7, x11]
 	WORD  $0x3ceb6911 // ldr q17, [x8, x11]
@@ -797,14 +881,103 @@ depth38:
 	PRFM  2240(R6), PLDL1KEEP
 	ADD   $+256, R6
 	ADDS  $+4, R2
-	BNE   depth38
+	BNE   depth43
+	B     done41
 
-added36:
-skip35:
+skip42:
+depth44:
+	LSL   $2, R2, R10
+	WORD  $0x3cea68f0 // ldr q16, [x7, x10]
+	WORD  $0x3cea6911 // ldr q17, [x8, x10]
+	WORD  $0x3cea6932 // ldr q18, [x9, x10]
+	WORD  $0x3cea6873 // ldr q19, [x3, x10]
+	FLDPQ (R6), (F20, F21)
+	WORD  $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
+	WORD  $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
+	WORD  $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
+	WORD  $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
+	WORD  $0x4f9012a1 // fmla v1.4s, v21.4s, v16.s[0]
+	WORD  $0x4f9112a5 // fmla v5.4s, v21.4s, v17.s[0]
+	WORD  $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
+	WORD  $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
+	FLDPQ 32(R6), (F20, F21)
+	WORD  $0x4f901282 // fmla v2.4s, v20.4s, v16.s[0]
+	WORD  $0x4f911286 // fmla v6.4s, v20.4s, v17.s[0]
+	WORD  $0x4f92128a // fmla v10.4s, v20.4s, v18.s[0]
+	WORD  $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
+	WORD  $0x4f9012a3 // fmla v3.4s, v21.4s, v16.s[0]
+	WORD  $0x4f9112a7 // fmla v7.4s, v21.4s, v17.s[0]
+	WORD  $0x4f9212ab // fmla v11.4s, v21.4s, v18.s[0]
+	WORD  $0x4f9312af // fmla v15.4s, v21.4s, v19.s[0]
+	PRFM  2048(R6), PLDL1KEEP
+	FLDPQ 64(R6), (F20, F21)
+	WORD  $0x4fb01280 // fmla v0.4s, v20.4s, v16.s[1]
+	WORD  $0x4fb11284 // fmla v4.4s, v20.4s, v17.s[1]
+	WORD  $0x4fb21288 // fmla v8.4s, v20.4s, v18.s[1]
+	WORD  $0x4fb3128c // fmla v12.4s, v20.4s, v19.s[1]
+	WORD  $0x4fb012a1 // fmla v1.4s, v21.4s, v16.s[1]
+	WORD  $0x4fb112a5 // fmla v5.4s, v21.4s, v17.s[1]
+	WORD  $0x4fb212a9 // fmla v9.4s, v21.4s, v18.s[1]
+	WORD  $0x4fb312ad // fmla v13.4s, v21.4s, v19.s[1]
+	FLDPQ 96(R6), (F20, F21)
+	WORD  $0x4fb01282 // fmla v2.4s, v20.4s, v16.s[1]
+	WORD  $0x4fb11286 // fmla v6.4s, v20.4s, v17.s[1]
+	WORD  $0x4fb2128a // fmla v10.4s, v20.4s, v18.s[1]
+	WORD  $0x4fb3128e // fmla v14.4s, v20.4s, v19.s[1]
+	WORD  $0x4fb012a3 // fmla v3.4s, v21.4s, v16.s[1]
+	WORD  $0x4fb112a7 // fmla v7.4s, v21.4s, v17.s[1]
+	WORD  $0x4fb212ab // fmla v11.4s, v21.4s, v18.s[1]
+	WORD  $0x4fb312af // fmla v15.4s, v21.4s, v19.s[1]
+	PRFM  2112(R6), PLDL1KEEP
+	FLDPQ 128(R6), (F20, F21)
+	WORD  $0x4f901a80 // fmla v0.4s, v20.4s, v16.s[2]
+	WORD  $0x4f911a84 // fmla v4.4s, v20.4s, v17.s[2]
+	WORD  $0x4f921a88 // fmla v8.4s, v20.4s, v18.s[2]
+	WORD  $0x4f931a8c // fmla v12.4s, v20.4s, v19.s[2]
+	WORD  $0x4f901aa1 // fmla v1.4s, v21.4s, v16.s[2]
+	WORD  $0x4f911aa5 // fmla v5.4s, v21.4s, v17.s[2]
+	WORD  $0x4f921aa9 // fmla v9.4s, v21.4s, v18.s[2]
+	WORD  $0x4f931aad // fmla v13.4s, v21.4s, v19.s[2]
+	FLDPQ 160(R6), (F20, F21)
+	WORD  $0x4f901a82 // fmla v2.4s, v20.4s, v16.s[2]
+	WORD  $0x4f911a86 // fmla v6.4s, v20.4s, v17.s[2]
+	WORD  $0x4f921a8a // fmla v10.4s, v20.4s, v18.s[2]
+	WORD  $0x4f931a8e // fmla v14.4s, v20.4s, v19.s[2]
+	WORD  $0x4f901aa3 // fmla v3.4s, v21.4s, v16.s[2]
+	WORD  $0x4f911aa7 // fmla v7.4s, v21.4s, v17.s[2]
+	WORD  $0x4f921aab // fmla v11.4s, v21.4s, v18.s[2]
+	WORD  $0x4f931aaf // fmla v15.4s, v21.4s, v19.s[2]
+	PRFM  2176(R6), PLDL1KEEP
+	FLDPQ 192(R6), (F20, F21)
+	WORD  $0x4fb01a80 // fmla v0.4s, v20.4s, v16.s[3]
+	WORD  $0x4fb11a84 // fmla v4.4s, v20.4s, v17.s[3]
+	WORD  $0x4fb21a88 // fmla v8.4s, v20.4s, v18.s[3]
+	WORD  $0x4fb31a8c // fmla v12.4s, v20.4s, v19.s[3]
+	WORD  $0x4fb01aa1 // fmla v1.4s, v21.4s, v16.s[3]
+	WORD  $0x4fb11aa5 // fmla v5.4s, v21.4s, v17.s[3]
+	WORD  $0x4fb21aa9 // fmla v9.4s, v21.4s, v18.s[3]
+	WORD  $0x4fb31aad // fmla v13.4s, v21.4s, v19.s[3]
+	FLDPQ 224(R6), (F20, F21)
+	WORD  $0x4fb01a82 // fmla v2.4s, v20.4s, v16.s[3]
+	WORD  $0x4fb11a86 // fmla v6.4s, v20.4s, v17.s[3]
+	WORD  $0x4fb21a8a // fmla v10.4s, v20.4s, v18.s[3]
+	WORD  $0x4fb31a8e // fmla v14.4s, v20.4s, v19.s[3]
+	WORD  $0x4fb01aa3 // fmla v3.4s, v21.4s, v16.s[3]
+	WORD  $0x4fb11aa7 // fmla v7.4s, v21.4s, v17.s[3]
+	WORD  $0x4fb21aab // fmla v11.4s, v21.4s, v18.s[3]
+	WORD  $0x4fb31aaf // fmla v15.4s, v21.4s, v19.s[3]
+	PRFM  2240(R6), PLDL1KEEP
+	ADD   $+256, R6
+	ADDS  $+4, R2
+	BNE   depth44
+
+done41:
+added39:
+skip38:
 	MOVD  $term__size+0(R1), R1
 	MOVD  $job_h+0(R0), R2
 	CMP   R2, R1
-	BLS   term34
+	BLS   term37
 	MOVD  80(RSP), R1
 	MOVD  88(RSP), R2
 	FSTPQ (F0, F1), (R1)
@@ -820,10 +993,10 @@ skip35:
 	FSTPQ (F14, F15), 32(R1)
 	B     multiplied6
 
-skip31:
+skip34:
 	MOVD 72(RSP), R19
 	CMP  $+5, R19
-	BNE  skip39
+	BNE  skip45
 
 	// Tile of 5 by 4 vectors.
 	FLDPQ (R2), (F0, F1)
@@ -841,22 +1014,22 @@ skip31:
 	FLDPQ (R2), (F16, F17)
 	FLDPQ 32(R2), (F18, F19)
 	TST   R1, R1
-	BEQ   skip40
+	BEQ   skip46
 	MOVD  $+5, R3
 
-below41:
+below47:
 	ADD  R1, R2
 	PRFM (R2), PLDL1KEEP
 	SUBS $+1, R3
-	BNE  below41
+	BNE  below47
 
-skip40:
+skip46:
 	MOVD $job_x+0(R0), R1
 
-term42:
+term48:
 	MOVD term_depth+0(R1), R2
 	TST  R2, R2
-	BEQ  skip43
+	BEQ  skip49
 	MOVD 16(RSP), R3
 	MOVD term_view+view_data+0(R1), R6
 	MOVD term_view+view_step+0(R1), R19
@@ -891,9 +1064,9 @@ term42:
 	NEG  R2, R2
 	MOVD $+3, R12
 
-odd45:
+odd51:
 	TST   R2, R12
-	BEQ   added44Odd
+	BEQ   added50Odd
 	FMOVS (R7)(R2<<2), F20
 	FMOVS (R8)(R2<<2), F21
 	FMOVS (R9)(R2<<2), F22
@@ -921,15 +1094,21 @@ odd45:
 	WORD  $0x4f96134b // fmla v11.4s, v26.4s, v22.s[0]
 	WORD  $0x4f97134f // fmla v15.4s, v26.4s, v23.s[0]
 	WORD  $0x4f981353 // fmla v19.4s, v26.4s, v24.s[0]
-	PRFM  (R11), PLDL2KEEP
-	ADD   $+16, R11
 	ADD   $+64, R6
 	ADDS  $+1, R2
-	BEQ   added44
-	B     odd45
+	BEQ   added50
+	B     odd51
 
-added44Odd:
-depth46:
+added50Odd:
+	MOVD job_rows+0(R0), R12
+	MOVB job_distant+0(R0), R19
+	CMP  $0, R19
+	MOVD $+0, R13
+	CSEL EQ, R13, R12, R12
+	CMP  $+12, R12
+	BLT  skip53
+
+depth54:
 	LSL   $2, R2, R12
 	WORD  $0x3cec68f4 // ldr q20, [x7, x12]
 	WORD  $0x3cec6915 // ldr q21, [x8, x12]
@@ -1032,14 +1211,120 @@ depth46:
 	PRFM  2240(R6), PLDL1KEEP
 	ADD   $+256, R6
 	ADDS  $+4, R2
-	BNE   depth46
+	BNE   depth54
+	B     done52
 
-added44:
-skip43:
+skip53:
+depth55:
+	LSL   $2, R2, R11
+	WORD  $0x3ceb68f4 // ldr q20, [x7, x11]
+	WORD  $0x3ceb6915 // ldr q21, [x8, x11]
+	WORD  $0x3ceb6936 // ldr q22, [x9, x11]
+	WORD  $0x3ceb6957 // ldr q23, [x10, x11]
+	WORD  $0x3ceb6878 // ldr q24, [x3, x11]
+	FLDPQ (R6), (F25, F26)
+	WORD  $0x4f941320 // fmla v0.4s, v25.4s, v20.s[0]
+	WORD  $0x4f951324 // fmla v4.4s, v25.4s, v21.s[0]
+	WORD  $0x4f961328 // fmla v8.4s, v25.4s, v22.s[0]
+	WORD  $0x4f97132c // fmla v12.4s, v25.4s, v23.s[0]
+	WORD  $0x4f981330 // fmla v16.4s, v25.4s, v24.s[0]
+	WORD  $0x4f941341 // fmla v1.4s, v26.4s, v20.s[0]
+	WORD  $0x4f951345 // fmla v5.4s, v26.4s, v21.s[0]
+	WORD  $0x4f961349 // fmla v9.4s, v26.4s, v22.s[0]
+	WORD  $0x4f97134d // fmla v13.4s, v26.4s, v23.s[0]
+	WORD  $0x4f981351 // fmla v17.4s, v26.4s, v24.s[0]
+	FLDPQ 32(R6), (F25, F26)
+	WORD  $0x4f941322 // fmla v2.4s, v25.4s, v20.s[0]
+	WORD  $0x4f951326 // fmla v6.4s, v25.4s, v21.s[0]
+	WORD  $0x4f96132a // fmla v10.4s, v25.4s, v22.s[0]
+	WORD  $0x4f97132e // fmla v14.4s, v25.4s, v23.s[0]
+	WORD  $0x4f981332 // fmla v18.4s, v25.4s, v24.s[0]
+	WORD  $0x4f941343 // fmla v3.4s, v26.4s, v20.s[0]
+	WORD  $0x4f951347 // fmla v7.4s, v26.4s, v21.s[0]
+	WORD  $0x4f96134b // fmla v11.4s, v26.4s, v22.s[0]
+	WORD  $0x4f97134f // fmla v15.4s, v26.4s, v23.s[0]
+	WORD  $0x4f981353 // fmla v19.4s, v26.4s, v24.s[0]
+	PRFM  2048(R6), PLDL1KEEP
+	FLDPQ 64(R6), (F25, F26)
+	WORD  $0x4fb41320 // fmla v0.4s, v25.4s, v20.s[1]
+	WORD  $0x4fb51324 // fmla v4.4s, v25.4s, v21.s[1]
+	WORD  $0x4fb61328 // fmla v8.4s, v25.4s, v22.s[1]
+	WORD  $0x4fb7132c // fmla v12.4s, v25.4s, v23.s[1]
+	WORD  $0x4fb81330 // fmla v16.4s, v25.4s, v24.s[1]
+	WORD  $0x4fb41341 // fmla v1.4s, v26.4s, v20.s[1]
+	WORD  $0x4fb51345 // fmla v5.4s, v26.4s, v21.s[1]
+	WORD  $0x4fb61349 // fmla v9.4s, v26.4s, v22.s[1]
+	WORD  $0x4fb7134d // fmla v13.4s, v26.4s, v23.s[1]
+	WORD  $0x4fb81351 // fmla v17.4s, v26.4s, v24.s[1]
+	FLDPQ 96(R6), (F25, F26)
+	WORD  $0x4fb41322 // fmla v2.4s, v25.4s, v20.s[1]
+	WORD  $0x4fb51326 // fmla v6.4s, v25.4s, v21.s[1]
+	WORD  $0x4fb6132a // fmla v10.4s, v25.4s, v22.s[1]
+	WORD  $0x4fb7132e // fmla v14.4s, v25.4s, v23.s[1]
+	WORD  $0x4fb81332 // fmla v18.4s, v25.4s, v24.s[1]
+	WORD  $0x4fb41343 // fmla v3.4s, v26.4s, v20.s[1]
+	WORD  $0x4fb51347 // fmla v7.4s, v26.4s, v21.s[1]
+	WORD  $0x4fb6134b // fmla v11.4s, v26.4s, v22.s[1]
+	WORD  $0x4fb7134f // fmla v15.4s, v26.4s, v23.s[1]
+	WORD  $0x4fb81353 // fmla v19.4s, v26.4s, v24.s[1]
+	PRFM  2112(R6), PLDL1KEEP
+	FLDPQ 128(R6), (F25, F26)
+	WORD  $0x4f941b20 // fmla v0.4s, v25.4s, v20.s[2]
+	WORD  $0x4f951b24 // fmla v4.4s, v25.4s, v21.s[2]
+	WORD  $0x4f961b28 // fmla v8.4s, v25.4s, v22.s[2]
+	WORD  $0x4f971b2c // fmla v12.4s, v25.4s, v23.s[2]
+	WORD  $0x4f981b30 // fmla v16.4s, v25.4s, v24.s[2]
+	WORD  $0x4f941b41 // fmla v1.4s, v26.4s, v20.s[2]
+	WORD  $0x4f951b45 // fmla v5.4s, v26.4s, v21.s[2]
+	WORD  $0x4f961b49 // fmla v9.4s, v26.4s, v22.s[2]
+	WORD  $0x4f971b4d // fmla v13.4s, v26.4s, v23.s[2]
+	WORD  $0x4f981b51 // fmla v17.4s, v26.4s, v24.s[2]
+	FLDPQ 160(R6), (F25, F26)
+	WORD  $0x4f941b22 // fmla v2.4s, v25.4s, v20.s[2]
+	WORD  $0x4f951b26 // fmla v6.4s, v25.4s, v21.s[2]
+	WORD  $0x4f961b2a // fmla v10.4s, v25.4s, v22.s[2]
+	WORD  $0x4f971b2e // fmla v14.4s, v25.4s, v23.s[2]
+	WORD  $0x4f981b32 // fmla v18.4s, v25.4s, v24.s[2]
+	WORD  $0x4f941b43 // fmla v3.4s, v26.4s, v20.s[2]
+	WORD  $0x4f951b47 // fmla v7.4s, v26.4s, v21.s[2]
+	WORD  $0x4f961b4b // fmla v11.4s, v26.4s, v22.s[2]
+	WORD  $0x4f971b4f // fmla v15.4s, v26.4s, v23.s[2]
+	WORD  $0x4f981b53 // fmla v19.4s, v26.4s, v24.s[2]
+	PRFM  2176(R6), PLDL1KEEP
+	FLDPQ 192(R6), (F25, F26)
+	WORD  $0x4fb41b20 // fmla v0.4s, v25.4s, v20.s[3]
+	WORD  $0x4fb51b24 // fmla v4.4s, v25.4s, v21.s[3]
+	WORD  $0x4fb61b28 // fmla v8.4s, v25.4s, v22.s[3]
+	WORD  $0x4fb71b2c // fmla v12.4s, v25.4s, v23.s[3]
+	WORD  $0x4fb81b30 // fmla v16.4s, v25.4s, v24.s[3]
+	WORD  $0x4fb41b41 // fmla v1.4s, v26.4s, v20.s[3]
+	WORD  $0x4fb51b45 // fmla v5.4s, v26.4s, v21.s[3]
+	WORD  $0x4fb61b49 // fmla v9.4s, v26.4s, v22.s[3]
+	WORD  $0x4fb71b4d // fmla v13.4s, v26.4s, v23.s[3]
+	WORD  $0x4fb81b51 // fmla v17.4s, v26.4s, v24.s[3]
+	FLDPQ 224(R6), (F25, F26)
+	WORD  $0x4fb41b22 // fmla v2.4s, v25.4s, v20.s[3]
+	WORD  $0x4fb51b26 // fmla v6.4s, v25.4s, v21.s[3]
+	WORD  $0x4fb61b2a // fmla v10.4s, v25.4s, v22.s[3]
+	WORD  $0x4fb71b2e // fmla v14.4s, v25.4s, v23.s[3]
+	WORD  $0x4fb81b32 // fmla v18.4s, v25.4s, v24.s[3]
+	WORD  $0x4fb41b43 // fmla v3.4s, v26.4s, v20.s[3]
+	WORD  $0x4fb51b47 // fmla v7.4s, v26.4s, v21.s[3]
+	WORD  $0x4fb61b4b // fmla v11.4s, v26.4s, v22.s[3]
+	WORD  $0x4fb71b4f // fmla v15.4s, v26.4s, v23.s[3]
+	WORD  $0x4fb81b53 // fmla v19.4s, v26.4s, v24.s[3]
+	PRFM  2240(R6), PLDL1KEEP
+	ADD   $+256, R6
+	ADDS  $+4, R2
+	BNE   depth55
+
+done52:
+added50:
+skip49:
 	MOVD  $term__size+0(R1), R1
 	MOVD  $job_h+0(R0), R2
 	CMP   R2, R1
-	BLS   term42
+	BLS   term48
 	MOVD  80(RSP), R1
 	MOVD  88(RSP), R2
 	FSTPQ (F0, F1), (R1)
@@ -1058,10 +1343,10 @@ skip43:
 	FSTPQ (F18, F19), 32(R1)
 	B     multiplied6
 
-skip39:
+skip45:
 	MOVD 72(RSP), R19
 	CMP  $+6, R19
-	BNE  skip47
+	BNE  skip56
 
 	// Tile of 6 by 4 vectors.
 	FLDPQ (R2), (F0, F1)
@@ -1082,22 +1367,22 @@ skip39:
 	FLDPQ (R2), (F20, F21)
 	FLDPQ 32(R2), (F22, F23)
 	TST   R1, R1
-	BEQ   skip48
+	BEQ   skip57
 	MOVD  $+6, R3
 
-below49:
+below58:
 	ADD  R1, R2
 	PRFM (R2), PLDL1KEEP
 	SUBS $+1, R3
-	BNE  below49
+	BNE  below58
 
-skip48:
+skip57:
 	MOVD $job_x+0(R0), R1
 
-term50:
+term59:
 	MOVD term_depth+0(R1), R2
 	TST  R2, R2
-	BEQ  skip51
+	BEQ  skip60
 	MOVD 16(RSP), R3
 	MOVD term_view+view_data+0(R1), R6
 	MOVD term_view+view_step+0(R1), R19
@@ -1134,9 +1419,9 @@ term50:
 	NEG  R2, R2
 	MOVD $+3, R13
 
-odd53:
+odd62:
 	TST   R2, R13
-	BEQ   added52Odd
+	BEQ   added61Odd
 	FMOVS (R7)(R2<<2), F24
 	FMOVS (R8)(R2<<2), F25
 	FMOVS (R9)(R2<<2), F26
@@ -1169,15 +1454,21 @@ odd53:
 	WORD  $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
 	WORD  $0x4f9c13f3 // fmla v19.4s, v31.4s, v28.s[0]
 	WORD  $0x4f9d13f7 // fmla v23.4s, v31.4s, v29.s[0]
-	PRFM  (R12), PLDL2KEEP
-	ADD   $+16, R12
 	ADD   $+64, R6
 	ADDS  $+1, R2
-	BEQ   added52
-	B     odd53
+	BEQ   added61
+	B     odd62
 
-added52Odd:
-depth54:
+added61Odd:
+	MOVD job_rows+0(R0), R13
+	MOVB job_distant+0(R0), R19
+	CMP  $0, R19
+	MOVD $+0, R14
+	CSEL EQ, R14, R13, R13
+	CMP  $+12, R13
+	BLT  skip64
+
+depth65:
 	LSL   $2, R2, R13
 	WORD  $0x3ced68f8 // ldr q24, [x7, x13]
 	WORD  $0x3ced6919 // ldr q25, [x8, x13]
@@ -1297,14 +1588,137 @@ depth54:
 	PRFM  2240(R6), PLDL1KEEP
 	ADD   $+256, R6
 	ADDS  $+4, R2
-	BNE   depth54
+	BNE   depth65
+	B     done63
 
-added52:
-skip51:
+skip64:
+depth66:
+	LSL   $2, R2, R12
+	WORD  $0x3cec68f8 // ldr q24, [x7, x12]
+	WORD  $0x3cec6919 // ldr q25, [x8, x12]
+	WORD  $0x3cec693a // ldr q26, [x9, x12]
+	WORD  $0x3cec695b // ldr q27, [x10, x12]
+	WORD  $0x3cec697c // ldr q28, [x11, x12]
+	WORD  $0x3cec687d // ldr q29, [x3, x12]
+	FLDPQ (R6), (F30, F31)
+	WORD  $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD  $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD  $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD  $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD  $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD  $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD  $0x4f9813e1 // fmla v1.4s, v31.4s, v24.s[0]
+	WORD  $0x4f9913e5 // fmla v5.4s, v31.4s, v25.s[0]
+	WORD  $0x4f9a13e9 // fmla v9.4s, v31.4s, v26.s[0]
+	WORD  $0x4f9b13ed // fmla v13.4s, v31.4s, v27.s[0]
+	WORD  $0x4f9c13f1 // fmla v17.4s, v31.4s, v28.s[0]
+	WORD  $0x4f9d13f5 // fmla v21.4s, v31.4s, v29.s[0]
+	FLDPQ 32(R6), (F30, F31)
+	WORD  $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD  $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD  $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD  $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD  $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD  $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD  $0x4f9813e3 // fmla v3.4s, v31.4s, v24.s[0]
+	WORD  $0x4f9913e7 // fmla v7.4s, v31.4s, v25.s[0]
+	WORD  $0x4f9a13eb // fmla v11.4s, v31.4s, v26.s[0]
+	WORD  $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
+	WORD  $0x4f9c13f3 // fmla v19.4s, v31.4s, v28.s[0]
+	WORD  $0x4f9d13f7 // fmla v23.4s, v31.4s, v29.s[0]
+	PRFM  2048(R6), PLDL1KEEP
+	FLDPQ 64(R6), (F30, F31)
+	WORD  $0x4fb813c0 // fmla v0.4s, v30.4s, v24.s[1]
+	WORD  $0x4fb913c4 // fmla v4.4s, v30.4s, v25.s[1]
+	WORD  $0x4fba13c8 // fmla v8.4s, v30.4s, v26.s[1]
+	WORD  $0x4fbb13cc // fmla v12.4s, v30.4s, v27.s[1]
+	WORD  $0x4fbc13d0 // fmla v16.4s, v30.4s, v28.s[1]
+	WORD  $0x4fbd13d4 // fmla v20.4s, v30.4s, v29.s[1]
+	WORD  $0x4fb813e1 // fmla v1.4s, v31.4s, v24.s[1]
+	WORD  $0x4fb913e5 // fmla v5.4s, v31.4s, v25.s[1]
+	WORD  $0x4fba13e9 // fmla v9.4s, v31.4s, v26.s[1]
+	WORD  $0x4fbb13ed // fmla v13.4s, v31.4s, v27.s[1]
+	WORD  $0x4fbc13f1 // fmla v17.4s, v31.4s, v28.s[1]
+	WORD  $0x4fbd13f5 // fmla v21.4s, v31.4s, v29.s[1]
+	FLDPQ 96(R6), (F30, F31)
+	WORD  $0x4fb813c2 // fmla v2.4s, v30.4s, v24.s[1]
+	WORD  $0x4fb913c6 // fmla v6.4s, v30.4s, v25.s[1]
+	WORD  $0x4fba13ca // fmla v10.4s, v30.4s, v26.s[1]
+	WORD  $0x4fbb13ce // fmla v14.4s, v30.4s, v27.s[1]
+	WORD  $0x4fbc13d2 // fmla v18.4s, v30.4s, v28.s[1]
+	WORD  $0x4fbd13d6 // fmla v22.4s, v30.4s, v29.s[1]
+	WORD  $0x4fb813e3 // fmla v3.4s, v31.4s, v24.s[1]
+	WORD  $0x4fb913e7 // fmla v7.4s, v31.4s, v25.s[1]
+	WORD  $0x4fba13eb // fmla v11.4s, v31.4s, v26.s[1]
+	WORD  $0x4fbb13ef // fmla v15.4s, v31.4s, v27.s[1]
+	WORD  $0x4fbc13f3 // fmla v19.4s, v31.4s, v28.s[1]
+	WORD  $0x4fbd13f7 // fmla v23.4s, v31.4s, v29.s[1]
+	PRFM  2112(R6), PLDL1KEEP
+	FLDPQ 128(R6), (F30, F31)
+	WORD  $0x4f981bc0 // fmla v0.4s, v30.4s, v24.s[2]
+	WORD  $0x4f991bc4 // fmla v4.4s, v30.4s, v25.s[2]
+	WORD  $0x4f9a1bc8 // fmla v8.4s, v30.4s, v26.s[2]
+	WORD  $0x4f9b1bcc // fmla v12.4s, v30.4s, v27.s[2]
+	WORD  $0x4f9c1bd0 // fmla v16.4s, v30.4s, v28.s[2]
+	WORD  $0x4f9d1bd4 // fmla v20.4s, v30.4s, v29.s[2]
+	WORD  $0x4f981be1 // fmla v1.4s, v31.4s, v24.s[2]
+	WORD  $0x4f991be5 // fmla v5.4s, v31.4s, v25.s[2]
+	WORD  $0x4f9a1be9 // fmla v9.4s, v31.4s, v26.s[2]
+	WORD  $0x4f9b1bed // fmla v13.4s, v31.4s, v27.s[2]
+	WORD  $0x4f9c1bf1 // fmla v17.4s, v31.4s, v28.s[2]
+	WORD  $0x4f9d1bf5 // fmla v21.4s, v31.4s, v29.s[2]
+	FLDPQ 160(R6), (F30, F31)
+	WORD  $0x4f981bc2 // fmla v2.4s, v30.4s, v24.s[2]
+	WORD  $0x4f991bc6 // fmla v6.4s, v30.4s, v25.s[2]
+	WORD  $0x4f9a1bca // fmla v10.4s, v30.4s, v26.s[2]
+	WORD  $0x4f9b1bce // fmla v14.4s, v30.4s, v27.s[2]
+	WORD  $0x4f9c1bd2 // fmla v18.4s, v30.4s, v28.s[2]
+	WORD  $0x4f9d1bd6 // fmla v22.4s, v30.4s, v29.s[2]
+	WORD  $0x4f981be3 // fmla v3.4s, v31.4s, v24.s[2]
+	WORD  $0x4f991be7 // fmla v7.4s, v31.4s, v25.s[2]
+	WORD  $0x4f9a1beb // fmla v11.4s, v31.4s, v26.s[2]
+	WORD  $0x4f9b1bef // fmla v15.4s, v31.4s, v27.s[2]
+	WORD  $0x4f9c1bf3 // fmla v19.4s, v31.4s, v28.s[2]
+	WORD  $0x4f9d1bf7 // fmla v23.4s, v31.4s, v29.s[2]
+	PRFM  2176(R6), PLDL1KEEP
+	FLDPQ 192(R6), (F30, F31)
+	WORD  $0x4fb81bc0 // fmla v0.4s, v30.4s, v24.s[3]
+	WORD  $0x4fb91bc4 // fmla v4.4s, v30.4s, v25.s[3]
+	WORD  $0x4fba1bc8 // fmla v8.4s, v30.4s, v26.s[3]
+	WORD  $0x4fbb1bcc // fmla v12.4s, v30.4s, v27.s[3]
+	WORD  $0x4fbc1bd0 // fmla v16.4s, v30.4s, v28.s[3]
+	WORD  $0x4fbd1bd4 // fmla v20.4s, v30.4s, v29.s[3]
+	WORD  $0x4fb81be1 // fmla v1.4s, v31.4s, v24.s[3]
+	WORD  $0x4fb91be5 // fmla v5.4s, v31.4s, v25.s[3]
+	WORD  $0x4fba1be9 // fmla v9.4s, v31.4s, v26.s[3]
+	WORD  $0x4fbb1bed // fmla v13.4s, v31.4s, v27.s[3]
+	WORD  $0x4fbc1bf1 // fmla v17.4s, v31.4s, v28.s[3]
+	WORD  $0x4fbd1bf5 // fmla v21.4s, v31.4s, v29.s[3]
+	FLDPQ 224(R6), (F30, F31)
+	WORD  $0x4fb81bc2 // fmla v2.4s, v30.4s, v24.s[3]
+	WORD  $0x4fb91bc6 // fmla v6.4s, v30.4s, v25.s[3]
+	WORD  $0x4fba1bca // fmla v10.4s, v30.4s, v26.s[3]
+	WORD  $0x4fbb1bce // fmla v14.4s, v30.4s, v27.s[3]
+	WORD  $0x4fbc1bd2 // fmla v18.4s, v30.4s, v28.s[3]
+	WORD  $0x4fbd1bd6 // fmla v22.4s, v30.4s, v29.s[3]
+	WORD  $0x4fb81be3 // fmla v3.4s, v31.4s, v24.s[3]
+	WORD  $0x4fb91be7 // fmla v7.4s, v31.4s, v25.s[3]
+	WORD  $0x4fba1beb // fmla v11.4s, v31.4s, v26.s[3]
+	WORD  $0x4fbb1bef // fmla v15.4s, v31.4s, v27.s[3]
+	WORD  $0x4fbc1bf3 // fmla v19.4s, v31.4s, v28.s[3]
+	WORD  $0x4fbd1bf7 // fmla v23.4s, v31.4s, v29.s[3]
+	PRFM  2240(R6), PLDL1KEEP
+	ADD   $+256, R6
+	ADDS  $+4, R2
+	BNE   depth66
+
+done63:
+added61:
+skip60:
 	MOVD  $term__size+0(R1), R1
 	MOVD  $job_h+0(R0), R2
 	CMP   R2, R1
-	BLS   term50
+	BLS   term59
 	MOVD  80(RSP), R1
 	MOVD  88(RSP), R2
 	FSTPQ (F0, F1), (R1)
@@ -1326,14 +1740,14 @@ skip51:
 	FSTPQ (F22, F23), 32(R1)
 	B     multiplied6
 
-skip47:
+skip56:
 skip7:
 	MOVD 56(RSP), R19
 	CMP  $+8, R19
-	BLE  skip55
+	BLE  skip67
 	MOVD 72(RSP), R19
 	CMP  $+1, R19
-	BNE  skip56
+	BNE  skip68
 
 	// Tile of 1 by 3 vectors.
 	MOVD  $f80000000<>+0(SB), R19
@@ -1350,10 +1764,10 @@ skip7:
 	VMOV  V0.B16, V11.B16
 	MOVD  $job_x+0(R0), R1
 
-term57:
+term69:
 	MOVD term_depth+0(R1), R2
 	TST  R2, R2
-	BEQ  skip58
+	BEQ  skip70
 	MOVD 16(RSP), R3
 	MOVD term_view+view_data+0(R1), R6
 	MOVD term_view+view_step+0(R1), R19
@@ -1379,9 +1793,9 @@ term57:
 	MOVD $-1, R8
 	CSEL NE, R8, R7, R7
 
-odd60:
+odd72:
 	TST   R2, R7
-	BEQ   added59Odd
+	BEQ   added71Odd
 	FMOVS (R3)(R2<<2), F12
 	FLDPQ (R6), (F13, F14)
 	WORD  $0x4f8c11a1 // fmla v1.4s, v13.4s, v12.s[0]
@@ -1390,11 +1804,11 @@ odd60:
 	WORD  $0x4f8c11a3 // fmla v3.4s, v13.4s, v12.s[0]
 	ADD   $+48, R6
 	ADDS  $+1, R2
-	BEQ   added59
-	B     odd60
+	BEQ   added71
+	B     odd72
 
-added59Odd:
-depth61:
+added71Odd:
+depth73:
 	LSL   $2, R2, R7
 	WORD  $0x3ce7686c // ldr q12, [x3, x7]
 	FLDPQ (R6), (F13, F14)
@@ -1419,14 +1833,14 @@ depth61:
 	WORD  $0x4fac19a0 // fmla v0.4s, v13.4s, v12.s[3]
 	ADD   $+192, R6
 	ADDS  $+4, R2
-	BNE   depth61
+	BNE   depth73
 
-added59:
-skip58:
+added71:
+skip70:
 	MOVD  $term__size+0(R1), R1
 	MOVD  $job_h+0(R0), R2
 	CMP   R2, R1
-	BLS   term57
+	BLS   term69
 	WORD  $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
 	WORD  $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	WORD  $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
@@ -1442,10 +1856,10 @@ skip58:
 	FMOVQ F3, 32(R1)
 	B     multiplied6
 
-skip56:
+skip68:
 	MOVD 72(RSP), R19
 	CMP  $+2, R19
-	BNE  skip62
+	BNE  skip74
 
 	// Tile of 2 by 3 vectors.
 	MOVD  $f80000000<>+0(SB), R19
@@ -1462,10 +1876,10 @@ skip56:
 	VMOV  V0.B16, V11.B16
 	MOVD  $job_x+0(R0), R1
 
-term63:
+term75:
 	MOVD term_depth+0(R1), R2
 	TST  R2, R2
-	BEQ  skip64
+	BEQ  skip76
 	MOVD 16(RSP), R3
 	MOVD term_view+view_data+0(R1), R6
 	MOVD term_view+view_step+0(R1), R19
@@ -1493,9 +1907,9 @@ term63:
 	MOVD $-1, R9
 	CSEL NE, R9, R8, R8
 
-odd66:
+odd78:
 	TST   R2, R8
-	BEQ   added65Odd
+	BEQ   added77Odd
 	FMOVS (R7)(R2<<2), F12
 	FMOVS (R3)(R2<<2), F13
 	FLDPQ (R6), (F14, F15)
@@ -1508,11 +1922,11 @@ odd66:
 	WORD  $0x4f8d11c6 // fmla v6.4s, v14.4s, v13.s[0]
 	ADD   $+48, R6
 	ADDS  $+1, R2
-	BEQ   added65
-	B     odd66
+	BEQ   added77
+	B     odd78
 
-added65Odd:
-depth67:
+added77Odd:
+depth79:
 	LSL   $2, R2, R8
 	WORD  $0x3ce868ec // ldr q12, [x7, x8]
 	WORD  $0x3ce8686d // ldr q13, [x3, x8]
@@ -1550,14 +1964,14 @@ depth67:
 	WORD  $0x4fad19c0 // fmla v0.4s, v14.4s, v13.s[3]
 	ADD   $+192, R6
 	ADDS  $+4, R2
-	BNE   depth67
+	BNE   depth79
 
-added65:
-skip64:
+added77:
+skip76:
 	MOVD  $term__size+0(R1), R1
 	MOVD  $job_h+0(R0), R2
 	CMP   R2, R1
-	BLS   term63
+	BLS   term75
 	WORD  $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
 	WORD  $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	WORD  $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
@@ -1573,10 +1987,10 @@ skip64:
 	FMOVQ F6, 32(R1)
 	B     multiplied6
 
-skip62:
+skip74:
 	MOVD 72(RSP), R19
 	CMP  $+3, R19
-	BNE  skip68
+	BNE  skip80
 
 	// Tile of 3 by 3 vectors.
 	MOVD  $f80000000<>+0(SB), R19
@@ -1599,10 +2013,10 @@ skip62:
 	VMOV  V0.B16, V17.B16
 	MOVD  $job_x+0(R0), R1
 
-term69:
+term81:
 	MOVD term_depth+0(R1), R2
 	TST  R2, R2
-	BEQ  skip70
+	BEQ  skip82
 	MOVD 16(RSP), R3
 	MOVD term_view+view_data+0(R1), R6
 	MOVD term_view+view_step+0(R1), R19
@@ -1632,9 +2046,9 @@ term69:
 	MOVD $-1, R10
 	CSEL NE, R10, R9, R9
 
-odd72:
+odd84:
 	TST   R2, R9
-	BEQ   added71Odd
+	BEQ   added83Odd
 	FMOVS (R7)(R2<<2), F18
 	FMOVS (R8)(R2<<2), F19
 	FMOVS (R3)(R2<<2), F20
@@ -1651,11 +2065,11 @@ odd72:
 	WORD  $0x4f9412a9 // fmla v9.4s, v21.4s, v20.s[0]
 	ADD   $+48, R6
 	ADDS  $+1, R2
-	BEQ   added71
-	B     odd72
+	BEQ   added83
+	B     odd84
 
-added71Odd:
-depth73:
+added83Odd:
+depth85:
 	LSL   $2, R2, R9
 	WORD  $0x3ce968f2 // ldr q18, [x7, x9]
 	WORD  $0x3ce96913 // ldr q19, [x8, x9]
@@ -1706,14 +2120,14 @@ depth73:
 	WORD  $0x4fb41aa0 // fmla v0.4s, v21.4s, v20.s[3]
 	ADD   $+192, R6
 	ADDS  $+4, R2
-	BNE   depth73
+	BNE   depth85
 
-added71:
-skip70:
+added83:
+skip82:
 	MOVD  $term__size+0(R1), R1
 	MOVD  $job_h+0(R0), R2
 	CMP   R2, R1
-	BLS   term69
+	BLS   term81
 	WORD  $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
 	WORD  $0x4e2bd442 // fadd v2.4s, v2.4s, v11.4s
 	WORD  $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
@@ -1735,10 +2149,10 @@ skip70:
 	FMOVQ F9, 32(R1)
 	B     multiplied6
 
-skip68:
+skip80:
 	MOVD 72(RSP), R19
 	CMP  $+4, R19
-	BNE  skip74
+	BNE  skip86
 
 	// Tile of 4 by 3 vectors.
 	FLDPQ (R2), (F0, F1)
@@ -1754,10 +2168,10 @@ skip68:
 	FMOVQ 32(R2), F11
 	MOVD  $job_x+0(R0), R1
 
-term75:
+term87:
 	MOVD term_depth+0(R1), R2
 	TST  R2, R2
-	BEQ  skip76
+	BEQ  skip88
 	MOVD 16(RSP), R3
 	MOVD term_view+view_data+0(R1), R6
 	MOVD term_view+view_step+0(R1), R19
@@ -1785,9 +2199,9 @@ term75:
 	NEG  R2, R2
 	MOVD $+3, R10
 
-odd78:
+odd90:
 	TST   R2, R10
-	BEQ   added77Odd
+	BEQ   added89Odd
 	FMOVS (R7)(R2<<2), F12
 	FMOVS (R8)(R2<<2), F13
 	FMOVS (R9)(R2<<2), F14
@@ -1808,11 +2222,11 @@ odd78:
 	WORD  $0x4f8f120b // fmla v11.4s, v16.4s, v15.s[0]
 	ADD   $+48, R6
 	ADDS  $+1, R2
-	BEQ   added77
-	B     odd78
+	BEQ   added89
+	B     odd90
 
-added77Odd:
-depth79:
+added89Odd:
+depth91:
 	LSL   $2, R2, R10
 	WORD  $0x3cea68ec // ldr q12, [x7, x10]
 	WORD  $0x3cea690d // ldr q13, [x8, x10]
@@ -1876,14 +2290,14 @@ depth79:
 	WORD  $0x4faf1a0b // fmla v11.4s, v16.4s, v15.s[3]
 	ADD   $+192, R6
 	ADDS  $+4, R2
-	BNE   depth79
+	BNE   depth91
 
-added77:
-skip76:
+added89:
+skip88:
 	MOVD  $term__size+0(R1), R1
 	MOVD  $job_h+0(R0), R2
 	CMP   R2, R1
-	BLS   term75
+	BLS   term87
 	MOVD  80(RSP), R1
 	MOVD  88(RSP), R2
 	FSTPQ (F0, F1), (R1)
@@ -1899,10 +2313,10 @@ skip76:
 	FMOVQ F11, 32(R1)
 	B     multiplied6
 
-skip74:
+skip86:
 	MOVD 72(RSP), R19
 	CMP  $+5, R19
-	BNE  skip80
+	BNE  skip92
 
 	// Tile of 5 by 3 vectors.
 	FLDPQ (R2), (F0, F1)
@@ -1921,10 +2335,10 @@ skip74:
 	FMOVQ 32(R2), F14
 	MOVD  $job_x+0(R0), R1
 
-term81:
+term93:
 	MOVD term_depth+0(R1), R2
 	TST  R2, R2
-	BEQ  skip82
+	BEQ  skip94
 	MOVD 16(RSP), R3
 	MOVD term_view+view_data+0(R1), R6
 	MOVD term_view+view_step+0(R1), R19
@@ -1954,9 +2368,9 @@ term81:
 	NEG  R2, R2
 	MOVD $+3, R11
 
-odd84:
+odd96:
 	TST   R2, R11
-	BEQ   added83Odd
+	BEQ   added95Odd
 	FMOVS (R7)(R2<<2), F15
 	FMOVS (R8)(R2<<2), F16
 	FMOVS (R9)(R2<<2), F17
@@ -1981,11 +2395,11 @@ odd84:
 	WORD  $0x4f93128e // fmla v14.4s, v20.4s, v19.s[0]
 	ADD   $+48, R6
 	ADDS  $+1, R2
-	BEQ   added83
-	B     odd84
+	BEQ   added95
+	B     odd96
 
-added83Odd:
-depth85:
+added95Odd:
+depth97:
 	LSL   $2, R2, R11
 	WORD  $0x3ceb68ef // ldr q15, [x7, x11]
 	WORD  $0x3ceb6910 // ldr q16, [x8, x11]
@@ -2062,14 +2476,14 @@ depth85:
 	WORD  $0x4fb31a8e // fmla v14.4s, v20.4s, v19.s[3]
 	ADD   $+192, R6
 	ADDS  $+4, R2
-	BNE   depth85
+	BNE   depth97
 
-added83:
-skip82:
+added95:
+skip94:
 	MOVD  $term__size+0(R1), R1
 	MOVD  $job_h+0(R0), R2
 	CMP   R2, R1
-	BLS   term81
+	BLS   term93
 	MOVD  80(RSP), R1
 	MOVD  88(RSP), R2
 	FSTPQ (F0, F1), (R1)
@@ -2088,10 +2502,10 @@ skip82:
 	FMOVQ F14, 32(R1)
 	B     multiplied6
 
-skip80:
+skip92:
 	MOVD 72(RSP), R19
 	CMP  $+6, R19
-	BNE  skip86
+	BNE  skip98
 
 	// Tile of 6 by 3 vectors.
 	FLDPQ (R2), (F0, F1)
@@ -2113,10 +2527,10 @@ skip80:
 	FMOVQ 32(R2), F17
 	MOVD  $job_x+0(R0), R1
 
-term87:
+term99:
 	MOVD term_depth+0(R1), R2
 	TST  R2, R2
-	BEQ  skip88
+	BEQ  skip100
 	MOVD 16(RSP), R3
 	MOVD term_view+view_data+0(R1), R6
 	MOVD term_view+view_step+0(R1), R19
@@ -2148,9 +2562,9 @@ term87:
 	NEG  R2, R2
 	MOVD $+3, R12
 
-odd90:
+odd102:
 	TST   R2, R12
-	BEQ   added89Odd
+	BEQ   added101Odd
 	FMOVS (R7)(R2<<2), F18
 	FMOVS (R8)(R2<<2), F19
 	FMOVS (R9)(R2<<2), F20
@@ -2179,11 +2593,11 @@ odd90:
 	WORD  $0x4f971311 // fmla v17.4s, v24.4s, v23.s[0]
 	ADD   $+48, R6
 	ADDS  $+1, R2
-	BEQ   added89
-	B     odd90
+	BEQ   added101
+	B     odd102
 
-added89Odd:
-depth91:
+added101Odd:
+depth103:
 	LSL   $2, R2, R12
 	WORD  $0x3cec68f2 // ldr q18, [x7, x12]
 	WORD  $0x3cec6913 // ldr q19, [x8, x12]
@@ -2273,14 +2687,14 @@ depth91:
 	WORD  $0x4fb71b11 // fmla v17.4s, v24.4s, v23.s[3]
 	ADD   $+192, R6
 	ADDS  $+4, R2
-	BNE   depth91
+	BNE   depth103
 
-added89:
-skip88:
+added101:
+skip100:
 	MOVD  $term__size+0(R1), R1
 	MOVD  $job_h+0(R0), R2
 	CMP   R2, R1
-	BLS   term87
+	BLS   term99
 	MOVD  80(RSP), R1
 	MOVD  88(RSP), R2
 	FSTPQ (F0, F1), (R1)
@@ -2302,14 +2716,14 @@ skip88:
 	FMOVQ F17, 32(R1)
 	B     multiplied6
 
-skip86:
-skip55:
+skip98:
+skip67:
 	MOVD 56(RSP), R19
 	CMP  $+4, R19
-	BLE  skip92
+	BLE  skip104
 	MOVD 72(RSP), R19
 	CMP  $+1, R19
-	BNE  skip93
+	BNE  skip105
 
 	// Tile of 1 by 2 vectors.
 	MOVD  $f80000000<>+0(SB), R19
@@ -2322,10 +2736,10 @@ skip55:
 	VMOV  V0.B16, V7.B16
 	MOVD  $job_x+0(R0), R1
 
-term94:
+term106:
 	MOVD term_depth+0(R1), R2
 	TST  R2, R2
-	BEQ  skip95
+	BEQ  skip107
 	MOVD 16(RSP), R3
 	MOVD term_view+view_data+0(R1), R6
 	MOVD term_view+view_step+0(R1), R19
@@ -2351,20 +2765,20 @@ term94:
 	MOVD $-1, R8
 	CSEL NE, R8, R7, R7
 
-odd97:
+odd109:
 	TST   R2, R7
-	BEQ   added96Odd
+	BEQ   added108Odd
 	FMOVS (R3)(R2<<2), F8
 	FLDPQ (R6), (F9, F10)
 	WORD  $0x4f881121 // fmla v1.4s, v9.4s, v8.s[0]
 	WORD  $0x4f881142 // fmla v2.4s, v10.4s, v8.s[0]
 	ADD   $+32, R6
 	ADDS  $+1, R2
-	BEQ   added96
-	B     odd97
+	BEQ   added108
+	B     odd109
 
-added96Odd:
-depth98:
+added108Odd:
+depth110:
 	LSL   $2, R2, R7
 	WORD  $0x3ce76868 // ldr q8, [x3, x7]
 	FLDPQ (R6), (F9, F10)
@@ -2381,14 +2795,14 @@ depth98:
 	WORD  $0x4fa81940 // fmla v0.4s, v10.4s, v8.s[3]
 	ADD   $+128, R6
 	ADDS  $+4, R2
-	BNE   depth98
+	BNE   depth110
 
-added96:
-skip95:
+added108:
+skip107:
 	MOVD  $term__size+0(R1), R1
 	MOVD  $job_h+0(R0), R2
 	CMP   R2, R1
-	BLS   term94
+	BLS   term106
 	WORD  $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	WORD  $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	WORD  $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
@@ -2400,10 +2814,10 @@ skip95:
 	FSTPQ (F1, F2), (R1)
 	B     multiplied6
 
-skip93:
+skip105:
 	MOVD 72(RSP), R19
 	CMP  $+2, R19
-	BNE  skip99
+	BNE  skip111
 
 	// Tile of 2 by 2 vectors.
 	MOVD  $f80000000<>+0(SB), R19
@@ -2424,10 +2838,10 @@ skip93:
 	VMOV  V0.B16, V15.B16
 	MOVD  $job_x+0(R0), R1
 
-term100:
+term112:
 	MOVD term_depth+0(R1), R2
 	TST  R2, R2
-	BEQ  skip101
+	BEQ  skip113
 	MOVD 16(RSP), R3
 	MOVD term_view+view_data+0(R1), R6
 	MOVD term_view+view_step+0(R1), R19
@@ -2455,9 +2869,9 @@ term100:
 	MOVD $-1, R9
 	CSEL NE, R9, R8, R8
 
-odd103:
+odd115:
 	TST   R2, R8
-	BEQ   added102Odd
+	BEQ   added114Odd
 	FMOVS (R7)(R2<<2), F16
 	FMOVS (R3)(R2<<2), F17
 	FLDPQ (R6), (F18, F19)
@@ -2467,11 +2881,11 @@ odd103:
 	WORD  $0x4f911264 // fmla v4.4s, v19.4s, v17.s[0]
 	ADD   $+32, R6
 	ADDS  $+1, R2
-	BEQ   added102
-	B     odd103
+	BEQ   added114
+	B     odd115
 
-added102Odd:
-depth104:
+added114Odd:
+depth116:
 	LSL   $2, R2, R8
 	WORD  $0x3ce868f0 // ldr q16, [x7, x8]
 	WORD  $0x3ce86871 // ldr q17, [x3, x8]
@@ -2497,14 +2911,14 @@ depth104:
 	WORD  $0x4fb11a60 // fmla v0.4s, v19.4s, v17.s[3]
 	ADD   $+128, R6
 	ADDS  $+4, R2
-	BNE   depth104
+	BNE   depth116
 
-added102:
-skip101:
+added114:
+skip113:
 	MOVD  $term__size+0(R1), R1
 	MOVD  $job_h+0(R0), R2
 	CMP   R2, R1
-	BLS   term100
+	BLS   term112
 	WORD  $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
 	WORD  $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
 	WORD  $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
@@ -2524,10 +2938,10 @@ skip101:
 	FSTPQ (F3, F4), (R1)
 	B     multiplied6
 
-skip99:
+skip111:
 	MOVD 72(RSP), R19
 	CMP  $+3, R19
-	BNE  skip105
+	BNE  skip117
 
 	// Tile of 3 by 2 vectors.
 	MOVD  $f80000000<>+0(SB), R19
@@ -2544,10 +2958,10 @@ skip99:
 	VMOV  V0.B16, V11.B16
 	MOVD  $job_x+0(R0), R1
 
-term106:
+term118:
 	MOVD term_depth+0(R1), R2
 	TST  R2, R2
-	BEQ  skip107
+	BEQ  skip119
 	MOVD 16(RSP), R3
 	MOVD term_view+view_data+0(R1), R6
 	MOVD term_view+view_step+0(R1), R19
@@ -2577,9 +2991,9 @@ term106:
 	MOVD $-1, R10
 	CSEL NE, R10, R9, R9
 
-odd109:
+odd121:
 	TST   R2, R9
-	BEQ   added108Odd
+	BEQ   added120Odd
 	FMOVS (R7)(R2<<2), F12
 	FMOVS (R8)(R2<<2), F13
 	FMOVS (R3)(R2<<2), F14
@@ -2592,11 +3006,11 @@ odd109:
 	WORD  $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
 	ADD   $+32, R6
 	ADDS  $+1, R2
-	BEQ   added108
-	B     odd109
+	BEQ   added120
+	B     odd121
 
-added108Odd:
-depth110:
+added120Odd:
+depth122:
 	LSL   $2, R2, R9
 	WORD  $0x3ce968ec // ldr q12, [x7, x9]
 	WORD  $0x3ce9690d // ldr q13, [x8, x9]
@@ -2631,14 +3045,14 @@ depth110:
 	WORD  $0x4fae1a00 // fmla v0.4s, v16.4s, v14.s[3]
 	ADD   $+128, R6
 	ADDS  $+4, R2
-	BNE   depth110
+	BNE   depth122
 
-added108:
-skip107:
+added120:
+skip119:
 	MOVD  $term__size+0(R1), R1
 	MOVD  $job_h+0(R0), R2
 	CMP   R2, R1
-	BLS   term106
+	BLS   term118
 	WORD  $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
 	WORD  $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	WORD  $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
@@ -2654,10 +3068,10 @@ skip107:
 	FSTPQ (F5, F6), (R1)
 	B     multiplied6
 
-skip105:
+skip117:
 	MOVD 72(RSP), R19
 	CMP  $+4, R19
-	BNE  skip111
+	BNE  skip123
 
 	// Tile of 4 by 2 vectors.
 	MOVD  $f80000000<>+0(SB), R19
@@ -2678,10 +3092,10 @@ skip105:
 	VMOV  V0.B16, V15.B16
 	MOVD  $job_x+0(R0), R1
 
-term112:
+term124:
 	MOVD term_depth+0(R1), R2
 	TST  R2, R2
-	BEQ  skip113
+	BEQ  skip125
 	MOVD 16(RSP), R3
 	MOVD term_view+view_data+0(R1), R6
 	MOVD term_view+view_step+0(R1), R19
@@ -2713,9 +3127,9 @@ term112:
 	MOVD $-1, R11
 	CSEL NE, R11, R10, R10
 
-odd115:
+odd127:
 	TST   R2, R10
-	BEQ   added114Odd
+	BEQ   added126Odd
 	FMOVS (R7)(R2<<2), F16
 	FMOVS (R8)(R2<<2), F17
 	FMOVS (R9)(R2<<2), F18
@@ -2731,11 +3145,11 @@ odd115:
 	WORD  $0x4f9312a8 // fmla v8.4s, v21.4s, v19.s[0]
 	ADD   $+32, R6
 	ADDS  $+1, R2
-	BEQ   added114
-	B     odd115
+	BEQ   added126
+	B     odd127
 
-added114Odd:
-depth116:
+added126Odd:
+depth128:
 	LSL   $2, R2, R10
 	WORD  $0x3cea68f0 // ldr q16, [x7, x10]
 	WORD  $0x3cea6911 // ldr q17, [x8, x10]
@@ -2779,14 +3193,14 @@ depth116:
 	WORD  $0x4fb31aa0 // fmla v0.4s, v21.4s, v19.s[3]
 	ADD   $+128, R6
 	ADDS  $+4, R2
-	BNE   depth116
+	BNE   depth128
 
-added114:
-skip113:
+added126:
+skip125:
 	MOVD  $term__size+0(R1), R1
 	MOVD  $job_h+0(R0), R2
 	CMP   R2, R1
-	BLS   term112
+	BLS   term124
 	WORD  $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
 	WORD  $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
 	WORD  $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
@@ -2806,10 +3220,10 @@ skip113:
 	FSTPQ (F7, F8), (R1)
 	B     multiplied6
 
-skip111:
+skip123:
 	MOVD 72(RSP), R19
 	CMP  $+5, R19
-	BNE  skip117
+	BNE  skip129
 
 	// Tile of 5 by 2 vectors.
 	MOVD  $f80000000<>+0(SB), R19
@@ -2834,10 +3248,10 @@ skip111:
 	VMOV  V0.B16, V19.B16
 	MOVD  $job_x+0(R0), R1
 
-term118:
+term130:
 	MOVD term_depth+0(R1), R2
 	TST  R2, R2
-	BEQ  skip119
+	BEQ  skip131
 	MOVD 16(RSP), R3
 	MOVD term_view+view_data+0(R1), R6
 	MOVD term_view+view_step+0(R1), R19
@@ -2871,9 +3285,9 @@ term118:
 	MOVD $-1, R12
 	CSEL NE, R12, R11, R11
 
-odd121:
+odd133:
 	TST   R2, R11
-	BEQ   added120Odd
+	BEQ   added132Odd
 	FMOVS (R7)(R2<<2), F20
 	FMOVS (R8)(R2<<2), F21
 	FMOVS (R9)(R2<<2), F22
@@ -2892,11 +3306,11 @@ odd121:
 	WORD  $0x4f98134a // fmla v10.4s, v26.4s, v24.s[0]
 	ADD   $+32, R6
 	ADDS  $+1, R2
-	BEQ   added120
-	B     odd121
+	BEQ   added132
+	B     odd133
 
-added120Odd:
-depth122:
+added132Odd:
+depth134:
 	LSL   $2, R2, R11
 	WORD  $0x3ceb68f4 // ldr q20, [x7, x11]
 	WORD  $0x3ceb6915 // ldr q21, [x8, x11]
@@ -2949,14 +3363,14 @@ depth122:
 	WORD  $0x4fb81b40 // fmla v0.4s, v26.4s, v24.s[3]
 	ADD   $+128, R6
 	ADDS  $+4, R2
-	BNE   depth122
+	BNE   depth134
 
-added120:
-skip119:
+added132:
+skip131:
 	MOVD  $term__size+0(R1), R1
 	MOVD  $job_h+0(R0), R2
 	CMP   R2, R1
-	BLS   term118
+	BLS   term130
 	WORD  $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
 	WORD  $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
 	WORD  $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
@@ -2980,10 +3394,10 @@ skip119:
 	FSTPQ (F9, F10), (R1)
 	B     multiplied6
 
-skip117:
+skip129:
 	MOVD 72(RSP), R19
 	CMP  $+6, R19
-	BNE  skip123
+	BNE  skip135
 
 	// Tile of 6 by 2 vectors.
 	FLDPQ (R2), (F0, F1)
@@ -2999,10 +3413,10 @@ skip117:
 	FLDPQ (R2), (F10, F11)
 	MOVD  $job_x+0(R0), R1
 
-term124:
+term136:
 	MOVD term_depth+0(R1), R2
 	TST  R2, R2
-	BEQ  skip125
+	BEQ  skip137
 	MOVD 16(RSP), R3
 	MOVD term_view+view_data+0(R1), R6
 	MOVD term_view+view_step+0(R1), R19
@@ -3034,9 +3448,9 @@ term124:
 	NEG  R2, R2
 	MOVD $+3, R12
 
-odd127:
+odd139:
 	TST   R2, R12
-	BEQ   added126Odd
+	BEQ   added138Odd
 	FMOVS (R7)(R2<<2), F12
 	FMOVS (R8)(R2<<2), F13
 	FMOVS (R9)(R2<<2), F14
@@ -3058,11 +3472,11 @@ odd127:
 	WORD  $0x4f91126b // fmla v11.4s, v19.4s, v17.s[0]
 	ADD   $+32, R6
 	ADDS  $+1, R2
-	BEQ   added126
-	B     odd127
+	BEQ   added138
+	B     odd139
 
-added126Odd:
-depth128:
+added138Odd:
+depth140:
 	LSL   $2, R2, R12
 	WORD  $0x3cec68ec // ldr q12, [x7, x12]
 	WORD  $0x3cec690d // ldr q13, [x8, x12]
@@ -3124,14 +3538,14 @@ depth128:
 	WORD  $0x4fb11a6b // fmla v11.4s, v19.4s, v17.s[3]
 	ADD   $+128, R6
 	ADDS  $+4, R2
-	BNE   depth128
+	BNE   depth140
 
-added126:
-skip125:
+added138:
+skip137:
 	MOVD  $term__size+0(R1), R1
 	MOVD  $job_h+0(R0), R2
 	CMP   R2, R1
-	BLS   term124
+	BLS   term136
 	MOVD  80(RSP), R1
 	MOVD  88(RSP), R2
 	FSTPQ (F0, F1), (R1)
@@ -3147,14 +3561,14 @@ skip125:
 	FSTPQ (F10, F11), (R1)
 	B     multiplied6
 
-skip123:
-skip92:
+skip135:
+skip104:
 	MOVD 56(RSP), R19
 	CMP  $+0, R19
-	BLE  skip129
+	BLE  skip141
 	MOVD 72(RSP), R19
 	CMP  $+1, R19
-	BNE  skip130
+	BNE  skip142
 
 	// Tile of 1 by 1 vectors.
 	MOVD  $f80000000<>+0(SB), R19
@@ -3164,10 +3578,10 @@ skip92:
 	VMOV  V0.B16, V3.B16
 	MOVD  $job_x+0(R0), R1
 
-term131:
+term143:
 	MOVD term_depth+0(R1), R2
 	TST  R2, R2
-	BEQ  skip132
+	BEQ  skip144
 	MOVD 16(RSP), R3
 	MOVD term_view+view_data+0(R1), R6
 	MOVD term_view+view_step+0(R1), R19
@@ -3193,19 +3607,19 @@ term131:
 	MOVD $-1, R8
 	CSEL NE, R8, R7, R7
 
-odd134:
+odd146:
 	TST   R2, R7
-	BEQ   added133Odd
+	BEQ   added145Odd
 	FMOVS (R3)(R2<<2), F4
 	FMOVQ (R6), F5
 	WORD  $0x4f8410a1 // fmla v1.4s, v5.4s, v4.s[0]
 	ADD   $+16, R6
 	ADDS  $+1, R2
-	BEQ   added133
-	B     odd134
+	BEQ   added145
+	B     odd146
 
-added133Odd:
-depth135:
+added145Odd:
+depth147:
 	LSL   $2, R2, R7
 	WORD  $0x3ce76864 // ldr q4, [x3, x7]
 	FMOVQ (R6), F5
@@ -3218,14 +3632,14 @@ depth135:
 	WORD  $0x4fa418a0 // fmla v0.4s, v5.4s, v4.s[3]
 	ADD   $+64, R6
 	ADDS  $+4, R2
-	BNE   depth135
+	BNE   depth147
 
-added133:
-skip132:
+added145:
+skip144:
 	MOVD  $term__size+0(R1), R1
 	MOVD  $job_h+0(R0), R2
 	CMP   R2, R1
-	BLS   term131
+	BLS   term143
 	WORD  $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD  $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
 	WORD  $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
@@ -3234,10 +3648,10 @@ skip132:
 	FMOVQ F1, (R1)
 	B     multiplied6
 
-skip130:
+skip142:
 	MOVD 72(RSP), R19
 	CMP  $+2, R19
-	BNE  skip136
+	BNE  skip148
 
 	// Tile of 2 by 1 vectors.
 	MOVD  $f80000000<>+0(SB), R19
@@ -3252,10 +3666,10 @@ skip130:
 	VMOV  V0.B16, V7.B16
 	MOVD  $job_x+0(R0), R1
 
-term137:
+term149:
 	MOVD term_depth+0(R1), R2
 	TST  R2, R2
-	BEQ  skip138
+	BEQ  skip150
 	MOVD 16(RSP), R3
 	MOVD term_view+view_data+0(R1), R6
 	MOVD term_view+view_step+0(R1), R19
@@ -3283,9 +3697,9 @@ term137:
 	MOVD $-1, R9
 	CSEL NE, R9, R8, R8
 
-odd140:
+odd152:
 	TST   R2, R8
-	BEQ   added139Odd
+	BEQ   added151Odd
 	FMOVS (R7)(R2<<2), F8
 	FMOVS (R3)(R2<<2), F9
 	FMOVQ (R6), F10
@@ -3293,11 +3707,11 @@ odd140:
 	WORD  $0x4f891142 // fmla v2.4s, v10.4s, v9.s[0]
 	ADD   $+16, R6
 	ADDS  $+1, R2
-	BEQ   added139
-	B     odd140
+	BEQ   added151
+	B     odd152
 
-added139Odd:
-depth141:
+added151Odd:
+depth153:
 	LSL   $2, R2, R8
 	WORD  $0x3ce868e8 // ldr q8, [x7, x8]
 	WORD  $0x3ce86869 // ldr q9, [x3, x8]
@@ -3315,14 +3729,14 @@ depth141:
 	WORD  $0x4fa91940 // fmla v0.4s, v10.4s, v9.s[3]
 	ADD   $+64, R6
 	ADDS  $+4, R2
-	BNE   depth141
+	BNE   depth153
 
-added139:
-skip138:
+added151:
+skip150:
 	MOVD  $term__size+0(R1), R1
 	MOVD  $job_h+0(R0), R2
 	CMP   R2, R1
-	BLS   term137
+	BLS   term149
 	WORD  $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	WORD  $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	WORD  $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
@@ -3336,10 +3750,10 @@ skip138:
 	FMOVQ F2, (R1)
 	B     multiplied6
 
-skip136:
+skip148:
 	MOVD 72(RSP), R19
 	CMP  $+3, R19
-	BNE  skip142
+	BNE  skip154
 
 	// Tile of 3 by 1 vectors.
 	MOVD  $f80000000<>+0(SB), R19
@@ -3359,10 +3773,10 @@ skip136:
 	VMOV  V0.B16, V11.B16
 	MOVD  $job_x+0(R0), R1
 
-term143:
+term155:
 	MOVD term_depth+0(R1), R2
 	TST  R2, R2
-	BEQ  skip144
+	BEQ  skip156
 	MOVD 16(RSP), R3
 	MOVD term_view+view_data+0(R1), R6
 	MOVD term_view+view_step+0(R1), R19
@@ -3392,9 +3806,9 @@ term143:
 	MOVD $-1, R10
 	CSEL NE, R10, R9, R9
 
-odd146:
+odd158:
 	TST   R2, R9
-	BEQ   added145Odd
+	BEQ   added157Odd
 	FMOVS (R7)(R2<<2), F12
 	FMOVS (R8)(R2<<2), F13
 	FMOVS (R3)(R2<<2), F14
@@ -3404,11 +3818,11 @@ odd146:
 	WORD  $0x4f8e11e3 // fmla v3.4s, v15.4s, v14.s[0]
 	ADD   $+16, R6
 	ADDS  $+1, R2
-	BEQ   added145
-	B     odd146
+	BEQ   added157
+	B     odd158
 
-added145Odd:
-depth147:
+added157Odd:
+depth159:
 	LSL   $2, R2, R9
 	WORD  $0x3ce968ec // ldr q12, [x7, x9]
 	WORD  $0x3ce9690d // ldr q13, [x8, x9]
@@ -3431,14 +3845,14 @@ depth147:
 	WORD  $0x4fae19e0 // fmla v0.4s, v15.4s, v14.s[3]
 	ADD   $+64, R6
 	ADDS  $+4, R2
-	BNE   depth147
+	BNE   depth159
 
-added145:
-skip144:
+added157:
+skip156:
 	MOVD  $term__size+0(R1), R1
 	MOVD  $job_h+0(R0), R2
 	CMP   R2, R1
-	BLS   term143
+	BLS   term155
 	WORD  $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
 	WORD  $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	WORD  $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
@@ -3457,10 +3871,10 @@ skip144:
 	FMOVQ F3, (R1)
 	B     multiplied6
 
-skip142:
+skip154:
 	MOVD 72(RSP), R19
 	CMP  $+4, R19
-	BNE  skip148
+	BNE  skip160
 
 	// Tile of 4 by 1 vectors.
 	MOVD  $f80000000<>+0(SB), R19
@@ -3485,10 +3899,10 @@ skip142:
 	VMOV  V0.B16, V15.B16
 	MOVD  $job_x+0(R0), R1
 
-term149:
+term161:
 	MOVD term_depth+0(R1), R2
 	TST  R2, R2
-	BEQ  skip150
+	BEQ  skip162
 	MOVD 16(RSP), R3
 	MOVD term_view+view_data+0(R1), R6
 	MOVD term_view+view_step+0(R1), R19
@@ -3520,9 +3934,9 @@ term149:
 	MOVD $-1, R11
 	CSEL NE, R11, R10, R10
 
-odd152:
+odd164:
 	TST   R2, R10
-	BEQ   added151Odd
+	BEQ   added163Odd
 	FMOVS (R7)(R2<<2), F16
 	FMOVS (R8)(R2<<2), F17
 	FMOVS (R9)(R2<<2), F18
@@ -3534,11 +3948,11 @@ odd152:
 	WORD  $0x4f931284 // fmla v4.4s, v20.4s, v19.s[0]
 	ADD   $+16, R6
 	ADDS  $+1, R2
-	BEQ   added151
-	B     odd152
+	BEQ   added163
+	B     odd164
 
-added151Odd:
-depth153:
+added163Odd:
+depth165:
 	LSL   $2, R2, R10
 	WORD  $0x3cea68f0 // ldr q16, [x7, x10]
 	WORD  $0x3cea6911 // ldr q17, [x8, x10]
@@ -3566,14 +3980,14 @@ depth153:
 	WORD  $0x4fb31a80 // fmla v0.4s, v20.4s, v19.s[3]
 	ADD   $+64, R6
 	ADDS  $+4, R2
-	BNE   depth153
+	BNE   depth165
 
-added151:
-skip150:
+added163:
+skip162:
 	MOVD  $term__size+0(R1), R1
 	MOVD  $job_h+0(R0), R2
 	CMP   R2, R1
-	BLS   term149
+	BLS   term161
 	WORD  $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
 	WORD  $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
 	WORD  $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
@@ -3597,10 +4011,10 @@ skip150:
 	FMOVQ F4, (R1)
 	B     multiplied6
 
-skip148:
+skip160:
 	MOVD 72(RSP), R19
 	CMP  $+5, R19
-	BNE  skip154
+	BNE  skip166
 
 	// Tile of 5 by 1 vectors.
 	MOVD  $f80000000<>+0(SB), R19
@@ -3630,10 +4044,10 @@ skip148:
 	VMOV  V0.B16, V19.B16
 	MOVD  $job_x+0(R0), R1
 
-term155:
+term167:
 	MOVD term_depth+0(R1), R2
 	TST  R2, R2
-	BEQ  skip156
+	BEQ  skip168
 	MOVD 16(RSP), R3
 	MOVD term_view+view_data+0(R1), R6
 	MOVD term_view+view_step+0(R1), R19
@@ -3667,9 +4081,9 @@ term155:
 	MOVD $-1, R12
 	CSEL NE, R12, R11, R11
 
-odd158:
+odd170:
 	TST   R2, R11
-	BEQ   added157Odd
+	BEQ   added169Odd
 	FMOVS (R7)(R2<<2), F20
 	FMOVS (R8)(R2<<2), F21
 	FMOVS (R9)(R2<<2), F22
@@ -3683,11 +4097,11 @@ odd158:
 	WORD  $0x4f981325 // fmla v5.4s, v25.4s, v24.s[0]
 	ADD   $+16, R6
 	ADDS  $+1, R2
-	BEQ   added157
-	B     odd158
+	BEQ   added169
+	B     odd170
 
-added157Odd:
-depth159:
+added169Odd:
+depth171:
 	LSL   $2, R2, R11
 	WORD  $0x3ceb68f4 // ldr q20, [x7, x11]
 	WORD  $0x3ceb6915 // ldr q21, [x8, x11]
@@ -3720,14 +4134,14 @@ depth159:
 	WORD  $0x4fb81b20 // fmla v0.4s, v25.4s, v24.s[3]
 	ADD   $+64, R6
 	ADDS  $+4, R2
-	BNE   depth159
+	BNE   depth171
 
-added157:
-skip156:
+added169:
+skip168:
 	MOVD  $term__size+0(R1), R1
 	MOVD  $job_h+0(R0), R2
 	CMP   R2, R1
-	BLS   term155
+	BLS   term167
 	WORD  $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
 	WORD  $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
 	WORD  $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
@@ -3756,10 +4170,10 @@ skip156:
 	FMOVQ F5, (R1)
 	B     multiplied6
 
-skip154:
+skip166:
 	MOVD 72(RSP), R19
 	CMP  $+6, R19
-	BNE  skip160
+	BNE  skip172
 
 	// Tile of 6 by 1 vectors.
 	MOVD  $f80000000<>+0(SB), R19
@@ -3782,10 +4196,10 @@ skip154:
 	VMOV  V0.B16, V11.B16
 	MOVD  $job_x+0(R0), R1
 
-term161:
+term173:
 	MOVD term_depth+0(R1), R2
 	TST  R2, R2
-	BEQ  skip162
+	BEQ  skip174
 	MOVD 16(RSP), R3
 	MOVD term_view+view_data+0(R1), R6
 	MOVD term_view+view_step+0(R1), R19
@@ -3821,9 +4235,9 @@ term161:
 	MOVD $-1, R13
 	CSEL NE, R13, R12, R12
 
-odd164:
+odd176:
 	TST   R2, R12
-	BEQ   added163Odd
+	BEQ   added175Odd
 	FMOVS (R7)(R2<<2), F12
 	FMOVS (R8)(R2<<2), F13
 	FMOVS (R9)(R2<<2), F14
@@ -3839,11 +4253,11 @@ odd164:
 	WORD  $0x4f911246 // fmla v6.4s, v18.4s, v17.s[0]
 	ADD   $+16, R6
 	ADDS  $+1, R2
-	BEQ   added163
-	B     odd164
+	BEQ   added175
+	B     odd176
 
-added163Odd:
-depth165:
+added175Odd:
+depth177:
 	LSL   $2, R2, R12
 	WORD  $0x3cec68ec // ldr q12, [x7, x12]
 	WORD  $0x3cec690d // ldr q13, [x8, x12]
@@ -3881,14 +4295,14 @@ depth165:
 	WORD  $0x4fb11a40 // fmla v0.4s, v18.4s, v17.s[3]
 	ADD   $+64, R6
 	ADDS  $+4, R2
-	BNE   depth165
+	BNE   depth177
 
-added163:
-skip162:
+added175:
+skip174:
 	MOVD  $term__size+0(R1), R1
 	MOVD  $job_h+0(R0), R2
 	CMP   R2, R1
-	BLS   term161
+	BLS   term173
 	WORD  $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
 	WORD  $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	WORD  $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
@@ -3910,15 +4324,15 @@ skip162:
 	FMOVQ F6, (R1)
 	B     multiplied6
 
-skip160:
-skip129:
+skip172:
+skip141:
 multiplied6:
 	MOVD job_cell+0(R0), R19
 	CMP  $+0, R19
-	BEQ  skip166
+	BEQ  skip178
 	MOVD job_slopes+0(R0), R19
 	CMP  $+0, R19
-	BNE  skip168
+	BNE  skip180
 
 	// The cell.
 	MOVD  80(RSP), R1
@@ -3980,38 +4394,38 @@ multiplied6:
 	VLD1R (R19), [V13.S4]
 	MOVB  gating_standard+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip170
+	BEQ   skip182
 	MOVD  (R7), R3
 	ADD   $+8, R7
 	CMP   $+4, R2
-	BNE   skip172
+	BNE   skip184
 	ADD   R3<<2, R8, R19
 	FMOVQ (R19), F14
-	B     done171
+	B     done183
 
-skip172:
+skip184:
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V14.S4]
 	ADD   R3<<2, R8, R19
 	VLD1  (R19), V14.S[0]
 	CMP   $+1, R2
-	BLE   moved173
+	BLE   moved185
 	ADD   R3<<2, R8, R20
 	MOVD  $4(R20), R19
 	VLD1  (R19), V14.S[1]
 	CMP   $+2, R2
-	BLE   moved173
+	BLE   moved185
 	ADD   R3<<2, R8, R20
 	MOVD  $8(R20), R19
 	VLD1  (R19), V14.S[2]
 	CMP   $+3, R2
-	BLE   moved173
+	BLE   moved185
 	ADD   R3<<2, R8, R20
 	MOVD  $12(R20), R19
 	VLD1  (R19), V14.S[3]
 
-moved173:
-done171:
+moved185:
+done183:
 	ADD   R2<<2, R1, R19
 	FMOVQ (R19), F15
 	FMOVQ (R1), F16
@@ -4106,68 +4520,68 @@ done171:
 	WORD  $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
 	VFMLA V18.S4, V15.S4, V16.S4
 	CMP   $+4, R2
-	BNE   skip175
+	BNE   skip187
 	ADD   R3<<2, R8, R19
 	FMOVQ F14, (R19)
-	B     done174
+	B     done186
 
-skip175:
+skip187:
 	ADD  R3<<2, R8, R19
 	VST1 V14.S[0], (R19)
 	CMP  $+1, R2
-	BLE  moved176
+	BLE  moved188
 	ADD  R3<<2, R8, R20
 	MOVD $4(R20), R19
 	VST1 V14.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved176
+	BLE  moved188
 	ADD  R3<<2, R8, R20
 	MOVD $8(R20), R19
 	VST1 V14.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved176
+	BLE  moved188
 	ADD  R3<<2, R8, R20
 	MOVD $12(R20), R19
 	VST1 V14.S[3], (R19)
 
-moved176:
-done174:
+moved188:
+done186:
 	ADD  $+64, R1
 	SUBS $+1, R6
-	BEQ  skip177
+	BEQ  skip189
 
-row178:
+row190:
 	MOVD  (R7), R3
 	ADD   $+8, R7
 	CMP   $+4, R2
-	BNE   skip180
+	BNE   skip192
 	ADD   R3<<2, R8, R19
 	FMOVQ (R19), F15
-	B     done179
+	B     done191
 
-skip180:
+skip192:
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V15.S4]
 	ADD   R3<<2, R8, R19
 	VLD1  (R19), V15.S[0]
 	CMP   $+1, R2
-	BLE   moved181
+	BLE   moved193
 	ADD   R3<<2, R8, R20
 	MOVD  $4(R20), R19
 	VLD1  (R19), V15.S[1]
 	CMP   $+2, R2
-	BLE   moved181
+	BLE   moved193
 	ADD   R3<<2, R8, R20
 	MOVD  $8(R20), R19
 	VLD1  (R19), V15.S[2]
 	CMP   $+3, R2
-	BLE   moved181
+	BLE   moved193
 	ADD   R3<<2, R8, R20
 	MOVD  $12(R20), R19
 	VLD1  (R19), V15.S[3]
 
-moved181:
-done179:
+moved193:
+done191:
 	ADD   R2<<2, R1, R19
 	FMOVQ (R19), F17
 	FMOVQ (R1), F18
@@ -4262,32 +4676,32 @@ done179:
 	WORD  $0x4e20d652 // fadd v18.4s, v18.4s, v0.4s
 	VFMLA V20.S4, V17.S4, V18.S4
 	CMP   $+4, R2
-	BNE   skip183
+	BNE   skip195
 	ADD   R3<<2, R8, R19
 	FMOVQ F15, (R19)
-	B     done182
+	B     done194
 
-skip183:
+skip195:
 	ADD  R3<<2, R8, R19
 	VST1 V15.S[0], (R19)
 	CMP  $+1, R2
-	BLE  moved184
+	BLE  moved196
 	ADD  R3<<2, R8, R20
 	MOVD $4(R20), R19
 	VST1 V15.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved184
+	BLE  moved196
 	ADD  R3<<2, R8, R20
 	MOVD $8(R20), R19
 	VST1 V15.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved184
+	BLE  moved196
 	ADD  R3<<2, R8, R20
 	MOVD $12(R20), R19
 	VST1 V15.S[3], (R19)
 
-moved184:
-done182:
+moved196:
+done194:
 	ADD   $+64, R1
 	WORD  $0x4e2ef50e // fmax v14.4s, v8.4s, v14.4s
 	WORD  $0x4eaef4ee // fmin v14.4s, v7.4s, v14.4s
@@ -4315,38 +4729,38 @@ done182:
 	MOVD  (R9), R3
 	ADD   $+8, R9
 	CMP   $+4, R2
-	BNE   skip186
+	BNE   skip198
 	ADD   R3<<2, R10, R19
 	FMOVQ F14, (R19)
-	B     done185
+	B     done197
 
-skip186:
+skip198:
 	ADD  R3<<2, R10, R19
 	VST1 V14.S[0], (R19)
 	CMP  $+1, R2
-	BLE  moved187
+	BLE  moved199
 	ADD  R3<<2, R10, R20
 	MOVD $4(R20), R19
 	VST1 V14.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved187
+	BLE  moved199
 	ADD  R3<<2, R10, R20
 	MOVD $8(R20), R19
 	VST1 V14.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved187
+	BLE  moved199
 	ADD  R3<<2, R10, R20
 	MOVD $12(R20), R19
 	VST1 V14.S[3], (R19)
 
-moved187:
-done185:
+moved199:
+done197:
 	VMOV V15.B16, V14.B16
 	VMOV V18.B16, V16.B16
 	SUBS $+1, R6
-	BNE  row178
+	BNE  row190
 
-skip177:
+skip189:
 	WORD  $0x4e2ef503 // fmax v3.4s, v8.4s, v14.4s
 	WORD  $0x4ea3f4e3 // fmin v3.4s, v7.4s, v3.4s
 	VMOV  V2.B16, V5.B16
@@ -4373,78 +4787,78 @@ skip177:
 	MOVD  (R9), R1
 	ADD   $+8, R9
 	CMP   $+4, R2
-	BNE   skip189
+	BNE   skip201
 	ADD   R1<<2, R10, R19
 	FMOVQ F0, (R19)
-	B     done188
+	B     done200
 
-skip189:
+skip201:
 	ADD  R1<<2, R10, R19
 	VST1 V0.S[0], (R19)
 	CMP  $+1, R2
-	BLE  moved190
+	BLE  moved202
 	ADD  R1<<2, R10, R20
 	MOVD $4(R20), R19
 	VST1 V0.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved190
+	BLE  moved202
 	ADD  R1<<2, R10, R20
 	MOVD $8(R20), R19
 	VST1 V0.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved190
+	BLE  moved202
 	ADD  R1<<2, R10, R20
 	MOVD $12(R20), R19
 	VST1 V0.S[3], (R19)
 
-moved190:
-done188:
-	B done169
+moved202:
+done200:
+	B done181
 
-skip170:
-row191:
+skip182:
+row203:
 	MOVD  (R7), R11
 	ADD   $+8, R7
 	CMP   $+4, R2
-	BNE   skip193
+	BNE   skip205
 	ADD   R11<<2, R8, R19
 	FMOVQ (R19), F15
-	B     done192
+	B     done204
 
-skip193:
+skip205:
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V14.S4]
 	VMOV  V14.B16, V15.B16
 	ADD   R11<<2, R8, R19
 	VLD1  (R19), V15.S[0]
 	CMP   $+1, R2
-	BLE   moved194
+	BLE   moved206
 	ADD   R11<<2, R8, R20
 	MOVD  $4(R20), R19
 	VLD1  (R19), V15.S[1]
 	CMP   $+2, R2
-	BLE   moved194
+	BLE   moved206
 	ADD   R11<<2, R8, R20
 	MOVD  $8(R20), R19
 	VLD1  (R19), V15.S[2]
 	CMP   $+3, R2
-	BLE   moved194
+	BLE   moved206
 	ADD   R11<<2, R8, R20
 	MOVD  $12(R20), R19
 	VLD1  (R19), V15.S[3]
 
-moved194:
-done192:
+moved206:
+done204:
 	FMOVQ (R1), F14
 	MOVD  gating_peepholes+0(R3), R12
 	TST   R12, R12
-	BEQ   skip195
+	BEQ   skip207
 	MOVD  48(RSP), R13
 	ADD   R13<<2, R12, R12
 	FMOVQ (R12), F16
 	VFMLA V16.S4, V15.S4, V14.S4
 
-skip195:
+skip207:
 	MOVD  $gating_gateClip+0(R3), R19
 	VLD1R (R19), [V16.S4]
 	MOVD  $f80000000<>+0(SB), R19
@@ -4454,7 +4868,7 @@ skip195:
 	WORD  $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	MOVB  gating_gate+activation_sigmoid+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip197
+	BEQ   skip209
 	WORD  $0x4e2ef4ce // fmax v14.4s, v6.4s, v14.4s
 	WORD  $0x4eaef4ae // fmin v14.4s, v5.4s, v14.4s
 	VMOV  V2.B16, V16.B16
@@ -4476,12 +4890,12 @@ skip195:
 	WORD  $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
 	VFMLA V18.S4, V14.S4, V16.S4
 	WORD  $0x6e30fc0e // fdiv v14.4s, v0.4s, v16.4s
-	B     done196
+	B     done208
 
-skip197:
+skip209:
 	MOVB  gating_gate+activation_tanh+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip199
+	BEQ   skip211
 	WORD  $0x4e2ef50e // fmax v14.4s, v8.4s, v14.4s
 	WORD  $0x4eaef4ee // fmin v14.4s, v7.4s, v14.4s
 	VMOV  V2.B16, V16.B16
@@ -4504,9 +4918,9 @@ skip197:
 	VFMLA V18.S4, V14.S4, V16.S4
 	WORD  $0x4e21d60e // fadd v14.4s, v16.4s, v1.4s
 	WORD  $0x6e2efe0e // fdiv v14.4s, v16.4s, v14.4s
-	B     done198
+	B     done210
 
-skip199:
+skip211:
 	MOVD  $gating_gate+activation_beta+0(R3), R19
 	VLD1R (R19), [V16.S4]
 	MOVD  $gating_gate+activation_alpha+0(R3), R19
@@ -4519,8 +4933,8 @@ skip199:
 	WORD  $0x4e30f5ce // fmax v14.4s, v14.4s, v16.4s
 	WORD  $0x4eaef62e // fmin v14.4s, v17.4s, v14.4s
 
-done198:
-done196:
+done210:
+done208:
 	ADD   R2<<2, R1, R19
 	FMOVQ (R19), F16
 	MOVD  $gating_gateClip+0(R3), R19
@@ -4532,7 +4946,7 @@ done196:
 	WORD  $0x4eb0f630 // fmin v16.4s, v17.4s, v16.4s
 	MOVB  gating_candidate+activation_sigmoid+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip201
+	BEQ   skip213
 	WORD  $0x4e30f4d0 // fmax v16.4s, v6.4s, v16.4s
 	WORD  $0x4eb0f4b0 // fmin v16.4s, v5.4s, v16.4s
 	VMOV  V2.B16, V17.B16
@@ -4554,12 +4968,12 @@ done196:
 	WORD  $0x4e20d631 // fadd v17.4s, v17.4s, v0.4s
 	VFMLA V19.S4, V16.S4, V17.S4
 	WORD  $0x6e31fc10 // fdiv v16.4s, v0.4s, v17.4s
-	B     done200
+	B     done212
 
-skip201:
+skip213:
 	MOVB  gating_candidate+activation_tanh+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip203
+	BEQ   skip215
 	WORD  $0x4e30f510 // fmax v16.4s, v8.4s, v16.4s
 	WORD  $0x4eb0f4f0 // fmin v16.4s, v7.4s, v16.4s
 	VMOV  V2.B16, V17.B16
@@ -4582,9 +4996,9 @@ skip201:
 	VFMLA V19.S4, V16.S4, V17.S4
 	WORD  $0x4e21d630 // fadd v16.4s, v17.4s, v1.4s
 	WORD  $0x6e30fe30 // fdiv v16.4s, v17.4s, v16.4s
-	B     done202
+	B     done214
 
-skip203:
+skip215:
 	MOVD  $gating_candidate+activation_beta+0(R3), R19
 	VLD1R (R19), [V17.S4]
 	MOVD  $gating_candidate+activation_alpha+0(R3), R19
@@ -4597,21 +5011,21 @@ skip203:
 	WORD  $0x4e31f610 // fmax v16.4s, v16.4s, v17.4s
 	WORD  $0x4eb0f650 // fmin v16.4s, v18.4s, v16.4s
 
-done202:
-done200:
+done214:
+done212:
 	WORD  $0x6e2ede0e // fmul v14.4s, v16.4s, v14.4s
 	ADD   R2<<3, R1, R19
 	FMOVQ (R19), F16
 	MOVD  gating_peepholes+0(R3), R12
 	TST   R12, R12
-	BEQ   skip204
+	BEQ   skip216
 	MOVD  48(RSP), R13
 	ADD   R13<<2, R12, R12
 	ADD   R2<<3, R12, R19
 	FMOVQ (R19), F17
 	VFMLA V17.S4, V15.S4, V16.S4
 
-skip204:
+skip216:
 	MOVD  $gating_gateClip+0(R3), R19
 	VLD1R (R19), [V17.S4]
 	MOVD  $f80000000<>+0(SB), R19
@@ -4621,7 +5035,7 @@ skip204:
 	WORD  $0x4eb0f630 // fmin v16.4s, v17.4s, v16.4s
 	MOVB  gating_gate+activation_sigmoid+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip206
+	BEQ   skip218
 	WORD  $0x4e30f4d0 // fmax v16.4s, v6.4s, v16.4s
 	WORD  $0x4eb0f4b0 // fmin v16.4s, v5.4s, v16.4s
 	VMOV  V2.B16, V17.B16
@@ -4643,12 +5057,12 @@ skip204:
 	WORD  $0x4e20d631 // fadd v17.4s, v17.4s, v0.4s
 	VFMLA V19.S4, V16.S4, V17.S4
 	WORD  $0x6e31fc10 // fdiv v16.4s, v0.4s, v17.4s
-	B     done205
+	B     done217
 
-skip206:
+skip218:
 	MOVB  gating_gate+activation_tanh+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip208
+	BEQ   skip220
 	WORD  $0x4e30f510 // fmax v16.4s, v8.4s, v16.4s
 	WORD  $0x4eb0f4f0 // fmin v16.4s, v7.4s, v16.4s
 	VMOV  V2.B16, V17.B16
@@ -4671,9 +5085,9 @@ skip206:
 	VFMLA V19.S4, V16.S4, V17.S4
 	WORD  $0x4e21d630 // fadd v16.4s, v17.4s, v1.4s
 	WORD  $0x6e30fe30 // fdiv v16.4s, v17.4s, v16.4s
-	B     done207
+	B     done219
 
-skip208:
+skip220:
 	MOVD  $gating_gate+activation_beta+0(R3), R19
 	VLD1R (R19), [V17.S4]
 	MOVD  $gating_gate+activation_alpha+0(R3), R19
@@ -4686,8 +5100,8 @@ skip208:
 	WORD  $0x4e31f610 // fmax v16.4s, v16.4s, v17.4s
 	WORD  $0x4eb0f650 // fmin v16.4s, v18.4s, v16.4s
 
-done207:
-done205:
+done219:
+done217:
 	VMOV  V14.B16, V17.B16
 	VFMLA V16.S4, V15.S4, V17.S4
 	VMOV  V17.B16, V15.B16
@@ -4703,7 +5117,7 @@ done205:
 	FMOVQ (R19), F14
 	MOVD  gating_peepholes+0(R3), R12
 	TST   R12, R12
-	BEQ   skip209
+	BEQ   skip221
 	MOVD  48(RSP), R13
 	ADD   R13<<2, R12, R12
 	ADD   R2<<3, R12, R12
@@ -4711,7 +5125,7 @@ done205:
 	FMOVQ (R19), F16
 	VFMLA V16.S4, V15.S4, V14.S4
 
-skip209:
+skip221:
 	MOVD  $gating_gateClip+0(R3), R19
 	VLD1R (R19), [V16.S4]
 	MOVD  $f80000000<>+0(SB), R19
@@ -4721,7 +5135,7 @@ skip209:
 	WORD  $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	MOVB  gating_gate+activation_sigmoid+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip211
+	BEQ   skip223
 	WORD  $0x4e2ef4ce // fmax v14.4s, v6.4s, v14.4s
 	WORD  $0x4eaef4ae // fmin v14.4s, v5.4s, v14.4s
 	VMOV  V2.B16, V16.B16
@@ -4743,12 +5157,12 @@ skip209:
 	WORD  $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
 	VFMLA V18.S4, V14.S4, V16.S4
 	WORD  $0x6e30fc0e // fdiv v14.4s, v0.4s, v16.4s
-	B     done210
+	B     done222
 
-skip211:
+skip223:
 	MOVB  gating_gate+activation_tanh+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip213
+	BEQ   skip225
 	WORD  $0x4e2ef50e // fmax v14.4s, v8.4s, v14.4s
 	WORD  $0x4eaef4ee // fmin v14.4s, v7.4s, v14.4s
 	VMOV  V2.B16, V16.B16
@@ -4771,9 +5185,9 @@ skip211:
 	VFMLA V18.S4, V14.S4, V16.S4
 	WORD  $0x4e21d60e // fadd v14.4s, v16.4s, v1.4s
 	WORD  $0x6e2efe0e // fdiv v14.4s, v16.4s, v14.4s
-	B     done212
+	B     done224
 
-skip213:
+skip225:
 	MOVD  $gating_gate+activation_beta+0(R3), R19
 	VLD1R (R19), [V16.S4]
 	MOVD  $gating_gate+activation_alpha+0(R3), R19
@@ -4786,11 +5200,11 @@ skip213:
 	WORD  $0x4e30f5ce // fmax v14.4s, v14.4s, v16.4s
 	WORD  $0x4eaef62e // fmin v14.4s, v17.4s, v14.4s
 
-done212:
-done210:
+done224:
+done222:
 	MOVB  gating_output+activation_sigmoid+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip215
+	BEQ   skip227
 	WORD  $0x4e2ff4d0 // fmax v16.4s, v6.4s, v15.4s
 	WORD  $0x4eb0f4b0 // fmin v16.4s, v5.4s, v16.4s
 	VMOV  V2.B16, V17.B16
@@ -4812,12 +5226,12 @@ done210:
 	WORD  $0x4e20d631 // fadd v17.4s, v17.4s, v0.4s
 	VFMLA V19.S4, V16.S4, V17.S4
 	WORD  $0x6e31fc10 // fdiv v16.4s, v0.4s, v17.4s
-	B     done214
+	B     done226
 
-skip215:
+skip227:
 	MOVB  gating_output+activation_tanh+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip217
+	BEQ   skip229
 	WORD  $0x4e2ff510 // fmax v16.4s, v8.4s, v15.4s
 	WORD  $0x4eb0f4f0 // fmin v16.4s, v7.4s, v16.4s
 	VMOV  V2.B16, V17.B16
@@ -4840,9 +5254,9 @@ skip215:
 	VFMLA V19.S4, V16.S4, V17.S4
 	WORD  $0x4e21d630 // fadd v16.4s, v17.4s, v1.4s
 	WORD  $0x6e30fe30 // fdiv v16.4s, v17.4s, v16.4s
-	B     done216
+	B     done228
 
-skip217:
+skip229:
 	MOVD  $gating_output+activation_beta+0(R3), R19
 	VLD1R (R19), [V16.S4]
 	MOVD  $gating_output+activation_alpha+0(R3), R19
@@ -4855,73 +5269,73 @@ skip217:
 	WORD  $0x4e30f650 // fmax v16.4s, v18.4s, v16.4s
 	WORD  $0x4eb0f630 // fmin v16.4s, v17.4s, v16.4s
 
-done216:
-done214:
+done228:
+done226:
 	WORD  $0x6e2ede0e // fmul v14.4s, v16.4s, v14.4s
 	CMP   $+4, R2
-	BNE   skip219
+	BNE   skip231
 	ADD   R11<<2, R8, R19
 	FMOVQ F15, (R19)
-	B     done218
+	B     done230
 
-skip219:
+skip231:
 	ADD  R11<<2, R8, R19
 	VST1 V15.S[0], (R19)
 	CMP  $+1, R2
-	BLE  moved220
+	BLE  moved232
 	ADD  R11<<2, R8, R20
 	MOVD $4(R20), R19
 	VST1 V15.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved220
+	BLE  moved232
 	ADD  R11<<2, R8, R20
 	MOVD $8(R20), R19
 	VST1 V15.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved220
+	BLE  moved232
 	ADD  R11<<2, R8, R20
 	MOVD $12(R20), R19
 	VST1 V15.S[3], (R19)
 
-moved220:
-done218:
+moved232:
+done230:
 	ADD   $+64, R1
 	MOVD  (R9), R11
 	ADD   $+8, R9
 	CMP   $+4, R2
-	BNE   skip222
+	BNE   skip234
 	ADD   R11<<2, R10, R19
 	FMOVQ F14, (R19)
-	B     done221
+	B     done233
 
-skip222:
+skip234:
 	ADD  R11<<2, R10, R19
 	VST1 V14.S[0], (R19)
 	CMP  $+1, R2
-	BLE  moved223
+	BLE  moved235
 	ADD  R11<<2, R10, R20
 	MOVD $4(R20), R19
 	VST1 V14.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved223
+	BLE  moved235
 	ADD  R11<<2, R10, R20
 	MOVD $8(R20), R19
 	VST1 V14.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved223
+	BLE  moved235
 	ADD  R11<<2, R10, R20
 	MOVD $12(R20), R19
 	VST1 V14.S[3], (R19)
 
-moved223:
-done221:
+moved235:
+done233:
 	SUBS $+1, R6
-	BNE  row191
+	BNE  row203
 
-done169:
-	B done167
+done181:
+	B done179
 
-skip168:
+skip180:
 	// The cell.
 	MOVD  80(RSP), R1
 	MOVD  56(RSP), R2
@@ -4996,41 +5410,41 @@ skip168:
 	VLD1R (R19), [V13.S4]
 	MOVB  gating_standard+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip225
+	BEQ   skip237
 
-row226:
+row238:
 	MOVD  (R7), R3
 	ADD   $+8, R7
 	CMP   $+4, R2
-	BNE   skip228
+	BNE   skip240
 	ADD   R3<<2, R8, R19
 	FMOVQ (R19), F15
-	B     done227
+	B     done239
 
-skip228:
+skip240:
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V14.S4]
 	VMOV  V14.B16, V15.B16
 	ADD   R3<<2, R8, R19
 	VLD1  (R19), V15.S[0]
 	CMP   $+1, R2
-	BLE   moved229
+	BLE   moved241
 	ADD   R3<<2, R8, R20
 	MOVD  $4(R20), R19
 	VLD1  (R19), V15.S[1]
 	CMP   $+2, R2
-	BLE   moved229
+	BLE   moved241
 	ADD   R3<<2, R8, R20
 	MOVD  $8(R20), R19
 	VLD1  (R19), V15.S[2]
 	CMP   $+3, R2
-	BLE   moved229
+	BLE   moved241
 	ADD   R3<<2, R8, R20
 	MOVD  $12(R20), R19
 	VLD1  (R19), V15.S[3]
 
-moved229:
-done227:
+moved241:
+done239:
 	FMOVQ (R1), F14
 	WORD  $0x4e2ef4ce // fmax v14.4s, v6.4s, v14.4s
 	WORD  $0x4eaef4ae // fmin v14.4s, v5.4s, v14.4s
@@ -5120,7 +5534,7 @@ done227:
 	ADD   R19, R11
 	MOVD  job_columns+0(R0), R12
 	CMP   $+4, R2
-	BNE   skip231
+	BNE   skip243
 	FMOVQ F16, (R11)
 	ADD   R12, R11
 	FMOVQ F18, (R11)
@@ -5129,74 +5543,74 @@ done227:
 	ADD   R12, R11
 	ADD   R12, R11
 	FMOVQ F17, (R11)
-	B     done230
+	B     done242
 
-skip231:
+skip243:
 	VST1 V16.S[0], (R11)
 	CMP  $+1, R2
-	BLE  moved232
+	BLE  moved244
 	MOVD $4(R11), R19
 	VST1 V16.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved232
+	BLE  moved244
 	MOVD $8(R11), R19
 	VST1 V16.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved232
+	BLE  moved244
 	MOVD $12(R11), R19
 	VST1 V16.S[3], (R19)
 
-moved232:
+moved244:
 	ADD  R12, R11
 	VST1 V18.S[0], (R11)
 	CMP  $+1, R2
-	BLE  moved233
+	BLE  moved245
 	MOVD $4(R11), R19
 	VST1 V18.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved233
+	BLE  moved245
 	MOVD $8(R11), R19
 	VST1 V18.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved233
+	BLE  moved245
 	MOVD $12(R11), R19
 	VST1 V18.S[3], (R19)
 
-moved233:
+moved245:
 	ADD  R12, R11
 	VST1 V19.S[0], (R11)
 	CMP  $+1, R2
-	BLE  moved234
+	BLE  moved246
 	MOVD $4(R11), R19
 	VST1 V19.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved234
+	BLE  moved246
 	MOVD $8(R11), R19
 	VST1 V19.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved234
+	BLE  moved246
 	MOVD $12(R11), R19
 	VST1 V19.S[3], (R19)
 
-moved234:
+moved246:
 	ADD  R12, R11
 	ADD  R12, R11
 	VST1 V17.S[0], (R11)
 	CMP  $+1, R2
-	BLE  moved235
+	BLE  moved247
 	MOVD $4(R11), R19
 	VST1 V17.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved235
+	BLE  moved247
 	MOVD $8(R11), R19
 	VST1 V17.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved235
+	BLE  moved247
 	MOVD $12(R11), R19
 	VST1 V17.S[3], (R19)
 
-moved235:
-done230:
+moved247:
+done242:
 	ADD   R2<<3, R1, R11
 	ADD   R2<<2, R11, R19
 	FMOVQ (R19), F14
@@ -5257,7 +5671,7 @@ done230:
 	ADD   R19, R11
 	MOVD  job_columns+0(R0), R12
 	CMP   $+4, R2
-	BNE   skip237
+	BNE   skip249
 	ADD   R12, R11
 	ADD   R12, R11
 	ADD   R12, R11
@@ -5265,153 +5679,153 @@ done230:
 	ADD   R12, R11
 	ADD   R12, R11
 	FMOVQ F19, (R11)
-	B     done236
+	B     done248
 
-skip237:
+skip249:
 	ADD  R12, R11
 	ADD  R12, R11
 	ADD  R12, R11
 	VST1 V17.S[0], (R11)
 	CMP  $+1, R2
-	BLE  moved238
+	BLE  moved250
 	MOVD $4(R11), R19
 	VST1 V17.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved238
+	BLE  moved250
 	MOVD $8(R11), R19
 	VST1 V17.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved238
+	BLE  moved250
 	MOVD $12(R11), R19
 	VST1 V17.S[3], (R19)
 
-moved238:
+moved250:
 	ADD  R12, R11
 	ADD  R12, R11
 	VST1 V19.S[0], (R11)
 	CMP  $+1, R2
-	BLE  moved239
+	BLE  moved251
 	MOVD $4(R11), R19
 	VST1 V19.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved239
+	BLE  moved251
 	MOVD $8(R11), R19
 	VST1 V19.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved239
+	BLE  moved251
 	MOVD $12(R11), R19
 	VST1 V19.S[3], (R19)
 
-moved239:
-done236:
+moved251:
+done248:
 	MOVD  104(RSP), R19
 	ADD   $+8, R19
 	MOVD  R19, 104(RSP)
 	CMP   $+4, R2
-	BNE   skip241
+	BNE   skip253
 	ADD   R3<<2, R8, R19
 	FMOVQ F15, (R19)
-	B     done240
+	B     done252
 
-skip241:
+skip253:
 	ADD  R3<<2, R8, R19
 	VST1 V15.S[0], (R19)
 	CMP  $+1, R2
-	BLE  moved242
+	BLE  moved254
 	ADD  R3<<2, R8, R20
 	MOVD $4(R20), R19
 	VST1 V15.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved242
+	BLE  moved254
 	ADD  R3<<2, R8, R20
 	MOVD $8(R20), R19
 	VST1 V15.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved242
+	BLE  moved254
 	ADD  R3<<2, R8, R20
 	MOVD $12(R20), R19
 	VST1 V15.S[3], (R19)
 
-moved242:
-done240:
+moved254:
+done252:
 	ADD   $+64, R1
 	MOVD  (R9), R3
 	ADD   $+8, R9
 	CMP   $+4, R2
-	BNE   skip244
+	BNE   skip256
 	ADD   R3<<2, R10, R19
 	FMOVQ F14, (R19)
-	B     done243
+	B     done255
 
-skip244:
+skip256:
 	ADD  R3<<2, R10, R19
 	VST1 V14.S[0], (R19)
 	CMP  $+1, R2
-	BLE  moved245
+	BLE  moved257
 	ADD  R3<<2, R10, R20
 	MOVD $4(R20), R19
 	VST1 V14.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved245
+	BLE  moved257
 	ADD  R3<<2, R10, R20
 	MOVD $8(R20), R19
 	VST1 V14.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved245
+	BLE  moved257
 	ADD  R3<<2, R10, R20
 	MOVD $12(R20), R19
 	VST1 V14.S[3], (R19)
 
-moved245:
-done243:
+moved257:
+done255:
 	SUBS $+1, R6
-	BNE  row226
-	B    done224
+	BNE  row238
+	B    done236
 
-skip225:
-row246:
+skip237:
+row258:
 	MOVD  (R7), R11
 	ADD   $+8, R7
 	CMP   $+4, R2
-	BNE   skip248
+	BNE   skip260
 	ADD   R11<<2, R8, R19
 	FMOVQ (R19), F15
-	B     done247
+	B     done259
 
-skip248:
+skip260:
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V14.S4]
 	VMOV  V14.B16, V15.B16
 	ADD   R11<<2, R8, R19
 	VLD1  (R19), V15.S[0]
 	CMP   $+1, R2
-	BLE   moved249
+	BLE   moved261
 	ADD   R11<<2, R8, R20
 	MOVD  $4(R20), R19
 	VLD1  (R19), V15.S[1]
 	CMP   $+2, R2
-	BLE   moved249
+	BLE   moved261
 	ADD   R11<<2, R8, R20
 	MOVD  $8(R20), R19
 	VLD1  (R19), V15.S[2]
 	CMP   $+3, R2
-	BLE   moved249
+	BLE   moved261
 	ADD   R11<<2, R8, R20
 	MOVD  $12(R20), R19
 	VLD1  (R19), V15.S[3]
 
-moved249:
-done247:
+moved261:
+done259:
 	FMOVQ (R1), F16
 	MOVD  gating_peepholes+0(R3), R12
 	TST   R12, R12
-	BEQ   skip250
+	BEQ   skip262
 	MOVD  48(RSP), R13
 	ADD   R13<<2, R12, R12
 	FMOVQ (R12), F14
 	VFMLA V14.S4, V15.S4, V16.S4
 
-skip250:
+skip262:
 	MOVD  $gating_gateClip+0(R3), R19
 	VLD1R (R19), [V14.S4]
 	MOVD  $f80000000<>+0(SB), R19
@@ -5421,7 +5835,7 @@ skip250:
 	WORD  $0x4eb0f5d0 // fmin v16.4s, v14.4s, v16.4s
 	MOVB  gating_gate+activation_sigmoid+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip252
+	BEQ   skip264
 	WORD  $0x4e30f4ce // fmax v14.4s, v6.4s, v16.4s
 	WORD  $0x4eaef4ae // fmin v14.4s, v5.4s, v14.4s
 	VMOV  V2.B16, V17.B16
@@ -5445,12 +5859,12 @@ skip250:
 	WORD  $0x6e31fc11 // fdiv v17.4s, v0.4s, v17.4s
 	VMOV  V17.B16, V14.B16
 	VFMLS V17.S4, V17.S4, V14.S4
-	B     done251
+	B     done263
 
-skip252:
+skip264:
 	MOVB  gating_gate+activation_tanh+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip254
+	BEQ   skip266
 	WORD  $0x4e30f50e // fmax v14.4s, v8.4s, v16.4s
 	WORD  $0x4eaef4ee // fmin v14.4s, v7.4s, v14.4s
 	VMOV  V2.B16, V17.B16
@@ -5475,9 +5889,9 @@ skip252:
 	WORD  $0x6e2efe31 // fdiv v17.4s, v17.4s, v14.4s
 	VMOV  V0.B16, V14.B16
 	VFMLS V17.S4, V17.S4, V14.S4
-	B     done253
+	B     done265
 
-skip254:
+skip266:
 	MOVD  $gating_gate+activation_beta+0(R3), R19
 	VLD1R (R19), [V14.S4]
 	MOVD  $gating_gate+activation_alpha+0(R3), R19
@@ -5496,8 +5910,8 @@ skip254:
 	VAND  V18.B16, V19.B16, V18.B16
 	VAND  V18.B16, V14.B16, V14.B16
 
-done253:
-done251:
+done265:
+done263:
 	MOVD  $gating_gateClip+0(R3), R19
 	VLD1R (R19), [V18.S4]
 	MOVD  $f80000000<>+0(SB), R19
@@ -5518,7 +5932,7 @@ done251:
 	WORD  $0x4eb2f612 // fmin v18.4s, v16.4s, v18.4s
 	MOVB  gating_candidate+activation_sigmoid+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip256
+	BEQ   skip268
 	WORD  $0x4e32f4d0 // fmax v16.4s, v6.4s, v18.4s
 	WORD  $0x4eb0f4b0 // fmin v16.4s, v5.4s, v16.4s
 	VMOV  V2.B16, V19.B16
@@ -5542,12 +5956,12 @@ done251:
 	WORD  $0x6e33fc13 // fdiv v19.4s, v0.4s, v19.4s
 	VMOV  V19.B16, V16.B16
 	VFMLS V19.S4, V19.S4, V16.S4
-	B     done255
+	B     done267
 
-skip256:
+skip268:
 	MOVB  gating_candidate+activation_tanh+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip258
+	BEQ   skip270
 	WORD  $0x4e32f510 // fmax v16.4s, v8.4s, v18.4s
 	WORD  $0x4eb0f4f0 // fmin v16.4s, v7.4s, v16.4s
 	VMOV  V2.B16, V19.B16
@@ -5572,9 +5986,9 @@ skip256:
 	WORD  $0x6e30fe73 // fdiv v19.4s, v19.4s, v16.4s
 	VMOV  V0.B16, V16.B16
 	VFMLS V19.S4, V19.S4, V16.S4
-	B     done257
+	B     done269
 
-skip258:
+skip270:
 	MOVD  $gating_candidate+activation_beta+0(R3), R19
 	VLD1R (R19), [V16.S4]
 	MOVD  $gating_candidate+activation_alpha+0(R3), R19
@@ -5593,8 +6007,8 @@ skip258:
 	VAND  V20.B16, V21.B16, V20.B16
 	VAND  V20.B16, V16.B16, V16.B16
 
-done257:
-done255:
+done269:
+done267:
 	MOVD  $gating_gateClip+0(R3), R19
 	VLD1R (R19), [V20.S4]
 	MOVD  $f80000000<>+0(SB), R19
@@ -5611,14 +6025,14 @@ done255:
 	FMOVQ (R19), F19
 	MOVD  gating_peepholes+0(R3), R12
 	TST   R12, R12
-	BEQ   skip259
+	BEQ   skip271
 	MOVD  48(RSP), R13
 	ADD   R13<<2, R12, R12
 	ADD   R2<<3, R12, R19
 	FMOVQ (R19), F18
 	VFMLA V18.S4, V15.S4, V19.S4
 
-skip259:
+skip271:
 	MOVD  $gating_gateClip+0(R3), R19
 	VLD1R (R19), [V18.S4]
 	MOVD  $f80000000<>+0(SB), R19
@@ -5628,7 +6042,7 @@ skip259:
 	WORD  $0x4eb3f653 // fmin v19.4s, v18.4s, v19.4s
 	MOVB  gating_gate+activation_sigmoid+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip261
+	BEQ   skip273
 	WORD  $0x4e33f4d2 // fmax v18.4s, v6.4s, v19.4s
 	WORD  $0x4eb2f4b2 // fmin v18.4s, v5.4s, v18.4s
 	VMOV  V2.B16, V20.B16
@@ -5652,12 +6066,12 @@ skip259:
 	WORD  $0x6e34fc14 // fdiv v20.4s, v0.4s, v20.4s
 	VMOV  V20.B16, V18.B16
 	VFMLS V20.S4, V20.S4, V18.S4
-	B     done260
+	B     done272
 
-skip261:
+skip273:
 	MOVB  gating_gate+activation_tanh+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip263
+	BEQ   skip275
 	WORD  $0x4e33f512 // fmax v18.4s, v8.4s, v19.4s
 	WORD  $0x4eb2f4f2 // fmin v18.4s, v7.4s, v18.4s
 	VMOV  V2.B16, V20.B16
@@ -5682,9 +6096,9 @@ skip261:
 	WORD  $0x6e32fe94 // fdiv v20.4s, v20.4s, v18.4s
 	VMOV  V0.B16, V18.B16
 	VFMLS V20.S4, V20.S4, V18.S4
-	B     done262
+	B     done274
 
-skip263:
+skip275:
 	MOVD  $gating_gate+activation_beta+0(R3), R19
 	VLD1R (R19), [V18.S4]
 	MOVD  $gating_gate+activation_alpha+0(R3), R19
@@ -5703,8 +6117,8 @@ skip263:
 	VAND  V21.B16, V22.B16, V21.B16
 	VAND  V21.B16, V18.B16, V18.B16
 
-done262:
-done260:
+done274:
+done272:
 	MOVD  $gating_gateClip+0(R3), R19
 	VLD1R (R19), [V21.S4]
 	MOVD  $f80000000<>+0(SB), R19
@@ -5734,23 +6148,23 @@ done260:
 	VAND  V17.B16, V20.B16, V20.B16
 	MOVD  gating_peepholes+0(R3), R12
 	TST   R12, R12
-	BEQ   skip264
+	BEQ   skip276
 	MOVD  48(RSP), R13
 	ADD   R13<<2, R12, R12
 	FMOVQ (R12), F17
 	VFMLA V17.S4, V14.S4, V20.S4
 
-skip264:
+skip276:
 	MOVD  gating_peepholes+0(R3), R12
 	TST   R12, R12
-	BEQ   skip265
+	BEQ   skip277
 	MOVD  48(RSP), R13
 	ADD   R13<<2, R12, R12
 	ADD   R2<<3, R12, R19
 	FMOVQ (R19), F17
 	VFMLA V17.S4, V18.S4, V20.S4
 
-skip265:
+skip277:
 	MOVD  104(RSP), R12
 	MOVD  (R12), R12
 	LSL   $0x02, R12
@@ -5758,7 +6172,7 @@ skip265:
 	ADD   R19, R12
 	MOVD  job_columns+0(R0), R13
 	CMP   $+4, R2
-	BNE   skip267
+	BNE   skip279
 	FMOVQ F14, (R12)
 	ADD   R13, R12
 	FMOVQ F16, (R12)
@@ -5767,80 +6181,80 @@ skip265:
 	ADD   R13, R12
 	ADD   R13, R12
 	FMOVQ F20, (R12)
-	B     done266
+	B     done278
 
-skip267:
+skip279:
 	VST1 V14.S[0], (R12)
 	CMP  $+1, R2
-	BLE  moved268
+	BLE  moved280
 	MOVD $4(R12), R19
 	VST1 V14.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved268
+	BLE  moved280
 	MOVD $8(R12), R19
 	VST1 V14.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved268
+	BLE  moved280
 	MOVD $12(R12), R19
 	VST1 V14.S[3], (R19)
 
-moved268:
+moved280:
 	ADD  R13, R12
 	VST1 V16.S[0], (R12)
 	CMP  $+1, R2
-	BLE  moved269
+	BLE  moved281
 	MOVD $4(R12), R19
 	VST1 V16.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved269
+	BLE  moved281
 	MOVD $8(R12), R19
 	VST1 V16.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved269
+	BLE  moved281
 	MOVD $12(R12), R19
 	VST1 V16.S[3], (R19)
 
-moved269:
+moved281:
 	ADD  R13, R12
 	VST1 V18.S[0], (R12)
 	CMP  $+1, R2
-	BLE  moved270
+	BLE  moved282
 	MOVD $4(R12), R19
 	VST1 V18.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved270
+	BLE  moved282
 	MOVD $8(R12), R19
 	VST1 V18.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved270
+	BLE  moved282
 	MOVD $12(R12), R19
 	VST1 V18.S[3], (R19)
 
-moved270:
+moved282:
 	ADD  R13, R12
 	ADD  R13, R12
 	VST1 V20.S[0], (R12)
 	CMP  $+1, R2
-	BLE  moved271
+	BLE  moved283
 	MOVD $4(R12), R19
 	VST1 V20.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved271
+	BLE  moved283
 	MOVD $8(R12), R19
 	VST1 V20.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved271
+	BLE  moved283
 	MOVD $12(R12), R19
 	VST1 V20.S[3], (R19)
 
-moved271:
-done266:
+moved283:
+done278:
 	ADD   R2<<3, R1, R12
 	ADD   R2<<2, R12, R19
 	FMOVQ (R19), F14
 	MOVD  gating_peepholes+0(R3), R12
 	TST   R12, R12
-	BEQ   skip272
+	BEQ   skip284
 	MOVD  48(RSP), R13
 	ADD   R13<<2, R12, R12
 	ADD   R2<<3, R12, R12
@@ -5848,7 +6262,7 @@ done266:
 	FMOVQ (R19), F16
 	VFMLA V16.S4, V15.S4, V14.S4
 
-skip272:
+skip284:
 	MOVD  $gating_gateClip+0(R3), R19
 	VLD1R (R19), [V16.S4]
 	MOVD  $f80000000<>+0(SB), R19
@@ -5858,7 +6272,7 @@ skip272:
 	WORD  $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 	MOVB  gating_gate+activation_sigmoid+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip274
+	BEQ   skip286
 	WORD  $0x4e2ef4d0 // fmax v16.4s, v6.4s, v14.4s
 	WORD  $0x4eb0f4b0 // fmin v16.4s, v5.4s, v16.4s
 	VMOV  V2.B16, V17.B16
@@ -5882,12 +6296,12 @@ skip272:
 	WORD  $0x6e31fc11 // fdiv v17.4s, v0.4s, v17.4s
 	VMOV  V17.B16, V16.B16
 	VFMLS V17.S4, V17.S4, V16.S4
-	B     done273
+	B     done285
 
-skip274:
+skip286:
 	MOVB  gating_gate+activation_tanh+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip276
+	BEQ   skip288
 	WORD  $0x4e2ef510 // fmax v16.4s, v8.4s, v14.4s
 	WORD  $0x4eb0f4f0 // fmin v16.4s, v7.4s, v16.4s
 	VMOV  V2.B16, V17.B16
@@ -5912,9 +6326,9 @@ skip274:
 	WORD  $0x6e30fe31 // fdiv v17.4s, v17.4s, v16.4s
 	VMOV  V0.B16, V16.B16
 	VFMLS V17.S4, V17.S4, V16.S4
-	B     done275
+	B     done287
 
-skip276:
+skip288:
 	MOVD  $gating_gate+activation_beta+0(R3), R19
 	VLD1R (R19), [V16.S4]
 	MOVD  $gating_gate+activation_alpha+0(R3), R19
@@ -5933,8 +6347,8 @@ skip276:
 	VAND  V18.B16, V19.B16, V18.B16
 	VAND  V18.B16, V16.B16, V16.B16
 
-done275:
-done273:
+done287:
+done285:
 	MOVD  $gating_gateClip+0(R3), R19
 	VLD1R (R19), [V18.S4]
 	MOVD  $f80000000<>+0(SB), R19
@@ -5946,7 +6360,7 @@ done273:
 	VAND  V14.B16, V16.B16, V16.B16
 	MOVB  gating_output+activation_sigmoid+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip278
+	BEQ   skip290
 	WORD  $0x4e2ff4ce // fmax v14.4s, v6.4s, v15.4s
 	WORD  $0x4eaef4ae // fmin v14.4s, v5.4s, v14.4s
 	VMOV  V2.B16, V18.B16
@@ -5970,12 +6384,12 @@ done273:
 	WORD  $0x6e32fc13 // fdiv v19.4s, v0.4s, v18.4s
 	VMOV  V19.B16, V18.B16
 	VFMLS V19.S4, V19.S4, V18.S4
-	B     done277
+	B     done289
 
-skip278:
+skip290:
 	MOVB  gating_output+activation_tanh+0(R3), R19
 	CMP   $0, R19
-	BEQ   skip280
+	BEQ   skip292
 	WORD  $0x4e2ff50e // fmax v14.4s, v8.4s, v15.4s
 	WORD  $0x4eaef4ee // fmin v14.4s, v7.4s, v14.4s
 	VMOV  V2.B16, V18.B16
@@ -6000,9 +6414,9 @@ skip278:
 	WORD  $0x6e2efe53 // fdiv v19.4s, v18.4s, v14.4s
 	VMOV  V0.B16, V18.B16
 	VFMLS V19.S4, V19.S4, V18.S4
-	B     done279
+	B     done291
 
-skip280:
+skip292:
 	MOVD  $gating_output+activation_beta+0(R3), R19
 	VLD1R (R19), [V18.S4]
 	MOVD  $gating_output+activation_alpha+0(R3), R19
@@ -6021,14 +6435,14 @@ skip280:
 	VAND  V14.B16, V20.B16, V14.B16
 	VAND  V14.B16, V18.B16, V18.B16
 
-done279:
-done277:
+done291:
+done289:
 	WORD  $0x6e31de6e // fmul v14.4s, v19.4s, v17.4s
 	WORD  $0x6e33de10 // fmul v16.4s, v16.4s, v19.4s
 	WORD  $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
 	MOVD  gating_peepholes+0(R3), R12
 	TST   R12, R12
-	BEQ   skip281
+	BEQ   skip293
 	MOVD  48(RSP), R13
 	ADD   R13<<2, R12, R12
 	ADD   R2<<3, R12, R12
@@ -6036,10 +6450,10 @@ done277:
 	FMOVQ (R19), F17
 	VFMLA V17.S4, V16.S4, V18.S4
 
-skip281:
+skip293:
 	MOVD  gating_peepholes+0(R3), R19
 	CMP   $+0, R19
-	BEQ   skip282
+	BEQ   skip294
 	MOVD  104(RSP), R12
 	MOVD  (R12), R12
 	LSL   $0x02, R12
@@ -6047,7 +6461,7 @@ skip281:
 	ADD   R19, R12
 	MOVD  job_columns+0(R0), R13
 	CMP   $+4, R2
-	BNE   skip284
+	BNE   skip296
 	ADD   R13, R12
 	ADD   R13, R12
 	ADD   R13, R12
@@ -6055,9 +6469,9 @@ skip281:
 	ADD   R13, R12
 	ADD   R13, R12
 	FMOVQ F15, (R12)
-	B     done283
+	B     done295
 
-skip284:
+skip296:
 	ADD  R13, R12
 	ADD  R13, R12
 	ADD  R13, R12
@@ -6066,21 +6480,21 @@ skip284:
 	ADD  R13, R12
 	VST1 V15.S[0], (R12)
 	CMP  $+1, R2
-	BLE  moved285
+	BLE  moved297
 	MOVD $4(R12), R19
 	VST1 V15.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved285
+	BLE  moved297
 	MOVD $8(R12), R19
 	VST1 V15.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved285
+	BLE  moved297
 	MOVD $12(R12), R19
 	VST1 V15.S[3], (R19)
 
-moved285:
-done283:
-skip282:
+moved297:
+done295:
+skip294:
 	MOVD  104(RSP), R12
 	MOVD  (R12), R12
 	LSL   $0x02, R12
@@ -6088,7 +6502,7 @@ skip282:
 	ADD   R19, R12
 	MOVD  job_columns+0(R0), R13
 	CMP   $+4, R2
-	BNE   skip287
+	BNE   skip299
 	ADD   R13, R12
 	ADD   R13, R12
 	ADD   R13, R12
@@ -6096,111 +6510,111 @@ skip282:
 	ADD   R13, R12
 	ADD   R13, R12
 	FMOVQ F18, (R12)
-	B     done286
+	B     done298
 
-skip287:
+skip299:
 	ADD  R13, R12
 	ADD  R13, R12
 	ADD  R13, R12
 	VST1 V16.S[0], (R12)
 	CMP  $+1, R2
-	BLE  moved288
+	BLE  moved300
 	MOVD $4(R12), R19
 	VST1 V16.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved288
+	BLE  moved300
 	MOVD $8(R12), R19
 	VST1 V16.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved288
+	BLE  moved300
 	MOVD $12(R12), R19
 	VST1 V16.S[3], (R19)
 
-moved288:
+moved300:
 	ADD  R13, R12
 	ADD  R13, R12
 	VST1 V18.S[0], (R12)
 	CMP  $+1, R2
-	BLE  moved289
+	BLE  moved301
 	MOVD $4(R12), R19
 	VST1 V18.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved289
+	BLE  moved301
 	MOVD $8(R12), R19
 	VST1 V18.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved289
+	BLE  moved301
 	MOVD $12(R12), R19
 	VST1 V18.S[3], (R19)
 
-moved289:
-done286:
+moved301:
+done298:
 	MOVD  104(RSP), R19
 	ADD   $+8, R19
 	MOVD  R19, 104(RSP)
 	CMP   $+4, R2
-	BNE   skip291
+	BNE   skip303
 	ADD   R11<<2, R8, R19
 	FMOVQ F15, (R19)
-	B     done290
+	B     done302
 
-skip291:
+skip303:
 	ADD  R11<<2, R8, R19
 	VST1 V15.S[0], (R19)
 	CMP  $+1, R2
-	BLE  moved292
+	BLE  moved304
 	ADD  R11<<2, R8, R20
 	MOVD $4(R20), R19
 	VST1 V15.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved292
+	BLE  moved304
 	ADD  R11<<2, R8, R20
 	MOVD $8(R20), R19
 	VST1 V15.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved292
+	BLE  moved304
 	ADD  R11<<2, R8, R20
 	MOVD $12(R20), R19
 	VST1 V15.S[3], (R19)
 
-moved292:
-done290:
+moved304:
+done302:
 	ADD   $+64, R1
 	MOVD  (R9), R11
 	ADD   $+8, R9
 	CMP   $+4, R2
-	BNE   skip294
+	BNE   skip306
 	ADD   R11<<2, R10, R19
 	FMOVQ F14, (R19)
-	B     done293
+	B     done305
 
-skip294:
+skip306:
 	ADD  R11<<2, R10, R19
 	VST1 V14.S[0], (R19)
 	CMP  $+1, R2
-	BLE  moved295
+	BLE  moved307
 	ADD  R11<<2, R10, R20
 	MOVD $4(R20), R19
 	VST1 V14.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved295
+	BLE  moved307
 	ADD  R11<<2, R10, R20
 	MOVD $8(R20), R19
 	VST1 V14.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved295
+	BLE  moved307
 	ADD  R11<<2, R10, R20
 	MOVD $12(R20), R19
 	VST1 V14.S[3], (R19)
 
-moved295:
-done293:
+moved307:
+done305:
 	SUBS $+1, R6
-	BNE  row246
+	BNE  row258
 
-done224:
-done167:
-skip166:
+done236:
+done179:
+skip178:
 	MOVD  72(RSP), R1
 	MOVD  32(RSP), R2
 	ADD   R1, R2
@@ -6318,13 +6732,13 @@ TEXT ·activateNEON(SB), $8-32
 	VLD1R (R19), [V13.S4]
 	MOVD  R2, R2
 
-vector297:
+vector309:
 	CMP   $+4, R2
-	BLT   tail296
+	BLT   tail308
 	FMOVQ (R1), F14
 	MOVB  activation_sigmoid+0(R0), R19
 	CMP   $0, R19
-	BEQ   skip299
+	BEQ   skip311
 	WORD  $0x4e2ef4ce // fmax v14.4s, v6.4s, v14.4s
 	WORD  $0x4eaef4ae // fmin v14.4s, v5.4s, v14.4s
 	VMOV  V2.B16, V15.B16
@@ -6346,12 +6760,12 @@ vector297:
 	WORD  $0x4e20d5ef // fadd v15.4s, v15.4s, v0.4s
 	VFMLA V17.S4, V14.S4, V15.S4
 	WORD  $0x6e2ffc0e // fdiv v14.4s, v0.4s, v15.4s
-	B     done298
+	B     done310
 
-skip299:
+skip311:
 	MOVB  activation_tanh+0(R0), R19
 	CMP   $0, R19
-	BEQ   skip301
+	BEQ   skip313
 	WORD  $0x4e2ef50e // fmax v14.4s, v8.4s, v14.4s
 	WORD  $0x4eaef4ee // fmin v14.4s, v7.4s, v14.4s
 	VMOV  V2.B16, V15.B16
@@ -6374,9 +6788,9 @@ skip299:
 	VFMLA V17.S4, V14.S4, V15.S4
 	WORD  $0x4e21d5ee // fadd v14.4s, v15.4s, v1.4s
 	WORD  $0x6e2efdee // fdiv v14.4s, v15.4s, v14.4s
-	B     done300
+	B     done312
 
-skip301:
+skip313:
 	MOVD  $activation_beta+0(R0), R19
 	VLD1R (R19), [V15.S4]
 	MOVD  $activation_alpha+0(R0), R19
@@ -6389,36 +6803,36 @@ skip301:
 	WORD  $0x4e2ff5ce // fmax v14.4s, v14.4s, v15.4s
 	WORD  $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 
-done300:
-done298:
+done312:
+done310:
 	FMOVQ F14, (R1)
 	ADD   $+16, R1
 	SUB   $+4, R2
-	B     vector297
+	B     vector309
 
-tail296:
+tail308:
 	TST   R2, R2
-	BEQ   skip302
+	BEQ   skip314
 	MOVD  $fff800000<>+0(SB), R19
 	VLD1R (R19), [V14.S4]
 	VLD1  (R1), V14.S[0]
 	CMP   $+1, R2
-	BLE   moved303
+	BLE   moved315
 	MOVD  $4(R1), R19
 	VLD1  (R19), V14.S[1]
 	CMP   $+2, R2
-	BLE   moved303
+	BLE   moved315
 	MOVD  $8(R1), R19
 	VLD1  (R19), V14.S[2]
 	CMP   $+3, R2
-	BLE   moved303
+	BLE   moved315
 	MOVD  $12(R1), R19
 	VLD1  (R19), V14.S[3]
 
-moved303:
+moved315:
 	MOVB  activation_sigmoid+0(R0), R19
 	CMP   $0, R19
-	BEQ   skip305
+	BEQ   skip317
 	WORD  $0x4e2ef4c1 // fmax v1.4s, v6.4s, v14.4s
 	WORD  $0x4ea1f4a1 // fmin v1.4s, v5.4s, v1.4s
 	VMOV  V2.B16, V4.B16
@@ -6440,12 +6854,12 @@ moved303:
 	WORD  $0x4e20d482 // fadd v2.4s, v4.4s, v0.4s
 	VFMLA V3.S4, V1.S4, V2.S4
 	WORD  $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
-	B     done304
+	B     done316
 
-skip305:
+skip317:
 	MOVB  activation_tanh+0(R0), R19
 	CMP   $0, R19
-	BEQ   skip307
+	BEQ   skip319
 	WORD  $0x4e2ef503 // fmax v3.4s, v8.4s, v14.4s
 	WORD  $0x4ea3f4e3 // fmin v3.4s, v7.4s, v3.4s
 	VMOV  V2.B16, V5.B16
@@ -6468,9 +6882,9 @@ skip305:
 	VFMLA V4.S4, V3.S4, V0.S4
 	WORD  $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
 	WORD  $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
-	B     done306
+	B     done318
 
-skip307:
+skip319:
 	MOVD  $activation_beta+0(R0), R19
 	VLD1R (R19), [V0.S4]
 	MOVD  $activation_alpha+0(R0), R19
@@ -6483,24 +6897,24 @@ skip307:
 	WORD  $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
 	WORD  $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
 
-done306:
-done304:
+done318:
+done316:
 	VST1 V0.S[0], (R1)
 	CMP  $+1, R2
-	BLE  moved308
+	BLE  moved320
 	MOVD $4(R1), R19
 	VST1 V0.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved308
+	BLE  moved320
 	MOVD $8(R1), R19
 	VST1 V0.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved308
+	BLE  moved320
 	MOVD $12(R1), R19
 	VST1 V0.S[3], (R19)
 
-moved308:
-skip302:
+moved320:
+skip314:
 	MOVWU 8(RSP), R19
 	MSR   R19, FPCR
 	RET
@@ -6554,16 +6968,16 @@ TEXT ·rectifyNEON(SB), $8-32
 	VLD1R (R19), [V10.S4]
 	MOVD  R2, R2
 
-vector310:
+vector322:
 	CMP   $+4, R2
-	BLT   tail309
+	BLT   tail321
 	FMOVQ (R1), F11
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V12.S4]
 	WORD  $0x4eabf58d // fmin v13.4s, v12.4s, v11.4s
 	MOVB  rectifier_exponential+0(R0), R19
 	CMP   $0, R19
-	BEQ   skip311
+	BEQ   skip323
 	WORD  $0x4e2df4ad // fmax v13.4s, v5.4s, v13.4s
 	WORD  $0x4eadf48d // fmin v13.4s, v4.4s, v13.4s
 	MOVD  $f3fb8aa3b<>+0(SB), R19
@@ -6588,41 +7002,41 @@ vector310:
 	VFMLA V16.S4, V13.S4, V14.S4
 	VMOV  V14.B16, V13.B16
 
-skip311:
+skip323:
 	WORD  $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
 	WORD  $0x6e20dd6b // fmul v11.4s, v11.4s, v0.4s
 	VFMLA V1.S4, V13.S4, V11.S4
 	FMOVQ F11, (R1)
 	ADD   $+16, R1
 	SUB   $+4, R2
-	B     vector310
+	B     vector322
 
-tail309:
+tail321:
 	TST   R2, R2
-	BEQ   skip312
+	BEQ   skip324
 	MOVD  $fff800000<>+0(SB), R19
 	VLD1R (R19), [V11.S4]
 	VLD1  (R1), V11.S[0]
 	CMP   $+1, R2
-	BLE   moved313
+	BLE   moved325
 	MOVD  $4(R1), R19
 	VLD1  (R19), V11.S[1]
 	CMP   $+2, R2
-	BLE   moved313
+	BLE   moved325
 	MOVD  $8(R1), R19
 	VLD1  (R19), V11.S[2]
 	CMP   $+3, R2
-	BLE   moved313
+	BLE   moved325
 	MOVD  $12(R1), R19
 	VLD1  (R19), V11.S[3]
 
-moved313:
+moved325:
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V12.S4]
 	WORD  $0x4eabf58d // fmin v13.4s, v12.4s, v11.4s
 	MOVB  rectifier_exponential+0(R0), R19
 	CMP   $0, R19
-	BEQ   skip314
+	BEQ   skip326
 	WORD  $0x4e2df4a5 // fmax v5.4s, v5.4s, v13.4s
 	WORD  $0x4ea5f485 // fmin v5.4s, v4.4s, v5.4s
 	MOVD  $f3fb8aa3b<>+0(SB), R19
@@ -6647,26 +7061,26 @@ moved313:
 	VFMLA V4.S4, V5.S4, V2.S4
 	VMOV  V2.B16, V13.B16
 
-skip314:
+skip326:
 	WORD  $0x4e2bf582 // fmax v2.4s, v12.4s, v11.4s
 	WORD  $0x6e20dc40 // fmul v0.4s, v2.4s, v0.4s
 	VFMLA V1.S4, V13.S4, V0.S4
 	VST1  V0.S[0], (R1)
 	CMP   $+1, R2
-	BLE   moved315
+	BLE   moved327
 	MOVD  $4(R1), R19
 	VST1  V0.S[1], (R19)
 	CMP   $+2, R2
-	BLE   moved315
+	BLE   moved327
 	MOVD  $8(R1), R19
 	VST1  V0.S[2], (R19)
 	CMP   $+3, R2
-	BLE   moved315
+	BLE   moved327
 	MOVD  $12(R1), R19
 	VST1  V0.S[3], (R19)
 
-moved315:
-skip312:
+moved327:
+skip324:
 	MOVWU 8(RSP), R19
 	MSR   R19, FPCR
 	RET
@@ -6691,38 +7105,38 @@ TEXT ·exponentiateNEON(SB), $8-36
 	MOVD  R0, R3
 	MOVD  R1, R6
 
-vector317:
+vector329:
 	CMP   $+4, R6
-	BLT   tail316
+	BLT   tail328
 	FMOVQ (R3), F1
 	WORD  $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
 	ADD   $+16, R3
 	SUB   $+4, R6
-	B     vector317
+	B     vector329
 
-tail316:
+tail328:
 	TST   R6, R6
-	BEQ   skip318
+	BEQ   skip330
 	MOVD  $fff800000<>+0(SB), R19
 	VLD1R (R19), [V1.S4]
 	VLD1  (R3), V1.S[0]
 	CMP   $+1, R6
-	BLE   moved319
+	BLE   moved331
 	MOVD  $4(R3), R19
 	VLD1  (R19), V1.S[1]
 	CMP   $+2, R6
-	BLE   moved319
+	BLE   moved331
 	MOVD  $8(R3), R19
 	VLD1  (R19), V1.S[2]
 	CMP   $+3, R6
-	BLE   moved319
+	BLE   moved331
 	MOVD  $12(R3), R19
 	VLD1  (R19), V1.S[3]
 
-moved319:
+moved331:
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
 
-skip318:
+skip330:
 	VEXT   $8, V0.B16, V0.B16, V1.B16
 	WORD   $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
 	VREV64 V0.S4, V1.S4
@@ -6761,9 +7175,9 @@ skip318:
 	VLD1R  (R19), [V10.S4]
 	MOVD   R1, R1
 
-vector321:
+vector333:
 	CMP   $+4, R1
-	BLT   tail320
+	BLT   tail332
 	FMOVQ (R0), F11
 	WORD  $0x4ea0d56b // fsub v11.4s, v11.4s, v0.4s
 	WORD  $0x4e2bf4ac // fmax v12.4s, v5.4s, v11.4s
@@ -6793,35 +7207,35 @@ vector321:
 	WORD  $0x4eacd5cc // fsub v12.4s, v14.4s, v12.4s
 	WORD  $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
 	TST   R2, R2
-	BNE   skip322
+	BNE   skip334
 	VMOV  V14.B16, V11.B16
 
-skip322:
+skip334:
 	FMOVQ F11, (R0)
 	ADD   $+16, R0
 	SUB   $+4, R1
-	B     vector321
+	B     vector333
 
-tail320:
+tail332:
 	TST   R1, R1
-	BEQ   skip323
+	BEQ   skip335
 	MOVD  $fff800000<>+0(SB), R19
 	VLD1R (R19), [V11.S4]
 	VLD1  (R0), V11.S[0]
 	CMP   $+1, R1
-	BLE   moved324
+	BLE   moved336
 	MOVD  $4(R0), R19
 	VLD1  (R19), V11.S[1]
 	CMP   $+2, R1
-	BLE   moved324
+	BLE   moved336
 	MOVD  $8(R0), R19
 	VLD1  (R19), V11.S[2]
 	CMP   $+3, R1
-	BLE   moved324
+	BLE   moved336
 	MOVD  $12(R0), R19
 	VLD1  (R19), V11.S[3]
 
-moved324:
+moved336:
 	WORD  $0x4ea0d56b // fsub v11.4s, v11.4s, v0.4s
 	WORD  $0x4e2bf4a0 // fmax v0.4s, v5.4s, v11.4s
 	WORD  $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
@@ -6850,26 +7264,26 @@ moved324:
 	WORD  $0x4ea0d4a0 // fsub v0.4s, v5.4s, v0.4s
 	WORD  $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
 	TST   R2, R2
-	BNE   skip325
+	BNE   skip337
 	VMOV  V5.B16, V11.B16
 
-skip325:
+skip337:
 	VST1 V11.S[0], (R0)
 	CMP  $+1, R1
-	BLE  moved326
+	BLE  moved338
 	MOVD $4(R0), R19
 	VST1 V11.S[1], (R19)
 	CMP  $+2, R1
-	BLE  moved326
+	BLE  moved338
 	MOVD $8(R0), R19
 	VST1 V11.S[2], (R19)
 	CMP  $+3, R1
-	BLE  moved326
+	BLE  moved338
 	MOVD $12(R0), R19
 	VST1 V11.S[3], (R19)
 
-moved326:
-skip323:
+moved338:
+skip335:
 	WORD   $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	VEXT   $8, V1.B16, V1.B16, V0.B16
 	WORD   $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
@@ -6893,7 +7307,7 @@ TEXT ·unwindNEON(SB), $16-8
 	MOVD  $+0, R19
 	MOVD  R19, 16(RSP)
 
-row327:
+row339:
 	MOVD 16(RSP), R1
 	MOVD unwinding_dh+grid_row+0(R0), R19
 	MUL  R19, R1
@@ -6931,9 +7345,9 @@ row327:
 	ADD  R6<<2, R8, R8
 	MOVD R6, R9
 
-vector329:
+vector341:
 	CMP   $+4, R9
-	BLT   tail328
+	BLT   tail340
 	FMOVQ (R7), F0
 	ADD   R6<<2, R7, R19
 	FMOVQ (R19), F1
@@ -6967,277 +7381,277 @@ vector329:
 	ADD   $+16, R7
 	ADD   $+16, R8
 	SUB   $+4, R9
-	B     vector329
+	B     vector341
 
-tail328:
+tail340:
 	TST   R9, R9
-	BEQ   skip330
+	BEQ   skip342
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V0.S4]
 	VLD1  (R7), V0.S[0]
 	CMP   $+1, R9
-	BLE   moved331
+	BLE   moved343
 	MOVD  $4(R7), R19
 	VLD1  (R19), V0.S[1]
 	CMP   $+2, R9
-	BLE   moved331
+	BLE   moved343
 	MOVD  $8(R7), R19
 	VLD1  (R19), V0.S[2]
 	CMP   $+3, R9
-	BLE   moved331
+	BLE   moved343
 	MOVD  $12(R7), R19
 	VLD1  (R19), V0.S[3]
 
-moved331:
+moved343:
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V1.S4]
 	ADD   R6<<2, R7, R19
 	VLD1  (R19), V1.S[0]
 	CMP   $+1, R9
-	BLE   moved332
+	BLE   moved344
 	ADD   R6<<2, R7, R20
 	MOVD  $4(R20), R19
 	VLD1  (R19), V1.S[1]
 	CMP   $+2, R9
-	BLE   moved332
+	BLE   moved344
 	ADD   R6<<2, R7, R20
 	MOVD  $8(R20), R19
 	VLD1  (R19), V1.S[2]
 	CMP   $+3, R9
-	BLE   moved332
+	BLE   moved344
 	ADD   R6<<2, R7, R20
 	MOVD  $12(R20), R19
 	VLD1  (R19), V1.S[3]
 
-moved332:
+moved344:
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V2.S4]
 	ADD   R6<<3, R7, R19
 	VLD1  (R19), V2.S[0]
 	CMP   $+1, R9
-	BLE   moved333
+	BLE   moved345
 	ADD   R6<<3, R7, R20
 	MOVD  $4(R20), R19
 	VLD1  (R19), V2.S[1]
 	CMP   $+2, R9
-	BLE   moved333
+	BLE   moved345
 	ADD   R6<<3, R7, R20
 	MOVD  $8(R20), R19
 	VLD1  (R19), V2.S[2]
 	CMP   $+3, R9
-	BLE   moved333
+	BLE   moved345
 	ADD   R6<<3, R7, R20
 	MOVD  $12(R20), R19
 	VLD1  (R19), V2.S[3]
 
-moved333:
+moved345:
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V3.S4]
 	VLD1  (R8), V3.S[0]
 	CMP   $+1, R9
-	BLE   moved334
+	BLE   moved346
 	MOVD  $4(R8), R19
 	VLD1  (R19), V3.S[1]
 	CMP   $+2, R9
-	BLE   moved334
+	BLE   moved346
 	MOVD  $8(R8), R19
 	VLD1  (R19), V3.S[2]
 	CMP   $+3, R9
-	BLE   moved334
+	BLE   moved346
 	MOVD  $12(R8), R19
 	VLD1  (R19), V3.S[3]
 
-moved334:
+moved346:
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V4.S4]
 	ADD   R6<<2, R8, R19
 	VLD1  (R19), V4.S[0]
 	CMP   $+1, R9
-	BLE   moved335
+	BLE   moved347
 	ADD   R6<<2, R8, R20
 	MOVD  $4(R20), R19
 	VLD1  (R19), V4.S[1]
 	CMP   $+2, R9
-	BLE   moved335
+	BLE   moved347
 	ADD   R6<<2, R8, R20
 	MOVD  $8(R20), R19
 	VLD1  (R19), V4.S[2]
 	CMP   $+3, R9
-	BLE   moved335
+	BLE   moved347
 	ADD   R6<<2, R8, R20
 	MOVD  $12(R20), R19
 	VLD1  (R19), V4.S[3]
 
-moved335:
+moved347:
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V5.S4]
 	ADD   R6<<3, R8, R19
 	VLD1  (R19), V5.S[0]
 	CMP   $+1, R9
-	BLE   moved336
+	BLE   moved348
 	ADD   R6<<3, R8, R20
 	MOVD  $4(R20), R19
 	VLD1  (R19), V5.S[1]
 	CMP   $+2, R9
-	BLE   moved336
+	BLE   moved348
 	ADD   R6<<3, R8, R20
 	MOVD  $8(R20), R19
 	VLD1  (R19), V5.S[2]
 	CMP   $+3, R9
-	BLE   moved336
+	BLE   moved348
 	ADD   R6<<3, R8, R20
 	MOVD  $12(R20), R19
 	VLD1  (R19), V5.S[3]
 
-moved336:
+moved348:
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V6.S4]
 	VLD1  (R1), V6.S[0]
 	CMP   $+1, R9
-	BLE   moved337
+	BLE   moved349
 	MOVD  $4(R1), R19
 	VLD1  (R19), V6.S[1]
 	CMP   $+2, R9
-	BLE   moved337
+	BLE   moved349
 	MOVD  $8(R1), R19
 	VLD1  (R19), V6.S[2]
 	CMP   $+3, R9
-	BLE   moved337
+	BLE   moved349
 	MOVD  $12(R1), R19
 	VLD1  (R19), V6.S[3]
 
-moved337:
+moved349:
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V7.S4]
 	VLD1  (R2), V7.S[0]
 	CMP   $+1, R9
-	BLE   moved338
+	BLE   moved350
 	MOVD  $4(R2), R19
 	VLD1  (R19), V7.S[1]
 	CMP   $+2, R9
-	BLE   moved338
+	BLE   moved350
 	MOVD  $8(R2), R19
 	VLD1  (R19), V7.S[2]
 	CMP   $+3, R9
-	BLE   moved338
+	BLE   moved350
 	MOVD  $12(R2), R19
 	VLD1  (R19), V7.S[3]
 
-moved338:
+moved350:
 	WORD  $0x4e26d4e6 // fadd v6.4s, v7.4s, v6.4s
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V7.S4]
 	VLD1  (R3), V7.S[0]
 	CMP   $+1, R9
-	BLE   moved339
+	BLE   moved351
 	MOVD  $4(R3), R19
 	VLD1  (R19), V7.S[1]
 	CMP   $+2, R9
-	BLE   moved339
+	BLE   moved351
 	MOVD  $8(R3), R19
 	VLD1  (R19), V7.S[2]
 	CMP   $+3, R9
-	BLE   moved339
+	BLE   moved351
 	MOVD  $12(R3), R19
 	VLD1  (R19), V7.S[3]
 
-moved339:
+moved351:
 	VFMLA V5.S4, V6.S4, V7.S4
 	WORD  $0x6e20dce0 // fmul v0.4s, v7.4s, v0.4s
 	VST1  V0.S[0], (R7)
 	CMP   $+1, R9
-	BLE   moved340
+	BLE   moved352
 	MOVD  $4(R7), R19
 	VST1  V0.S[1], (R19)
 	CMP   $+2, R9
-	BLE   moved340
+	BLE   moved352
 	MOVD  $8(R7), R19
 	VST1  V0.S[2], (R19)
 	CMP   $+3, R9
-	BLE   moved340
+	BLE   moved352
 	MOVD  $12(R7), R19
 	VST1  V0.S[3], (R19)
 
-moved340:
+moved352:
 	WORD $0x6e21dce0 // fmul v0.4s, v7.4s, v1.4s
 	ADD  R6<<2, R7, R19
 	VST1 V0.S[0], (R19)
 	CMP  $+1, R9
-	BLE  moved341
+	BLE  moved353
 	ADD  R6<<2, R7, R20
 	MOVD $4(R20), R19
 	VST1 V0.S[1], (R19)
 	CMP  $+2, R9
-	BLE  moved341
+	BLE  moved353
 	ADD  R6<<2, R7, R20
 	MOVD $8(R20), R19
 	VST1 V0.S[2], (R19)
 	CMP  $+3, R9
-	BLE  moved341
+	BLE  moved353
 	ADD  R6<<2, R7, R20
 	MOVD $12(R20), R19
 	VST1 V0.S[3], (R19)
 
-moved341:
+moved353:
 	WORD $0x6e22dce0 // fmul v0.4s, v7.4s, v2.4s
 	ADD  R6<<3, R7, R19
 	VST1 V0.S[0], (R19)
 	CMP  $+1, R9
-	BLE  moved342
+	BLE  moved354
 	ADD  R6<<3, R7, R20
 	MOVD $4(R20), R19
 	VST1 V0.S[1], (R19)
 	CMP  $+2, R9
-	BLE  moved342
+	BLE  moved354
 	ADD  R6<<3, R7, R20
 	MOVD $8(R20), R19
 	VST1 V0.S[2], (R19)
 	CMP  $+3, R9
-	BLE  moved342
+	BLE  moved354
 	ADD  R6<<3, R7, R20
 	MOVD $12(R20), R19
 	VST1 V0.S[3], (R19)
 
-moved342:
+moved354:
 	WORD $0x6e23dcc0 // fmul v0.4s, v6.4s, v3.4s
 	VST1 V0.S[0], (R8)
 	CMP  $+1, R9
-	BLE  moved343
+	BLE  moved355
 	MOVD $4(R8), R19
 	VST1 V0.S[1], (R19)
 	CMP  $+2, R9
-	BLE  moved343
+	BLE  moved355
 	MOVD $8(R8), R19
 	VST1 V0.S[2], (R19)
 	CMP  $+3, R9
-	BLE  moved343
+	BLE  moved355
 	MOVD $12(R8), R19
 	VST1 V0.S[3], (R19)
 
-moved343:
+moved355:
 	WORD $0x6e24dce0 // fmul v0.4s, v7.4s, v4.4s
 	VST1 V0.S[0], (R3)
 	CMP  $+1, R9
-	BLE  moved344
+	BLE  moved356
 	MOVD $4(R3), R19
 	VST1 V0.S[1], (R19)
 	CMP  $+2, R9
-	BLE  moved344
+	BLE  moved356
 	MOVD $8(R3), R19
 	VST1 V0.S[2], (R19)
 	CMP  $+3, R9
-	BLE  moved344
+	BLE  moved356
 	MOVD $12(R3), R19
 	VST1 V0.S[3], (R19)
 
-moved344:
-skip330:
+moved356:
+skip342:
 	MOVD  16(RSP), R1
 	ADD   $+1, R1
 	MOVD  R1, 16(RSP)
 	MOVD  unwinding_rows+0(R0), R19
 	CMP   R19, R1
-	BLT   row327
+	BLT   row339
 	MOVWU 8(RSP), R19
 	MSR   R19, FPCR
 	RET
@@ -7258,9 +7672,9 @@ TEXT ·adamNEON(SB), $8-104
 	MOVD  m_base+56(FP), R6
 	MOVD  v_base+80(FP), R7
 
-vector346:
+vector358:
 	CMP   $+4, R2
-	BLT   tail345
+	BLT   tail357
 	MOVD  $adam_scale+0(R0), R19
 	VLD1R (R19), [V0.S4]
 	FMOVQ (R3), F1
@@ -7302,30 +7716,30 @@ vector346:
 	ADD   $+16, R6
 	ADD   $+16, R7
 	SUB   $+4, R2
-	B     vector346
+	B     vector358
 
-tail345:
+tail357:
 	TST   R2, R2
-	BEQ   skip347
+	BEQ   skip359
 	MOVD  $adam_scale+0(R0), R19
 	VLD1R (R19), [V0.S4]
 	MOVD  $f00000000<>+0(SB), R19
 	VLD1R (R19), [V1.S4]
 	VLD1  (R3), V1.S[0]
 	CMP   $+1, R2
-	BLE   moved348
+	BLE   moved360
 	MOVD  $4(R3), R19
 	VLD1  (R19), V1.S[1]
 	CMP   $+2, R2
-	BLE   moved348
+	BLE   moved360
 	MOVD  $8(R3), R19
 	VLD1  (R19), V1.S[2]
 	CMP   $+3, R2
-	BLE   moved348
+	BLE   moved360
 	MOVD  $12(R3), R19
 	VLD1  (R19), V1.S[3]
 
-moved348:
+moved360:
 	WORD  $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
 	MOVD  $adam_beta1+0(R0), R19
 	VLD1R (R19), [V1.S4]
@@ -7333,19 +7747,19 @@ moved348:
 	VLD1R (R19), [V2.S4]
 	VLD1  (R6), V2.S[0]
 	CMP   $+1, R2
-	BLE   moved349
+	BLE   moved361
 	MOVD  $4(R6), R19
 	VLD1  (R19), V2.S[1]
 	CMP   $+2, R2
-	BLE   moved349
+	BLE   moved361
 	MOVD  $8(R6), R19
 	VLD1  (R19), V2.S[2]
 	CMP   $+3, R2
-	BLE   moved349
+	BLE   moved361
 	MOVD  $12(R6), R19
 	VLD1  (R19), V2.S[3]
 
-moved349:
+moved361:
 	WORD  $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
 	MOVD  $adam_beta2+0(R0), R19
 	VLD1R (R19), [V2.S4]
@@ -7353,19 +7767,19 @@ moved349:
 	VLD1R (R19), [V3.S4]
 	VLD1  (R7), V3.S[0]
 	CMP   $+1, R2
-	BLE   moved350
+	BLE   moved362
 	MOVD  $4(R7), R19
 	VLD1  (R19), V3.S[1]
 	CMP   $+2, R2
-	BLE   moved350
+	BLE   moved362
 	MOVD  $8(R7), R19
 	VLD1  (R19), V3.S[2]
 	CMP   $+3, R2
-	BLE   moved350
+	BLE   moved362
 	MOVD  $12(R7), R19
 	VLD1  (R19), V3.S[3]
 
-moved350:
+moved362:
 	WORD  $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
 	MOVD  $adam_keep+0(R0), R19
 	VLD1R (R19), [V3.S4]
@@ -7373,19 +7787,19 @@ moved350:
 	VLD1R (R19), [V4.S4]
 	VLD1  (R1), V4.S[0]
 	CMP   $+1, R2
-	BLE   moved351
+	BLE   moved363
 	MOVD  $4(R1), R19
 	VLD1  (R19), V4.S[1]
 	CMP   $+2, R2
-	BLE   moved351
+	BLE   moved363
 	MOVD  $8(R1), R19
 	VLD1  (R19), V4.S[2]
 	CMP   $+3, R2
-	BLE   moved351
+	BLE   moved363
 	MOVD  $12(R1), R19
 	VLD1  (R19), V4.S[3]
 
-moved351:
+moved363:
 	WORD  $0x6e23dc83 // fmul v3.4s, v4.4s, v3.4s
 	MOVD  $adam_rest1+0(R0), R19
 	VLD1R (R19), [V4.S4]
@@ -7406,50 +7820,50 @@ moved351:
 	VFMLS V4.S4, V0.S4, V3.S4
 	VST1  V1.S[0], (R6)
 	CMP   $+1, R2
-	BLE   moved352
+	BLE   moved364
 	MOVD  $4(R6), R19
 	VST1  V1.S[1], (R19)
 	CMP   $+2, R2
-	BLE   moved352
+	BLE   moved364
 	MOVD  $8(R6), R19
 	VST1  V1.S[2], (R19)
 	CMP   $+3, R2
-	BLE   moved352
+	BLE   moved364
 	MOVD  $12(R6), R19
 	VST1  V1.S[3], (R19)
 
-moved352:
+moved364:
 	VST1 V2.S[0], (R7)
 	CMP  $+1, R2
-	BLE  moved353
+	BLE  moved365
 	MOVD $4(R7), R19
 	VST1 V2.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved353
+	BLE  moved365
 	MOVD $8(R7), R19
 	VST1 V2.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved353
+	BLE  moved365
 	MOVD $12(R7), R19
 	VST1 V2.S[3], (R19)
 
-moved353:
+moved365:
 	VST1 V3.S[0], (R1)
 	CMP  $+1, R2
-	BLE  moved354
+	BLE  moved366
 	MOVD $4(R1), R19
 	VST1 V3.S[1], (R19)
 	CMP  $+2, R2
-	BLE  moved354
+	BLE  moved366
 	MOVD $8(R1), R19
 	VST1 V3.S[2], (R19)
 	CMP  $+3, R2
-	BLE  moved354
+	BLE  moved366
 	MOVD $12(R1), R19
 	VST1 V3.S[3], (R19)
 
-moved354:
-skip347:
+moved366:
+skip359:
 	MOVWU 8(RSP), R19
 	MSR   R19, FPCR
 	RET

@@ -208,7 +208,8 @@ func (s *sweep) multiply(t term, columns int, bias, room []float32) (grid, error
 	rows := len(t.view.offsets)
 	j := job{
 		x: t, start: grid{data: bias}, sums: grid{data: room[:rows*gridRow(columns)], row: gridRow(columns)},
-		steps: 1, rows: rows, columns: columns, panels: s.kernels.panels(columns), ordered: s.tape != nil,
+		steps: 1, rows: rows, columns: columns, panels: s.kernels.panels(columns),
+		distant: s.weights > s.tuning.l2, ordered: s.tape != nil,
 	}
 	return j.sums, s.dispatch(&j)
 }

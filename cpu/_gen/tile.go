@@ -155,7 +155,7 @@ func (g *generator) panels(t tile, term, k reg.Register) (weights, coming reg.Re
 // theirs. It counts from -k to zero.
 func (g *generator) addDepth(t tile, rowEnds []reg.Register, k, weights, coming reg.Register) {
 	g.NEGQ(k)
-	advance := func(banks [][][]reg.Register, prefetch bool) {
+	advance := func(banks [][][]reg.Register, ahead, next bool) {
 		add := g.byBroadcast(t)
 		if g.arm {
 			add = g.byLane(rowEnds, k, len(banks))
@@ -163,10 +163,10 @@ func (g *generator) addDepth(t tile, rowEnds []reg.Register, k, weights, coming 
 		for b, sums := range banks {
 			row := at(weights, b*t.width*g.vectorSize())
 			add(sums, rowEnds, k, b, row)
-			for line := 0; prefetch && line < g.panelSize(); line += cacheLine {
+			for line := 0; ahead && line < g.panelSize(); line += cacheLine {
 				g.PREFETCHT0(row.Offset(prefetchDistance + line))
 			}
-			if t.large() && b == 0 {
+			if next && b == 0 {
 				g.PREFETCHT1(at(coming, 0))
 				g.ADDQ(imm(len(banks)*g.vectorSize()), coming)
 			}
@@ -189,18 +189,28 @@ func (g *generator) addDepth(t tile, rowEnds []reg.Register, k, weights, coming 
 		g.repeat("odd", g.JMP, func() {
 			g.TESTQ(odd, k)
 			g.JEQ(done + "Odd")
-			advance(t.banks[:1], false)
+			advance(t.banks[:1], false, false)
 			g.JEQ(done)
 		})
 		g.place(done + "Odd")
 	}
-	loop := func(prefetch bool) { g.repeat("depth", g.JNE, func() { advance(turns, prefetch) }) }
-	if t.height == 1 && t.width == gates {
+	loop := func(ahead, next bool) func() {
+		return func() { g.repeat("depth", g.JNE, func() { advance(turns, ahead, next) }) }
+	}
+	switch {
+	case t.height == 1 && t.width == gates:
 		// Within L2, prefetching only takes load slots from a single row.
 		g.CMPB(field(g.job, "job_distant"), operand.U8(0))
-		g.either(g.JEQ, func() { loop(false) }, func() { loop(true) })
-	} else {
-		loop(t.large())
+		g.either(g.JEQ, loop(false, false), loop(true, false))
+	case t.large():
+		// With few tiles to a panel, fetching the next one slows the reading of this one.
+		rows := g.load(field(g.job, "job_rows"))
+		g.CMPB(field(g.job, "job_distant"), operand.U8(0))
+		g.CMOVQEQ(g.load(imm(0)), rows)
+		g.CMPQ(rows, imm(2*g.maxHeight))
+		g.either(g.JLT, loop(true, false), loop(true, true))
+	default:
+		loop(false, false)()
 	}
 	g.place(done)
 }
