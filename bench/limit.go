@@ -26,6 +26,8 @@ const (
 	readBytes   = 256      // in one turn of a probe's read
 	chunkBytes  = 32 << 10 // read in one direction
 	maxReadSize = 256 << 20
+	probeTurns  = 100_000 // of multiply, which nothing can preempt
+	floatBytes  = 4
 )
 
 // A Machine measures what the processor can do at best, in float32.
@@ -63,21 +65,13 @@ func (m *Machine) Limit(net *rnn.Network, in lstmrt.Input) float64 {
 
 func leastTime(net *rnn.Network, in lstmrt.Input, threads int, flopRate float64, readRate func(bytes int) float64) float64 {
 	arithmetic, reading := flops(net, in), 0.0
-	steps := in.Steps
-	if len(in.Lengths) > 0 {
-		steps = slices.Max(in.Lengths)
-	}
-	if len(in.State) == 0 {
-		steps-- // a state of zeros needs no product
-	}
-	const floatBytes = 4
+	steps, _ := stepsOf(in)
+	steps -= zeroSteps(in)
 	all := 0
 	for _, layer := range net.LSTMs() {
 		c := &layer.Cells[0]
 		recurrent := len(layer.Cells) * (c.Output*rnn.Gates*c.Hidden + len(c.Projection))
-		if len(in.State) == 0 {
-			arithmetic -= 2 * float64(in.Batch) * float64(recurrent)
-		}
+		arithmetic -= 2 * float64(zeroSteps(in)*in.Batch) * float64(recurrent)
 		// On one thread, the directions take turns in the cache.
 		set := recurrent / len(layer.Cells) * min(len(layer.Cells), threads)
 		reading += float64(steps) * floatBytes * float64(recurrent) / readRate(floatBytes*set)
@@ -89,32 +83,57 @@ func leastTime(net *rnn.Network, in lstmrt.Input, threads int, flopRate float64,
 	return max(arithmetic/flopRate, reading)
 }
 
+// stepsOf counts the steps of a call's longest sequence, and of all.
+func stepsOf(in lstmrt.Input) (longest, all int) {
+	if len(in.Lengths) == 0 {
+		return in.Steps, in.Batch * in.Steps
+	}
+	for _, length := range in.Lengths {
+		longest, all = max(longest, length), all+length
+	}
+	return longest, all
+}
+
+// zeroSteps is how many steps of a sequence start from a state of zeros, which needs no product.
+func zeroSteps(in lstmrt.Input) int {
+	if len(in.State) == 0 {
+		return 1
+	}
+	return 0
+}
+
 func (m *Machine) flopRate() float64 {
-	const turns = 100_000
-	return m.rate(2*turns*m.multiplyAdds, func() func() {
-		return func() { m.multiply(turns) }
+	return m.rate(2*probeTurns*m.multiplyAdds, func() func() {
+		return func() { m.multiply(probeTurns) }
 	})
 }
 
-// readRate is in bytes a second, for a set that the threads divide. They read it to
-// and fro, as the kernels do, which finds the most of it still in a cache.
+// readRate is in bytes a second, for a set that the threads divide.
 func (m *Machine) readRate(bytes int) float64 {
-	size := max(min(bytes, maxReadSize)/m.threads/readBytes, 1) * readBytes
-	passes := max(1, 4<<20/size)
-	return m.rate(2*passes*size, func() func() {
-		const line = 64
-		set := slices.Repeat([]byte{1}, size+line)
-		set = set[-uintptr(unsafe.Pointer(&set[0]))%line:][:size]
-		chunks := slices.Collect(slices.Chunk(set, chunkBytes))
-		back := slices.Clone(chunks)
-		slices.Reverse(back)
-		chunks = slices.Repeat(slices.Concat(chunks, back), passes)
-		return func() {
+	size := roundToReads(min(bytes, maxReadSize) / m.threads)
+	passes := 2 * max(1, 4<<20/size)
+	return m.rate(passes*size, func() func() { return m.reader(size, passes) })
+}
+
+func roundToReads(bytes int) int { return max(bytes/readBytes, 1) * readBytes }
+
+// reader returns a job that reads a set of its own some times. It goes to and fro, as the
+// kernels do, which finds the most of it still in a cache.
+func (m *Machine) reader(bytes, passes int) func() {
+	const line = 64
+	set := slices.Repeat([]byte{1}, roundToReads(bytes)+line)
+	set = set[-uintptr(unsafe.Pointer(&set[0]))%line:][:roundToReads(bytes)]
+	chunks := slices.Collect(slices.Chunk(set, chunkBytes))
+	other := slices.Clone(chunks)
+	slices.Reverse(other)
+	return func() {
+		for range passes {
 			for _, chunk := range chunks {
 				m.read(len(chunk)/readBytes, &chunk[0])
 			}
+			chunks, other = other, chunks
 		}
-	})
+	}
 }
 
 // rate has each thread prepare a job of so much work and repeat it, and adds up their best rates.

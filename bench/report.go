@@ -37,6 +37,8 @@ type Result struct {
 	Speedup float64 `json:"speedup,omitzero"`
 	// Limit is the [Machine.Limit] of the call, if that was measured.
 	Limit float64 `json:"limit,omitzero"`
+	// Parts are the timings of the call's [Machine.Parts], if they ran in its race.
+	Parts []Timing `json:"parts,omitempty"`
 	// Distance is how far the subject's results lie from the float64 reference, if that was measured.
 	Distance *float64 `json:"distance,omitempty"`
 }
@@ -121,6 +123,9 @@ func (r Result) columns() (headings, cells []string) {
 			shares = append(shares, fmt.Sprintf("%3.0f%%", 100*r.Limit/t.Seconds))
 		}
 		add("of limit", "%s", strings.Join(shares, " "))
+	}
+	for _, part := range r.Parts {
+		add(part.Name, "%3.0f%%", 100*part.Seconds/r.Timings[0].Seconds)
 	}
 	if r.Speedup > 0 {
 		add("speedup", "%7.2f", r.Speedup)

@@ -26,6 +26,7 @@ type benchCommand struct {
 	Shape     []bench.Shape `sep:"none" placeholder:"SHAPE" help:"In place of MODEL: a standard shape's name, or INPUT,HIDDEN,LAYERS,DIRECTIONS,BATCH,STEPS. May be repeated."`
 	Random    uint          `placeholder:"N" help:"In place of MODEL: this many shapes, drawn at random."`
 	Seed      uint64        `default:"1" placeholder:"N" help:"The seed for --random; by default ${default}."`
+	Parts     bool          `help:"Also time the parts of each shape's call alone, to show what keeps it from the limit. Needs --threads 1."`
 	Train     bool          `help:"Time a step of training with Adam; by default on the standard shapes that have a batch."`
 	Serve     bool          `help:"Time lstmrt serve under load, with batching and without; by default on step-256x2, or single steps of MODEL."`
 	Clients   *int          `placeholder:"N" help:"The clients for --serve; by default 256."`
@@ -53,6 +54,8 @@ func (b *benchCommand) AfterApply() error {
 		return errors.New("--batch, --steps and the loading flags need a MODEL; without one, give the sizes with --shape")
 	case b.Model != "" && (len(b.Shape) > 0 || b.Random > 0):
 		return errors.New("give a MODEL or shapes, by --shape or --random, not both")
+	case b.Parts && (b.Model != "" || b.Train || b.Serve || b.Computing.Threads != 1):
+		return errors.New("--parts times calls to shapes on one thread; give --threads 1, and no MODEL, --train or --serve")
 	case b.Train && b.Computing.Precision != "float32":
 		return errors.New("training is always in float32; leave out --precision")
 	case b.Time < 0:
@@ -138,12 +141,19 @@ func (b *benchCommand) timeCall(ctx context.Context, report *bench.Report, name 
 	if err != nil {
 		return err
 	}
-	timings, err := b.race(ctx, caller.Run)
+	var parts []bench.Contender
+	machine := bench.MachineOf(model, b.Computing.Threads)
+	if b.Parts {
+		if parts, err = machine.Parts(ctx, net.LSTMs(), in); err != nil {
+			return err
+		}
+	}
+	timings, err := b.race(ctx, caller.Run, parts...)
 	if err != nil {
 		return err
 	}
-	result := bench.NewResult(name, net, in, timings)
-	if machine := bench.MachineOf(model, b.Computing.Threads); machine != nil {
+	result := bench.NewResult(name, net, in, timings[:1])
+	if result.Parts = timings[1:]; machine != nil {
 		if result.Limit = machine.Limit(net, in); report.Machine == "" {
 			report.Machine = machine.String()
 		}
@@ -166,8 +176,8 @@ func (b *benchCommand) timeTraining(ctx context.Context, report *bench.Report, n
 	return err
 }
 
-func (b *benchCommand) race(ctx context.Context, run func() error) ([]bench.Timing, error) {
-	return bench.Race{Budget: b.Time}.Time(ctx, bench.Contender{Name: "lstmrt", Run: run})
+func (b *benchCommand) race(ctx context.Context, run func() error, others ...bench.Contender) ([]bench.Timing, error) {
+	return bench.Race{Budget: b.Time}.Time(ctx, append([]bench.Contender{{Name: "lstmrt", Run: run}}, others...)...)
 }
 
 func (b *benchCommand) setup(hardware string) string {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/lstmrt/lstmrt/bench"
+	"github.com/lstmrt/lstmrt/cpu"
 	"github.com/lstmrt/lstmrt/internal/must"
 )
 
@@ -56,6 +57,23 @@ func TestBenchTableNamesItsSettings(t *testing.T) {
 	}
 }
 
+func TestBenchTimesTheParts(t *testing.T) {
+	if kernels := cpu.Available()[0]; !strings.HasPrefix(kernels, "avx") {
+		t.Skipf("the %s kernels have no probes", kernels)
+	}
+	args := strings.Fields("bench --parts --threads 1 --backend cpu --time 0s --shape step-128 --shape 3,5,2,2,4,9,ragged")
+	var report bench.Report
+	must.Succeed(t, json.Unmarshal([]byte(command(t, "", append(args, "--json")...).succeeds(t)), &report))
+	for _, r := range report.Results {
+		if len(r.Parts) != 3 || len(r.Timings) != 1 || r.Speedup != 0 {
+			t.Errorf("%s has the parts %v beside %v", r.Name, r.Parts, r.Timings)
+		}
+	}
+	if table := command(t, "", args...).succeeds(t); len(report.Results) != 2 || !strings.Contains(table, "products  activations  waits") {
+		t.Errorf("%d results, and the table\n%s", len(report.Results), table)
+	}
+}
+
 func TestBenchRefusals(t *testing.T) {
 	for line, want := range map[string]string{
 		"--batch 2":                 "need a MODEL",
@@ -65,12 +83,14 @@ func TestBenchRefusals(t *testing.T) {
 		"m --steps -1":              "--steps is -1",
 		"--time -1s":                "--time is -1s",
 		"--train --precision int16": "always in float32",
+		"--parts":                   "give --threads 1",
 		"--threads -1":              "--threads is -1",
 		"--shape seq-33":            "seq-32",
 		"--shape 1,1,1,3,1,1":       "1 or 2",
 	} {
 		command(t, "", strings.Fields("bench "+line)...).fails(t, wrongUsage, want)
 	}
+	command(t, "", strings.Fields("bench --parts --threads 1 --backend gonum")...).fails(t, failure, "avx512 or avx2")
 	command(t, "", "bench", "absent.lstm").fails(t, failure, "absent.lstm")
 	command(t, "", "bench", smallModel(t), "--batch", "2000000000").fails(t, failure, "smaller batch")
 }
