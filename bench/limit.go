@@ -30,10 +30,11 @@ const (
 	floatBytes  = 4
 )
 
-// A Machine measures what the processor can do at best, in float32.
+// A Machine measures what the processor can do at best, in float32. One goroutine at a time may use it.
 type Machine struct {
 	probe
-	threads int
+	threads   int
+	readRates map[int]float64 // by the size of a thread's set
 }
 
 // MachineOf returns the machine under a model that has this many threads, or 0 for
@@ -44,7 +45,7 @@ func MachineOf(model *lstmrt.Model, threads int) *Machine {
 	if !ok || placement.GPU != "" || placement.Int16 {
 		return nil
 	}
-	return &Machine{p, min(cmp.Or(threads, math.MaxInt), runtime.GOMAXPROCS(0))}
+	return &Machine{p, min(cmp.Or(threads, math.MaxInt), runtime.GOMAXPROCS(0)), map[int]float64{}}
 }
 
 // String measures the rate of arithmetic, and of reading sets that fit each common level of cache.
@@ -111,8 +112,11 @@ func (m *Machine) flopRate() float64 {
 // readRate is in bytes a second, for a set that the threads divide.
 func (m *Machine) readRate(bytes int) float64 {
 	size := roundToReads(min(bytes, maxReadSize) / m.threads)
-	passes := 2 * max(1, 4<<20/size)
-	return m.rate(passes*size, func() func() { return m.reader(size, passes) })
+	if _, ok := m.readRates[size]; !ok {
+		passes := 2 * max(1, 4<<20/size)
+		m.readRates[size] = m.rate(passes*size, func() func() { return m.reader(size, passes) })
+	}
+	return m.readRates[size]
 }
 
 func roundToReads(bytes int) int { return max(bytes/readBytes, 1) * readBytes }

@@ -17,8 +17,12 @@ func currentCore() int32 {
 	return core
 }
 
-// yieldCore lets a thread run that is waiting for this core.
-func yieldCore() { _, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }
+// yieldCore lets a thread run that is waiting for this core, if it could then leave.
+func yieldCore() {
+	if !filtered() {
+		_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
+	}
+}
 
 // leaveCore moves the calling thread if it is on the given core and may use another.
 // Afterwards it may use the same cores as before.

@@ -19,7 +19,7 @@ import (
 // Under these tunings, small models take the paths of large ones.
 var (
 	smallCaches = tuning{l1: 500, l2: 4000, groupRows: 5, aheadRows: 7, windowRows: 11, outerRows: 9, outerFeatures: 20, callWork: 20_000, shareWork: 4000, stepWork: 2000}
-	eager       = tuning{l1: 1 << 20, l2: 1 << 20, groupRows: 96, aheadRows: 120, windowRows: 20, outerRows: 64, outerFeatures: 99, callWork: 1 << 20, shareWork: 24_000, stepWork: 24_000}
+	eager       = tuning{l1: 1 << 20, l2: 1 << 20, groupRows: 96, aheadRows: 20, windowRows: 20, outerRows: 64, outerFeatures: 99, callWork: 1 << 20, shareWork: 24_000, stepWork: 24_000}
 )
 
 // eachBackend runs a test on every kind of kernel, and under each way of scheduling.

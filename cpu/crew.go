@@ -11,8 +11,8 @@ import (
 type task func(share int) error
 
 // A crew is a backend's helper goroutines. One call at a time hires them, and
-// does itself any share that its helper has not started, so it never waits for
-// a helper to wake up or to find a core. A nil crew has only the caller.
+// does itself any share that its helper has not started, so it does not depend
+// on a helper's waking up or finding a core. A nil crew has only the caller.
 type crew struct {
 	hired   sync.Mutex
 	members []*member // the caller's place, and then the helpers

@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"cmp"
+	"slices"
 	"sync/atomic"
 	"time"
 )
@@ -65,16 +66,22 @@ func (m *member) step() time.Duration {
 // lead has the caller see the team through its next step. Alone it would by now have
 // reached the given time, and once it is well past that it offers no more steps.
 func (m *member) lead(alone time.Duration) error {
-	step, helpers := m.done.Load(), m.team[1:]
+	step, helpers, woken := m.done.Load(), m.team[1:], false
 	for _, h := range helpers {
-		if h.isLeftAt(step) && (step == 0 || now() < alone+maxDebt) {
-			h.offer()
+		if h.isLeftAt(step) && (step == 0 || now() < alone+maxDebt) && h.state.Swap(offered) == asleep {
+			h.wake <- struct{}{}
+			woken = true
 		}
 	}
+	if woken {
+		makeWay(helpers)
+	}
 	took := m.step()
+	if slices.ContainsFunc(helpers, (*member).isLate) {
+		makeWay(helpers)
+	}
 	for _, h := range helpers {
-		if h.state.Load() == offered && h.state.CompareAndSwap(offered, idle) {
-			h.hurry()
+		if h.isLate() && h.state.CompareAndSwap(offered, idle) {
 			h.step()
 		}
 	}
@@ -95,16 +102,14 @@ func (m *member) isLeftAt(step int64) bool {
 	return m.state.Load() <= idle && m.done.Load() == step && m.err == nil
 }
 
-func (m *member) offer() {
-	if m.state.Swap(offered) == asleep {
-		m.wake <- struct{}{}
-		m.hurry()
-	}
-}
+func (m *member) isLate() bool { return m.state.Load() == offered }
 
-// hurry makes way for a helper that may be waiting for the caller's core, and tells it to leave.
-func (m *member) hurry() {
-	m.avoid.Store(currentCore())
+// makeWay lets any helper run that is waiting for the caller's core, and tells it to leave.
+func makeWay(helpers []*member) {
+	core := currentCore()
+	for _, h := range helpers {
+		h.avoid.Store(core)
+	}
 	yieldCore()
 }
 

@@ -3,6 +3,7 @@ package cpu
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"testing"
 
@@ -19,11 +20,11 @@ func relayed(p *program, stages int) bool {
 
 func TestRelayEqualsTheReference(t *testing.T) {
 	rng, relaying := rand.New(rand.NewPCG(1, 1)), smallCaches
-	relaying.stepWork, relaying.aheadRows = 20_000, 13
+	relaying.stepWork, relaying.aheadRows = 20_000, relaying.windowRows
 	for _, k := range availableKernels() {
 		for i := range 40 {
-			g := rnn.Geometry{Input: 1 + rng.IntN(20), Hidden: 2 + rng.IntN(16), Layers: 2 + rng.IntN(4)}
-			g.Projection = i % 4 / 3 * g.Hidden / 2
+			g := rnn.Geometry{Hidden: 6 + rng.IntN(12), Layers: 2 + rng.IntN(4)}
+			g.Input, g.Projection = g.Hidden/2-rng.IntN(2), i%4/3*g.Hidden/2
 			stack, threads := g.Zeros("lstm"), 2+i%3
 			rnntest.Variants[i%len(rnntest.Variants)].Apply(&stack[1].Cells[0])
 			p := newProgram(newBackend(k, threads, 100, relaying), stack.Randomize(uint64(i)), false)
@@ -57,4 +58,22 @@ func TestRelayAllocatesNothingAndCanBeCancelled(t *testing.T) {
 		t.Errorf("%v allocations; relayed: %v", n, relayed(p, 2))
 	}
 	rnntest.Check(t, p, stack, call)
+}
+
+// Layers 2 and 3 are wide. Two threads have one each, but of three the second would have both.
+func TestOnlyBalancedStagesFormARelay(t *testing.T) {
+	var stack rnn.Stack
+	for k, sizes := range [][2]int{{2, 2}, {2, 2}, {2, 40}, {40, 30}, {30, 2}, {2, 2}} {
+		stack = append(stack, rnn.Geometry{Input: sizes[0], Hidden: sizes[1], Layers: 1}.Zeros(fmt.Sprint("lstm", k))...)
+	}
+	w := newWorkspace(newProgram(newBackend(availableKernels()[0], 3, 3, defaultTuning), stack.Randomize(1), false))
+	call := stack.RandomCall(1, 500, 1)
+	w.begin(t.Context(), &call)
+	if two, three := w.relay.stagesFor(2), w.relay.stagesFor(3); two != 2 || three != 1 {
+		t.Errorf("two threads form %d stages and three form %d, want 2 and 1", two, three)
+	}
+	// The load decides how many threads a call gets.
+	if w.reserve(3); len(w.runners) != 2 || len(w.relay.batons) != 5 {
+		t.Errorf("there is room for %d stages and %d layers' outputs", len(w.runners), len(w.relay.batons))
+	}
 }

@@ -12,7 +12,7 @@ type tuning struct {
 
 	groupRows  int // sequences that go through the stack together
 	aheadRows  int // rows, over all its steps, of an input product that is taken ahead
-	windowRows int // rows, over all its steps, that one layer runs before the next takes over
+	windowRows int // rows, over all its steps, that one layer runs before the next takes over; at least aheadRows
 
 	outerRows, outerFeatures int // of the inputs that are transposed at a time, for the gradient of the weights
 

@@ -53,8 +53,8 @@ func (w *workspace) runGroupsOf(weights int64) error {
 		team = w.crew.hire(threads, w.procs, work >= w.tuning.wakeWork)
 		defer team.release()
 	}
-	if w.relay.suits(team.size()) {
-		return w.relay.run(team)
+	if stages := w.relay.stagesFor(team.size()); stages > 1 {
+		return w.relay.run(team, stages)
 	}
 	w.shares, w.groups = w.sharesFor(team.size()), 1
 	if w.shares > 1 || w.call.Batch > w.tuning.groupRows {
@@ -135,11 +135,11 @@ func (w *workspace) stepThreads(limit int) int {
 // How many it gets depends on the load, and a repeat must not allocate.
 func (w *workspace) reserve(threads int) {
 	shares := 1
-	if w.relay.suits(threads) {
-		shares = w.relay.reserve(threads)
-	}
 	for ; threads > shares; threads-- {
-		shares = max(shares, w.sharesFor(threads))
+		stages := w.relay.stagesFor(threads)
+		if shares = max(shares, stages, w.sharesFor(threads)); stages > 1 {
+			w.relay.reserve()
+		}
 	}
 	for share := range shares {
 		if share == len(w.runners) {
