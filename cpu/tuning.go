@@ -31,7 +31,7 @@ type tuning struct {
 var defaultTuning = tuning{
 	l1: 32 << 10 / 4, l2: 768 << 10 / 4,
 	groupRows: 96, aheadRows: 120, windowRows: 480, outerRows: 512, outerFeatures: 2048,
-	callWork: 4 << 20, shareWork: 450_000, stepWork: 80_000, wakeWork: 16 << 20, shareDepth: 128,
+	callWork: 4 << 20, shareWork: 450_000, stepWork: 80_000, wakeWork: 16 << 20, shareDepth: 64,
 	roundDepth: 32, roundColumns: 64, roundWeights: 10_000,
 	maxRest: 250 * time.Millisecond,
 }
