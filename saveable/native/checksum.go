@@ -49,8 +49,11 @@ func seal(file []byte) error {
 	if err != nil {
 		return err
 	}
-	if at := digits(file[:state.start], stateChecksumKey, blankChecksum); at >= 0 {
-		copy(file[at:], hash(file[state.start:state.end]))
+	// Without the key, the search would run on through all the weights.
+	if parsed.Metadata[stateChecksumKey] == blankChecksum {
+		if at := digits(file[:state.start], stateChecksumKey, blankChecksum); at >= 0 {
+			copy(file[at:], hash(file[state.start:state.end]))
+		}
 	}
 	if at := digits(file[:state.start], checksumKey, blankChecksum); at >= 0 {
 		copy(file[at:], checksumOf(file, at, state))
