@@ -3,6 +3,7 @@ package native
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"strings"
 
@@ -16,11 +17,11 @@ var blankChecksum = strings.Repeat("0", hex.EncodedLen(sha256.Size))
 // A span is a range of a file's bytes.
 type span struct{ start, end int }
 
-// digits locates a checksum in a file, or returns -1. No name can imitate the
-// field, because JSON escapes the quotes in a name.
+// digits locates a checksum in the header of a file that parses, or returns -1. No name
+// can imitate the field, because JSON escapes the quotes in a name.
 func digits(file []byte, key, checksum string) int {
 	key = `"` + key + `":"`
-	at := bytes.Index(file, []byte(key+checksum+`"`))
+	at := bytes.Index(file[:lengthSize+binary.LittleEndian.Uint64(file)], []byte(key+checksum+`"`))
 	if at < 0 || len(checksum) != len(blankChecksum) {
 		return -1
 	}
@@ -49,19 +50,16 @@ func seal(file []byte) error {
 	if err != nil {
 		return err
 	}
-	// Without the key, the search would run on through all the weights.
-	if parsed.Metadata[stateChecksumKey] == blankChecksum {
-		if at := digits(file[:state.start], stateChecksumKey, blankChecksum); at >= 0 {
-			copy(file[at:], hash(file[state.start:state.end]))
-		}
+	if at := digits(file, stateChecksumKey, blankChecksum); at >= 0 {
+		copy(file[at:], hash(file[state.start:state.end]))
 	}
-	if at := digits(file[:state.start], checksumKey, blankChecksum); at >= 0 {
+	if at := digits(file, checksumKey, blankChecksum); at >= 0 {
 		copy(file[at:], checksumOf(file, at, state))
 	}
 	return nil
 }
 
 func intact(file []byte, checksum string, state span) bool {
-	at := digits(file[:state.start], checksumKey, checksum)
+	at := digits(file, checksumKey, checksum)
 	return at >= 0 && checksumOf(file, at, state) == checksum
 }

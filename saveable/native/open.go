@@ -63,9 +63,11 @@ func checkVersion(metadata map[string]string) error {
 
 func hasState(file *tensorfile.File) bool { return file.Metadata[optimizerKey] != "" }
 
+// lengthSize is the bytes at the start of a file that give its header's length.
+const lengthSize = 8
+
 // readHeader returns room for the whole file, and how much of it is read.
 func readHeader(f fs.File) (data []byte, read int, err error) {
-	const lengthSize = 8
 	info, err := f.Stat()
 	if err != nil {
 		return nil, 0, err
