@@ -36,7 +36,7 @@ func (d *dispatcher) dispatch(j *job) error {
 	for left := steps; left > 0; left -= j.steps {
 		j.steps = min(left, marchSteps)
 		var err error
-		if threads := d.threadsFor(j, j.steps); threads > 1 {
+		if threads := d.threadsFor(j, work); threads > 1 {
 			err = d.share(j, threads)
 		} else {
 			j.steps = left
@@ -54,10 +54,9 @@ func (d *dispatcher) dispatch(j *job) error {
 	return nil
 }
 
-// threadsFor is how many threads should share some steps of a job.
-func (d *dispatcher) threadsFor(j *job, steps int) int {
-	tuning := &d.owner.tuning
-	return tuning.threadsForSteps(tuning.work(j.rows, j.weights()), steps, min(j.panels, d.helpers.size()))
+// threadsFor is how many threads should share a job whose steps each take so much work.
+func (d *dispatcher) threadsFor(j *job, work int64) int {
+	return d.owner.tuning.threadsForSteps(work, j.steps, min(j.panels, d.helpers.size()))
 }
 
 // share gives each thread some panels. They are the same at every step, so their

@@ -194,7 +194,7 @@ func (s *sweep) multiplyAhead(j *job) error {
 	j.x.depth = 0
 	team := s.helpers
 	// The sums of a shallow product take longer to fetch from another core than to make.
-	if x.depth < s.tuning.shareDepth && s.threadsFor(j, j.steps) == 1 {
+	if x.depth < s.tuning.shareDepth && s.threadsFor(j, s.tuning.work(j.rows, j.weights())) == 1 {
 		s.helpers = nil
 	}
 	sums, err := s.multiply(x, j.columns, j.start.data, s.ahead)
