@@ -109,14 +109,15 @@ func (g *generator) finishRows(training bool) {
 			})
 		}
 	}
-	general, standard := eachRow(func(state, h reg.Register) { g.generalCell(c, state, h) }), func() { g.standardRows(c, left, update, output) }
-	if training {
-		general = eachRow(func(state, h reg.Register) { g.trainingCell(c, state, h, true) })
-		standard = eachRow(func(state, h reg.Register) { g.trainingCell(c, state, h, false) })
-	}
 	g.hold(cellConstants, func() {
 		g.CMPB(field(c.cell, "gating_standard"), operand.U8(0))
-		g.either(g.JEQ, general, standard)
+		if training {
+			g.either(g.JEQ, eachRow(func(state, h reg.Register) { g.trainingCell(c, state, h, true) }),
+				eachRow(func(state, h reg.Register) { g.trainingCell(c, state, h, false) }))
+		} else {
+			g.either(g.JEQ, eachRow(func(state, h reg.Register) { g.generalCell(c, state, h) }),
+				func() { g.standardRows(c, left, update, output) })
+		}
 	})
 }
 
