@@ -77,10 +77,10 @@ func TestNetworksInABatchAndAlone(t *testing.T) {
 		for b, length := range in.Lengths {
 			var single lstmrt.Output
 			alone := chunk(in, b, 0, length)
-			alone.State = stateRow(net.LSTMs(), in.State, b, in.Batch)
+			alone.State = rnntest.StateOf(net.LSTMs(), in.State, b, in.Batch)
 			must.Succeed(t, m.Run(t.Context(), alone, &single))
 			agree(t, "alone", single.Y, single.State, rnn.Call{
-				Y: rnntest.Sequence(out.Y, b, in.Batch)[:len(single.Y)], Final: stateRow(net.LSTMs(), out.State, b, in.Batch),
+				Y: rnntest.Sequence(out.Y, b, in.Batch)[:len(single.Y)], Final: rnntest.StateOf(net.LSTMs(), out.State, b, in.Batch),
 			})
 		}
 	})

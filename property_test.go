@@ -30,18 +30,6 @@ func padded(rng *rand.Rand, stack rnn.Stack, alone rnn.Call, b, batch int) lstmr
 	return in
 }
 
-func stateRow(stack rnn.Stack, state rnn.State, b, batch int) rnn.State {
-	row := make(rnn.State, len(state))
-	for k, layer := range stack {
-		for direction := range layer.Cells {
-			at, rows := direction*batch+b, len(layer.Cells)*batch
-			row[k].H = append(row[k].H, rnntest.Sequence(state[k].H, at, rows)...)
-			row[k].C = append(row[k].C, rnntest.Sequence(state[k].C, at, rows)...)
-		}
-	}
-	return row
-}
-
 func TestAloneAsInAnyPaddedBatch(t *testing.T) {
 	eachBackend(t, 20, func(t *testing.T, rng *rand.Rand, backend lstmrt.Option) {
 		stack := rnntest.RandomStack(rng, false, rnntest.Variants)
@@ -58,7 +46,7 @@ func TestAloneAsInAnyPaddedBatch(t *testing.T) {
 			t.Errorf("the shape is %v, want %v", out.Shape, shape)
 		}
 		want.Y = append(want.Y, make([]float32, (in.Steps-want.Steps)*stack.OutputSize())...)
-		agree(t, "in a batch", rnntest.Sequence(out.Y, b, batch), stateRow(stack, out.State, b, batch), want)
+		agree(t, "in a batch", rnntest.Sequence(out.Y, b, batch), rnntest.StateOf(stack, out.State, b, batch), want)
 	})
 }
 

@@ -5,25 +5,19 @@ import (
 
 	"github.com/lstmrt/lstmrt"
 	"github.com/lstmrt/lstmrt/bench"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func TestACallerComputesItsCall(t *testing.T) {
 	for text, streams := range map[string]bool{"5,7,2,1,1,1": true, "5,7,2,2,1,1": false, "5,7,2,1,3,1": false, "5,7,2,1,1,4": false} {
-		shape := must(bench.ParseShape(text))
+		shape := must.Get(bench.ParseShape(text))
 		stack := shape.Stack()
-		model := must(lstmrt.New(stack.Network(), lstmrt.WithBackend("cpu")))
+		model := must.Get(lstmrt.New(stack.Network(), lstmrt.WithBackend("cpu")))
 		defer model.Close()
-		want := must(bench.NewCall(stack, shape.Batch, shape.Steps))
-		caller := must(bench.NewCaller(t.Context(), model, bench.InputOf(want)))
+		want := must.Get(bench.NewCall(stack, shape.Batch, shape.Steps))
+		caller := must.Get(bench.NewCaller(t.Context(), model, bench.InputOf(want)))
 		reference := rnntest.Compile(t, rnntest.Reference{}, stack)
 		for run := range 2 {
 			if err := caller.Run(); err != nil {

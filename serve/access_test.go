@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/lstmrt/lstmrt/internal/load"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/internal/oippb"
 )
 
@@ -103,7 +104,7 @@ func TestTLS(t *testing.T) {
 	authority := httptest.NewTLSServer(nil) // for its certificate, and a client that trusts it
 	defer authority.Close()
 	f := start(t, Config{TLS: &tls.Config{Certificates: authority.TLS.Certificates}})
-	response := must(authority.Client().Post("https://"+f.HTTP+inferPath, "", strings.NewReader(plainBody)))
+	response := must.Get(authority.Client().Post("https://"+f.HTTP+inferPath, "", strings.NewReader(plainBody)))
 	if response.Body.Close(); response.StatusCode != 200 {
 		t.Error(response.Status)
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/lstmrt/lstmrt"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
 )
 
@@ -40,9 +41,9 @@ func TestRequestsThatWaitTogetherRunAsOneCall(t *testing.T) {
 			inputs, tickets, rows = append(inputs, in), append(tickets, f.send(t.Context(), f.request(in))), rows+in.Batch
 		}
 		g.open()
-		check(t, first.err())
+		must.Succeed(t, first.err())
 		for i, k := range tickets {
-			f.agree(must(k.result()), inputs[i])
+			f.agree(must.Get(k.result()), inputs[i])
 		}
 		if call := <-g.entered; call.Batch != rows || len(g.entered) > 0 || t.Failed() {
 			t.Fatalf("seed %d: a call of %d rows and %d more calls, for %d rows", seed, call.Batch, len(g.entered), rows)
@@ -53,7 +54,7 @@ func TestRequestsThatWaitTogetherRunAsOneCall(t *testing.T) {
 func TestALoneRequestDoesNotWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, began := newFixture(t, smallNetwork(), Config{}), time.Now()
-		check(t, f.send(t.Context(), f.request(f.input(1, 1, 1))).err())
+		must.Succeed(t, f.send(t.Context(), f.request(f.input(1, 1, 1))).err())
 		if waited := time.Since(began); waited != 0 {
 			t.Errorf("the fake clock moved by %v", waited)
 		}
@@ -70,7 +71,7 @@ func TestShortRequestsNeitherWaitForLongOnesNorArePaddedToThem(t *testing.T) {
 	tickets = append(tickets, f.send(t.Context(), f.request(f.input(1, 1, 1000))))
 	g.open()
 	for _, k := range tickets {
-		check(t, k.err())
+		must.Succeed(t, k.err())
 	}
 	if a, b := <-g.entered, <-g.entered; a.Batch*a.Steps+b.Batch*b.Steps != 1100 {
 		t.Errorf("the calls were %+v and %+v", a, b)
@@ -87,7 +88,7 @@ func TestBatchesKeepToTheirBounds(t *testing.T) {
 		}
 		g.open()
 		for _, k := range tickets {
-			check(t, k.err())
+			must.Succeed(t, k.err())
 		}
 		for range len(g.entered) {
 			if call := <-g.entered; call.Batch > c.most {
@@ -120,9 +121,9 @@ func TestABadRequestLeavesItsBatchAlone(t *testing.T) {
 		gone, after := f.send(ctx, f.request(good)), f.send(t.Context(), f.request(good))
 		cancel()
 		g.open()
-		check(t, first.err())
-		f.agree(must(before.result()), good)
-		f.agree(must(after.result()), good)
+		must.Succeed(t, first.err())
+		f.agree(must.Get(before.result()), good)
+		f.agree(must.Get(after.result()), good)
 		wantOutcome(t, refused.err(), invalid)
 		wantOutcome(t, gone.err(), cancelled)
 		wantOutcome(t, bad.err(), map[bool]outcome{true: failed, false: succeeded}[marker == fails || marker == panics])
@@ -141,8 +142,8 @@ func TestOverloadIsRefusedAndWaitingIsBounded(t *testing.T) {
 			t.Errorf("they waited for %v on the fake clock", waited)
 		}
 		g.open()
-		check(t, running.err())
-		check(t, f.send(t.Context(), r).err())
+		must.Succeed(t, running.err())
+		must.Succeed(t, f.send(t.Context(), r).err())
 	})
 }
 
@@ -154,6 +155,6 @@ func TestRequestsKeepToTheirMemory(t *testing.T) {
 		wantOutcome(t, f.send(t.Context(), f.request(f.input(1, 1, steps))).err(), want)
 	}
 	g.open()
-	check(t, running.err())
-	check(t, f.send(t.Context(), f.request(f.input(1, 1, 100))).err())
+	must.Succeed(t, running.err())
+	must.Succeed(t, f.send(t.Context(), f.request(f.input(1, 1, 100))).err())
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/lstmrt/lstmrt"
 	"github.com/lstmrt/lstmrt/cudnn/standin"
 	"github.com/lstmrt/lstmrt/internal/load"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 )
 
@@ -19,7 +20,7 @@ func TestAfterAFatalFaultOfTheGPU(t *testing.T) {
 		t.Run(backend, func(t *testing.T) {
 			standin.Need(t)
 			f := newFixture(t, network, Config{}, lstmrt.WithBackend(backend)).listen()
-			if must(f.Metrics())[onGPU] != 1 {
+			if must.Get(f.Metrics())[onGPU] != 1 {
 				t.Fatal(f.m.Placement())
 			}
 			standin.FailCall(len(standin.Trace()), true)
@@ -31,7 +32,7 @@ func TestAfterAFatalFaultOfTheGPU(t *testing.T) {
 			}
 			f.expect(status, "ready", "/v2/health/ready", "")
 			f.expect(status, "ready", "/v2/models/m/ready", "")
-			if must(f.Metrics())[onGPU] != 0 {
+			if must.Get(f.Metrics())[onGPU] != 0 {
 				t.Error("the metrics say that the GPU is still in use")
 			}
 		})

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/lstmrt/lstmrt/internal/load"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/internal/oippb"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
@@ -35,7 +36,7 @@ func TestASequenceMovesBetweenProtocols(t *testing.T) {
 		in, r := f.step(uint64(i), "a")
 		r.Parameters["sequence_start"] = i == 0
 		in.State = state
-		state = f.agree(must(f.client(protocol).Infer(t.Context(), r)), in)
+		state = f.agree(must.Get(f.client(protocol).Infer(t.Context(), r)), in)
 	}
 }
 
@@ -47,7 +48,7 @@ func TestTypedContents(t *testing.T) {
 		"INT64": {Int64Contents: []int64{1, 2}}, "UINT32": {UintContents: []uint32{1, 2}}, "UINT64": {Uint64Contents: []uint64{1, 2}},
 	} {
 		response, x := new(oippb.InferResponse), &oippb.Tensor{Name: "x", Datatype: datatype, Shape: []int64{1, 1, 2}, Contents: contents}
-		check(t, connection.Invoke(t.Context(), inferMethod, &oippb.InferRequest{ModelName: "m", Inputs: []*oippb.Tensor{x}}, response))
+		must.Succeed(t, connection.Invoke(t.Context(), inferMethod, &oippb.InferRequest{ModelName: "m", Inputs: []*oippb.Tensor{x}}, response))
 		f.agree(load.Arrays(response), rnntest.Input{X: []float32{1, 2}, Batch: 1, Steps: 1})
 	}
 }
@@ -84,7 +85,7 @@ func TestStatusesOverGRPC(t *testing.T) {
 func TestAStreamAnswersInOrderAndSurvivesErrors(t *testing.T) {
 	const requests, sequences, bad = 600, 5, 100
 	f := start(t, Config{Limits: Limits{Queue: 16, QueueTimeout: time.Hour}})
-	stream := must(load.OpenStream(t.Context(), f.dial()))
+	stream := must.Get(load.OpenStream(t.Context(), f.dial()))
 	go func() {
 		for i := range uint64(requests) {
 			_, r := f.step(i, int(1+i%sequences))
@@ -100,7 +101,7 @@ func TestAStreamAnswersInOrderAndSurvivesErrors(t *testing.T) {
 	var states [sequences]rnn.State
 	for i := range uint64(requests) {
 		response := new(oippb.StreamResponse)
-		check(t, stream.RecvMsg(response))
+		must.Succeed(t, stream.RecvMsg(response))
 		if response.GetInferResponse().GetId() != strconv.Itoa(int(i)) || (response.GetErrorMessage() != "") != (i == bad) {
 			t.Fatalf("response %d is %v", i, response)
 		}
@@ -117,8 +118,8 @@ func TestAStreamAnswersInOrderAndSurvivesErrors(t *testing.T) {
 func TestSlowClientsOfGRPC(t *testing.T) {
 	f := start(t, Config{Limits: Limits{ClientTimeout: time.Second}})
 	connection := f.dial(grpc.WithStaticStreamWindowSize(64 << 10))
-	silent := must(connection.NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true}, inferMethod))
-	deaf := must(load.OpenStream(t.Context(), connection))
+	silent := must.Get(connection.NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true}, inferMethod))
+	deaf := must.Get(load.OpenStream(t.Context(), connection))
 	go func() {
 		for err := error(nil); err == nil; {
 			err = deaf.SendMsg(f.request(f.input(1, 1, 3000)).Proto())
@@ -136,7 +137,7 @@ func TestMountingInAProgramsOwnServer(t *testing.T) {
 		return next(ctx, r)
 	}))
 	in := f.input(1, 2, 3)
-	f.agree(must(f.client(load.GRPC).Infer(t.Context(), f.request(in))), in)
+	f.agree(must.Get(f.client(load.GRPC).Infer(t.Context(), f.request(in))), in)
 	if method := <-seen; method != inferMethod {
 		t.Errorf("the interceptor saw %s", method)
 	}
@@ -146,7 +147,7 @@ func FuzzGRPC(f *testing.F) {
 	s := newFixture(f, smallNetwork(), Config{})
 	_, r := s.step(1, "a", "start")
 	r.Outputs = []string{"y"}
-	f.Add(must(proto.Marshal(r.Proto())))
+	f.Add(must.Get(proto.Marshal(r.Proto())))
 	f.Fuzz(func(t *testing.T, wire []byte) {
 		c := s.begin("grpc")
 		if _, err := (submitted{c, c.submitGRPC(t.Context(), wire)}).answer(); outcomeOf(err) == failed {

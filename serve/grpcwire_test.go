@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/lstmrt/lstmrt/internal/load"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/internal/oippb"
 )
 
@@ -34,8 +35,8 @@ func (f *fixture) sendPart(method string, r *oippb.InferRequest, bytes int) grpc
 		c, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 		return &stallingConn{c, bytes}, err
 	}))
-	stream := must(connection.NewStream(f.t.Context(), &grpc.StreamDesc{ClientStreams: true}, method))
-	check(f.t, stream.SendMsg(r))
+	stream := must.Get(connection.NewStream(f.t.Context(), &grpc.StreamDesc{ClientStreams: true}, method))
+	must.Succeed(f.t, stream.SendMsg(r))
 	return stream
 }
 
@@ -52,7 +53,7 @@ func TestHalfArrivedMessagesCount(t *testing.T) {
 			if _, err := client.Infer(t.Context(), f.request(in)); err == nil || !strings.Contains(err.Error(), "are in use") {
 				t.Errorf("%s: a second large request got %v", protocol, err)
 			}
-			f.agree(must(client.Infer(t.Context(), f.request(small))), small)
+			f.agree(must.Get(client.Infer(t.Context(), f.request(small))), small)
 		}
 	}
 }
@@ -71,14 +72,14 @@ func TestHalfArrivedMessagesTimeOut(t *testing.T) {
 func TestAResponseCountsUntilItIsTaken(t *testing.T) {
 	f := start(t, Config{})
 	in, connection := f.input(1, 1, 50_000), f.dial(grpc.WithStaticStreamWindowSize(64<<10))
-	call := must(connection.NewStream(t.Context(), &grpc.StreamDesc{}, inferMethod))
-	check(t, call.SendMsg(f.request(in).Proto()))
-	must(call.Header())
+	call := must.Get(connection.NewStream(t.Context(), &grpc.StreamDesc{}, inferMethod))
+	must.Succeed(t, call.SendMsg(f.request(in).Proto()))
+	must.Get(call.Header())
 	if used := f.requestMemory.used.Load(); used < 50_000*3*4 {
 		t.Errorf("%d bytes are counted", used)
 	}
 	response := new(oippb.InferResponse)
-	check(t, call.RecvMsg(response))
+	must.Succeed(t, call.RecvMsg(response))
 	f.agree(load.Arrays(response), in)
 	f.until("it counts no more", func() bool { return f.requestMemory.used.Load() == 0 })
 }
@@ -89,7 +90,7 @@ func TestCompressedMessages(t *testing.T) {
 	zeros := &oippb.InferRequest{RawInputContents: [][]byte{make([]byte, 1<<20)}}
 	for _, name := range []string{"gzip", "deflate"} {
 		connection := f.dial(grpc.WithDefaultCallOptions(grpc.UseCompressor(name)))
-		check(t, connection.Invoke(t.Context(), inferMethod, f.request(in).Proto(), response))
+		must.Succeed(t, connection.Invoke(t.Context(), inferMethod, f.request(in).Proto(), response))
 		f.agree(load.Arrays(response), in)
 		wantCode(t, connection.Invoke(t.Context(), inferMethod, zeros, response), codes.ResourceExhausted)
 	}
@@ -109,7 +110,7 @@ func TestAStreamWorksWhenItsTransportIsHidden(t *testing.T) {
 		return next(service, hidingStream{stream})
 	}))
 	in := f.input(1, 2, 3)
-	f.agree(must(f.client(load.GRPCStream).Infer(t.Context(), f.request(in))), in)
+	f.agree(must.Get(f.client(load.GRPCStream).Infer(t.Context(), f.request(in))), in)
 }
 
 // Together they send far more than the queue holds. A refusal would leave a gap in a sequence.
@@ -118,7 +119,7 @@ func TestStreamsThatSendAheadDoNotCrowdEachOtherOut(t *testing.T) {
 	f := start(t, Config{Limits: Limits{Queue: 32, QueueTimeout: time.Hour}})
 	var group sync.WaitGroup
 	for id := range clients {
-		stream := must(load.OpenStream(t.Context(), f.dial()))
+		stream := must.Get(load.OpenStream(t.Context(), f.dial()))
 		group.Go(func() {
 			for i := range steps {
 				_ = stream.SendMsg(f.request(f.input(1, 1, 1), "sequence_id", id+1, "sequence_start", i == 0).Proto())

@@ -20,6 +20,7 @@ import (
 	"github.com/lstmrt/lstmrt/internal/array"
 	"github.com/lstmrt/lstmrt/internal/exchange"
 	"github.com/lstmrt/lstmrt/internal/load"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/internal/oippb"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
@@ -34,20 +35,6 @@ const (
 
 func smallNetwork() *rnn.Network {
 	return rnn.Geometry{Input: 2, Hidden: 3, Layers: 2}.Zeros("lstm").Randomize(1).Network()
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func wantOutcome(t *testing.T, err error, want outcome) {
@@ -69,13 +56,13 @@ type fixture struct {
 
 // newFixture does not listen.
 func newFixture(t testing.TB, network *rnn.Network, config Config, options ...lstmrt.Option) *fixture {
-	compiled := must(lstmrt.New(network, append([]lstmrt.Option{lstmrt.WithBackend("cpu"), lstmrt.WithThreads(1)}, options...)...))
+	compiled := must.Get(lstmrt.New(network, append([]lstmrt.Option{lstmrt.WithBackend("cpu"), lstmrt.WithThreads(1)}, options...)...))
 	t.Cleanup(func() { compiled.Close() })
-	s := must(New(map[string]*lstmrt.Model{"m": compiled}, config))
+	s := must.Get(New(map[string]*lstmrt.Model{"m": compiled}, config))
 	return &fixture{Server: s, t: t, net: network, m: s.models["m"]}
 }
 
-func loopback() net.Listener { return must(net.Listen("tcp", "127.0.0.1:0")) }
+func loopback() net.Listener { return must.Get(net.Listen("tcp", "127.0.0.1:0")) }
 
 // listen also fails the test if anything is still held at its end.
 func (f *fixture) listen() *fixture {
@@ -146,7 +133,7 @@ type ticket struct {
 func (f *fixture) send(ctx context.Context, r *load.Request) ticket {
 	c := f.begin("test")
 	c.model = f.m
-	check(f.t, c.fromProto(r.Proto()))
+	must.Succeed(f.t, c.fromProto(r.Proto()))
 	return ticket{c, c.submit(ctx)}
 }
 
@@ -205,15 +192,15 @@ func (f *fixture) agree(got []array.Named, in rnntest.Input) rnn.State {
 // do makes an HTTP request, a POST if it has a body. It takes headers as names and values in turn.
 func (f *fixture) do(path, body string, headers ...string) (int, string) {
 	f.t.Helper()
-	r := must(http.NewRequest(map[bool]string{true: http.MethodGet, false: http.MethodPost}[body == ""], "http://"+f.HTTP+path, strings.NewReader(body)))
+	r := must.Get(http.NewRequest(map[bool]string{true: http.MethodGet, false: http.MethodPost}[body == ""], "http://"+f.HTTP+path, strings.NewReader(body)))
 	for pair := range slices.Chunk(headers, 2) {
 		r.Header.Set(pair[0], pair[1])
 	}
 	r.Host, r.Close = r.Header.Get("Host"), true
 	response, err := http.DefaultClient.Do(r)
-	check(f.t, err)
+	must.Succeed(f.t, err)
 	defer response.Body.Close()
-	return response.StatusCode, string(must(io.ReadAll(response.Body)))
+	return response.StatusCode, string(must.Get(io.ReadAll(response.Body)))
 }
 
 func (f *fixture) expect(status int, text, path, body string, headers ...string) {
@@ -224,13 +211,13 @@ func (f *fixture) expect(status int, text, path, body string, headers ...string)
 }
 
 func (f *fixture) dial(options ...grpc.DialOption) *grpc.ClientConn {
-	connection := must(grpc.NewClient(f.GRPC, append([]grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials())}, options...)...))
+	connection := must.Get(grpc.NewClient(f.GRPC, append([]grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials())}, options...)...))
 	f.t.Cleanup(func() { connection.Close() })
 	return connection
 }
 
 func (f *fixture) client(protocol load.Protocol) load.Client {
-	client := must(f.Dial(protocol))
+	client := must.Get(f.Dial(protocol))
 	f.t.Cleanup(func() { client.Close() })
 	return client
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/lstmrt/lstmrt/internal/array"
 	"github.com/lstmrt/lstmrt/internal/exchange"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
 )
 
@@ -40,7 +41,7 @@ func TestHealthAndMetadataOverHTTP(t *testing.T) {
 func compress(text string) string {
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)
-	must(w.Write([]byte(text)))
+	must.Get(w.Write([]byte(text)))
 	w.Close()
 	return packed.String()
 }
@@ -148,14 +149,14 @@ func TestLargeRequestsAreRefused(t *testing.T) {
 
 // promise sends a POST's headers and the start of its body.
 func (f *fixture) promise(length int, start string) net.Conn {
-	connection := must(net.Dial("tcp", f.HTTP))
+	connection := must.Get(net.Dial("tcp", f.HTTP))
 	f.t.Cleanup(func() { connection.Close() })
-	must(fmt.Fprintf(connection, "POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", inferPath, length, start))
+	must.Get(fmt.Fprintf(connection, "POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", inferPath, length, start))
 	return connection
 }
 
 func statusOn(connection net.Conn) int {
-	return must(http.ReadResponse(bufio.NewReader(connection), nil)).StatusCode
+	return must.Get(http.ReadResponse(bufio.NewReader(connection), nil)).StatusCode
 }
 
 func TestARefusalReachesClientsThatSendAllOrNothingFirst(t *testing.T) {
@@ -170,7 +171,7 @@ func TestARefusalReachesClientsThatSendAllOrNothingFirst(t *testing.T) {
 
 func TestSlowClientsOfHTTP(t *testing.T) {
 	f := start(t, Config{Limits: Limits{ClientTimeout: time.Second}})
-	silent, slow := must(net.Dial("tcp", f.HTTP)), f.promise(100, "{")
+	silent, slow := must.Get(net.Dial("tcp", f.HTTP)), f.promise(100, "{")
 	defer silent.Close()
 	if got := statusOn(slow); got != 408 {
 		t.Errorf("got %d for a body that stalls", got)
@@ -185,7 +186,7 @@ func TestClientsCannotWriteMetricsOrLogs(t *testing.T) {
 	f := start(t, Config{Logger: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))})
 	f.expect(200, "outputs", inferPath, with(`"parameters": {"sequence_id": "forged", "sequence_start": true}`))
 	f.expect(404, "no model", "/v2/models/forged%0A%1B"+strings.Repeat("a", 5000)+"/infer", plainBody)
-	samples := must(f.Metrics())
+	samples := must.Get(f.Metrics())
 	for _, name := range []string{
 		`lstmrt_requests_total{model="m",outcome="ok",protocol="http"}`, `lstmrt_requests_total{model="",outcome="not_found",protocol="http"}`,
 		`lstmrt_sequences{model="m"}`, `lstmrt_steps_total{model="m"}`, `lstmrt_model_ready{model="m"}`, `lstmrt_batch_size_count{model="m"}`,
@@ -194,7 +195,7 @@ func TestClientsCannotWriteMetricsOrLogs(t *testing.T) {
 			t.Errorf("%s is %v", name, samples[name])
 		}
 	}
-	check(t, f.stop())
+	must.Succeed(t, f.stop())
 	if text := log.String(); strings.Count(text, "\n") != 3 || len(text) > 1000 || strings.Contains(text+fmt.Sprint(samples), "\x1b") || strings.Contains(fmt.Sprint(samples), "forged") {
 		t.Errorf("the log is %q, and the metrics %v", text, samples)
 	}

@@ -12,30 +12,31 @@ import (
 
 	"github.com/lstmrt/lstmrt"
 	"github.com/lstmrt/lstmrt/internal/load"
+	"github.com/lstmrt/lstmrt/internal/must"
 )
 
 func TestADrainAnswersEveryAcceptedRequest(t *testing.T) {
 	f := newFixture(t, smallNetwork(), Config{Limits: Limits{QueueTimeout: time.Hour}})
 	g, in := f.gate(), f.input(1, 1, 1)
 	f.listen()
-	idle := must(load.OpenStream(t.Context(), f.dial()))
+	idle := must.Get(load.OpenStream(t.Context(), f.dial()))
 	halfSent := f.promise(len(plainBody), plainBody[:10])
 	f.until("the body and the stream have begun", func() bool { return f.requestMemory.used.Load() > 0 && f.streams.used.Load() == 1 })
 	var group sync.WaitGroup
 	for i := range 9 {
 		client := f.client(load.Protocols[i%3])
-		group.Go(func() { f.agree(must(client.Infer(t.Context(), f.request(in))), in) })
+		group.Go(func() { f.agree(must.Get(client.Infer(t.Context(), f.request(in))), in) })
 	}
 	f.until("all are accepted", func() bool { return f.m.queued() == 9 })
 	go func() { _ = f.stop() }()
 	wantCode(t, idle.RecvMsg(unparsed(nil)), codes.Unavailable)
 	g.open()
-	must(io.WriteString(halfSent, plainBody[10:]))
+	must.Get(io.WriteString(halfSent, plainBody[10:]))
 	if got := statusOn(halfSent); got != 200 {
 		t.Errorf("the request that was still arriving got %d", got)
 	}
 	group.Wait()
-	check(t, f.stop())
+	must.Succeed(t, f.stop())
 }
 
 func TestADrainEnds(t *testing.T) {
@@ -49,7 +50,7 @@ func TestADrainEnds(t *testing.T) {
 
 func TestAClosedModelIsNotReady(t *testing.T) {
 	f := start(t, Config{})
-	check(t, f.m.Close())
+	must.Succeed(t, f.m.Close())
 	f.expect(503, "closed", inferPath, plainBody)
 	f.expect(503, `"ready":false`, "/v2/health/ready", "")
 }
@@ -69,7 +70,7 @@ func TestNewRefusesBadSettings(t *testing.T) {
 }
 
 func TestTheRootPackageLinksNoServer(t *testing.T) {
-	imports := string(must(exec.Command("go", "list", "-deps", "..").Output()))
+	imports := string(must.Get(exec.Command("go", "list", "-deps", "..").Output()))
 	if strings.Contains(imports, "grpc") || strings.Contains(imports, "prometheus") {
 		t.Errorf("it imports\n%s", imports)
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/lstmrt/lstmrt/internal/load"
+	"github.com/lstmrt/lstmrt/internal/must"
 	"github.com/lstmrt/lstmrt/rnn"
 	"github.com/lstmrt/lstmrt/rnn/rnntest"
 )
@@ -27,7 +28,7 @@ func (f *fixture) follows(state rnn.State, id any, flags ...string) rnn.State {
 	f.t.Helper()
 	in, r := f.step(1, id, flags...)
 	got, err := f.send(context.Background(), r).result()
-	check(f.t, err)
+	must.Succeed(f.t, err)
 	in.State = state
 	return f.agree(got, in)
 }
@@ -54,7 +55,7 @@ func TestStepsApplyInOrderWithoutWaitingForAnswers(t *testing.T) {
 				if !start {
 					in.State = states[id]
 				}
-				states[id] = f.agree(must(k.result()), in)
+				states[id] = f.agree(must.Get(k.result()), in)
 			})
 		}
 		for _, c := range checks {
@@ -112,7 +113,7 @@ func TestIdleSequencesAreFreedAndTheirPlacesAreClean(t *testing.T) {
 			f := newFixture(t, smallNetwork(), Config{Limits: limits})
 			in, poisoned := f.step(1, 1, "start")
 			in.X[0] = nan
-			check(t, f.send(t.Context(), poisoned).err())
+			must.Succeed(t, f.send(t.Context(), poisoned).err())
 			state := f.follows(nil, 2, "start")
 			wantOutcome(t, f.tries(3, "start"), tooMany)
 			for range 3 {
@@ -130,12 +131,12 @@ func TestAnOffsetMakesARetrySafe(t *testing.T) {
 	in := f.input(1, 1, 2)
 	in.State = rnntest.RandomState(rand.New(rand.NewPCG(1, 1)), f.net.LSTMs(), 1)
 	resumed := f.request(in, "sequence_id", 1, "sequence_start", true, "sequence_offset", 10)
-	state := f.agree(must(f.send(t.Context(), resumed).result()), in)
+	state := f.agree(must.Get(f.send(t.Context(), resumed).result()), in)
 	in.State = nil
 	for _, offset := range []int{10, 11, 13} {
 		wantOutcome(t, f.send(t.Context(), f.request(in, "sequence_id", 1, "sequence_offset", offset)).err(), outOfOrder)
 	}
-	got := must(f.send(t.Context(), f.request(in, "sequence_id", 1, "sequence_offset", 12)).result())
+	got := must.Get(f.send(t.Context(), f.request(in, "sequence_id", 1, "sequence_offset", 12)).result())
 	in.State = state
 	f.agree(got, in)
 	wantOutcome(t, f.send(t.Context(), f.request(in, "sequence_id", 1)).err(), invalid)

@@ -176,17 +176,18 @@ func (s suite) aloneAsInBatch(t *testing.T, rng *rand.Rand) {
 		}
 		alone, want := stack.NewCall(1, length), stack.NewCall(1, length)
 		copy(alone.X, Sequence(whole.X, b, whole.Batch))
-		alone.Initial = stateOf(stack, whole.Initial, b, whole.Batch)
+		alone.Initial = StateOf(stack, whole.Initial, b, whole.Batch)
 		run(t, program, alone)
 		copy(want.Y, Sequence(whole.Y, b, whole.Batch))
-		want.Final = stateOf(stack, whole.Final, b, whole.Batch)
+		want.Final = StateOf(stack, whole.Final, b, whole.Batch)
 		if d := alone.Distance(&want); d > Tolerance {
 			t.Errorf("sequence %d differs by %g when run alone", b, d)
 		}
 	}
 }
 
-func stateOf(stack rnn.Stack, state rnn.State, b, batch int) rnn.State {
+// StateOf copies the state of sequence b out of that of a batch.
+func StateOf(stack rnn.Stack, state rnn.State, b, batch int) rnn.State {
 	one := make(rnn.State, len(state))
 	for k, layer := range stack {
 		rows := len(layer.Cells) * batch
